@@ -1,0 +1,1 @@
+"""The Python function behind each command: frames or paths in, a frame out."""

@@ -1,0 +1,16 @@
+"""The one exception family for mistakes that a user can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Bad input or settings. The command line prints the message and exits with 2."""
+
+
+def unknown_column(table: str, wanted: str, columns: Iterable[str]) -> UserError:
+    """The error for a column that is not there, with those that are and the nearest name."""
+    names = list(columns)
+    nearest = get_close_matches(wanted, names, n=1, cutoff=0.4)
+    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
+    return UserError(f'{table} has no column "{wanted}". Found: {", ".join(names)}.{hint}')

@@ -1,0 +1,1 @@
+"""Synthetic data, training, calibration and MLflow."""

@@ -1,0 +1,1 @@
+"""The pipeline: block, compare, score, assign, explain."""

@@ -1,0 +1,1 @@
+"""Files in, results out, and what each column holds."""
