@@ -1,0 +1,139 @@
+"""Data frames of any library in, as text; results back out in the caller's own library."""
+
+import json
+import sys
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from er.errors import UserError
+from er.tables.table import unique_names
+
+_FLOAT_DIGITS = 15
+
+
+def as_polars(source: Any) -> pl.DataFrame:
+    """A pandas, Polars or Arrow frame as a Polars one."""
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
+    if isinstance(source, pl.DataFrame):
+        return source
+    if isinstance(source, pl.Series):
+        return source.to_frame(source.name or "text")
+    if _comes_from("pandas", source):
+        return _from_pandas(source)
+    if _comes_from("pyarrow", source) and hasattr(source, "rename_columns"):
+        return pl.DataFrame(source.rename_columns(unique_names(source.column_names)))
+    if hasattr(source, "__arrow_c_stream__"):
+        return pl.DataFrame(source)
+    raise UserError(f"Cannot read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow frame.")
+
+
+def like(result: pl.DataFrame, source: object) -> Any:
+    """The result in the library that `source` came from; Polars for a path."""
+    if _comes_from("pandas", source):
+        return result.to_pandas()
+    if _comes_from("pyarrow", source):
+        return result.to_arrow(compat_level=pl.CompatLevel.oldest())
+    return result
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Every column as text that has one reading: ISO dates and plain decimals. Empty cells are null."""
+    while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
+        frame = _flatten(frame, nested[0])
+    names = unique_names(frame.columns)
+    return pl.DataFrame([_column_as_text(column).alias(name) for column, name in zip(frame, names, strict=True)])
+
+
+def number_as_text(number: float | Decimal) -> str | None:
+    """One number as `as_text` writes it."""
+    exact = Decimal(f"{number:.{_FLOAT_DIGITS}g}") if isinstance(number, float) and number % 1 else Decimal(number)
+    if not exact.is_finite():
+        return None
+    whole, _, fraction = f"{exact:f}".partition(".")
+    fraction = fraction.rstrip("0")
+    if len(fraction) == 3 and len(whole.lstrip("-")) <= 3:
+        fraction += "0"
+    return f"{whole}.{fraction}" if fraction else whole
+
+
+def _comes_from(library: str, source: object) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(source).__mro__)
+
+
+def _from_pandas(source: Any) -> pl.DataFrame:
+    pandas = sys.modules["pandas"]
+    if isinstance(source, pandas.Series):
+        source = source.to_frame(source.name or "text")
+    if named := [name for name in source.index.names if name is not None and name not in source.columns]:
+        source = source.reset_index(named)
+    names = unique_names(str(name) for name in source.columns)
+    return pl.DataFrame([_from_pandas_column(source.iloc[:, at]).alias(name) for at, name in enumerate(names)])
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    if column.dtype != object:
+        return pl.Series(pl.from_pandas(column))
+    # An object column may mix text, numbers and dates, which Arrow refuses.
+    cells = [None if missing else value_as_text(value) for value, missing in zip(column, column.isna(), strict=True)]
+    return pl.Series(cells, dtype=pl.String)
+
+
+def value_as_text(value: object) -> str | None:
+    """One Python value as `as_text` writes it."""
+    match value:
+        case None | str():
+            return value
+        case bool():
+            return str(value).lower()
+        case float() | Decimal():
+            return number_as_text(value)
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case list() | tuple():
+            return "; ".join(text for item in value if (text := value_as_text(item)))
+        case dict():
+            return json.dumps(value, ensure_ascii=False, default=value_as_text)
+    return str(value).removesuffix(" 00:00:00")
+
+
+def _flatten(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    columns = [
+        (f"{name}.{field.name}", field) if column.name == name else (column.name, field)
+        for column in frame
+        for field in (column.struct.unnest() if column.name == name else [column])
+    ]
+    names = unique_names(name for name, _ in columns)
+    return pl.DataFrame([column.alias(name) for name, (_, column) in zip(names, columns, strict=True)])
+
+
+def _column_as_text(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if dtype.is_float():
+        text = _floats_as_text(column)
+    elif dtype.is_decimal():
+        text = _plain_decimals(column.cast(pl.String))
+    elif isinstance(dtype, pl.Datetime):
+        text = column.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+    elif dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+        text = pl.Series([value_as_text(value) for value in column.to_list()], dtype=pl.String)
+    else:
+        text = column.cast(pl.String)
+    return text.replace("", None)
+
+
+def _floats_as_text(column: pl.Series) -> pl.Series:
+    shortest = column.cast(pl.String)
+    text = _plain_decimals(shortest)
+    # Exponents, NaN and noise such as 0.30000000000000004 are rare enough to redo one by one.
+    odd = (shortest.str.contains("[a-zA-Z]") | (shortest.str.len_bytes() > _FLOAT_DIGITS)).arg_true()
+    redone = [number_as_text(float(number)) for number in shortest.gather(odd)]
+    return text.scatter(odd, pl.Series(redone, dtype=pl.String))
+
+
+def _plain_decimals(text: pl.Series) -> pl.Series:
+    # A fourth decimal keeps 1.125 from being read as a thousands group.
+    trimmed = text.str.replace(r"(\.\d*?)0+$", "$1").str.strip_suffix(".")
+    return trimmed.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}0")

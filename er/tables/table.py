@@ -1,0 +1,31 @@
+"""What every reader returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as they were written: every column is text, empty cells are null, and names are unique."""
+
+    name: str
+    """What to call the table in messages."""
+    frame: pl.DataFrame
+    notes: tuple[str, ...] = ()
+    """Which lines were set aside as titles or totals, for the user to see."""
+
+
+def unique_names(names: Iterable[str | None]) -> list[str]:
+    """Column names with blanks filled in (`column_3`) and repeats numbered (`amount_2`)."""
+    wanted = [" ".join((name or "").split()) or f"column_{at}" for at, name in enumerate(names, 1)]
+    reserved = set(wanted)
+    chosen: dict[str, None] = {}
+    for name in wanted:
+        candidate, number = name, 1
+        while candidate in chosen or (number > 1 and candidate in reserved):
+            number += 1
+            candidate = f"{name}_{number}"
+        chosen[candidate] = None
+    return list(chosen)
