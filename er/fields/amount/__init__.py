@@ -1,0 +1,1 @@
+"""Sums of money, in cells and in notes."""

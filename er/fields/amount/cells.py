@@ -1,0 +1,103 @@
+"""Read a column of amounts, learning its decimal mark from all its cells."""
+
+from decimal import Decimal, InvalidOperation
+
+import polars as pl
+
+from er.fields.characters import plain
+from er.fields.currency import has_three_decimals, read_currencies
+
+_CELL = (
+    r"^(?P<before>[^0-9]*?)(?P<number>[0-9](?:[0-9.,'_ ]*[0-9])?|[.,][0-9]+)"
+    r"(?:[eE](?P<exponent>[+-]?[0-9]{1,2}))?(?P<after>[^0-9]*)$"
+)
+_WHOLE_UNITS = r"^(?:[.,:]-{1,2}|/[-=])"
+_DEBIT = r"(?i)\b(?:dr|db|d|s|debit|af)\.?$|^(?:dr|debit)\b\.?"
+_CREDIT = r"(?i)\b(?:cr|c|h|credit|bij)\.?$|^(?:cr|credit)\b\.?"
+_EITHER_MARK = r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+def _written_with(mark: str) -> pl.Expr:
+    """Whether the number is well formed if `mark` is its decimal mark."""
+    group = "[,'_ ]" if mark == "." else "[.'_ ]"
+    whole = f"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    return pl.col("number").str.contains(f"^(?:{whole})(?:[{mark}][0-9]+)?$")
+
+
+def _decimal(mark: pl.Expr) -> pl.Expr:
+    """The number as a plain signed decimal, read with the given decimal mark."""
+    number = pl.col("number")
+    digits = (
+        pl.when(mark == ".")
+        .then(number.str.replace_all("[,'_ ]", ""))
+        .otherwise(number.str.replace_all("[.'_ ]", "").str.replace(",", ".", literal=True))
+    )
+    digits = ("0" + digits).str.replace(r"^0+([0-9])", "$1")
+    return pl.when(pl.col("negative") & digits.str.contains("[1-9]")).then("-" + digits).otherwise(digits)
+
+
+def _split(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's number, exponent, sign and currency. The number is null if anything else is in the cell."""
+    text = plain(cells).str.strip_chars().str.replace(r"(\p{L})\.([0-9])", "$1 $2")
+    parts = text.str.extract_groups(_CELL).struct.unnest()
+    around = (pl.col("before") + " " + pl.col("after").str.replace(_WHOLE_UNITS, "")).str.strip_chars()
+    parts = parts.with_columns(around=around)
+    around = pl.col("around")
+    marks = parts.select(around.unique()).with_columns(
+        negative=around.str.contains(r"-|\(.*\)|[△▲]") | around.str.contains(_DEBIT),
+        unit=around.str.replace(f"{_DEBIT}|{_CREDIT}", "").str.replace_all(r"[-+()△▲'\s]+", " ").str.strip_chars(),
+    )
+    marks = marks.with_columns(currency=read_currencies(marks["unit"]))
+    # "R-1001" is a reference, although R is the rand.
+    is_code = pl.col("before").str.contains(r"^\p{L}{1,2}-$") & pl.col("number").str.contains("^[0-9]+$")
+    is_amount = ((pl.col("unit") == "") | pl.col("currency").is_not_null()) & ~is_code
+    is_amount &= (pl.col("number").str.len_bytes() <= 40) & (_written_with(".") | _written_with(","))
+    parts = parts.join(marks, on="around", how="left", maintain_order="left")
+    return parts.with_columns(pl.when(is_amount).then(pl.col("number", "currency")))
+
+
+def _column_mark(parts: pl.DataFrame) -> str | None:
+    """The decimal mark that the cells with only one reading agree on."""
+    dot, comma = _written_with("."), _written_with(",")
+    dots, commas = parts.select(dots=(dot & ~comma).sum(), commas=(comma & ~dot).sum()).row(0)
+    if dots > 9 * commas:
+        return "."
+    return "," if commas > 9 * dots else None
+
+
+def read_amounts(cells: pl.Series, currency: pl.Series | None = None) -> pl.DataFrame:
+    """One row per cell: `value`, `exact`, `currency`, and `other_value` where 1.250 could be read both ways.
+
+    `currency` gives each row's currency where another column holds it.
+    """
+    parts = _split(cells)
+    stated = pl.lit(None, pl.String) if currency is None else pl.lit(read_currencies(currency).fill_null(currency))
+    learned = _column_mark(parts)
+    open_cell = pl.col("number").str.contains(_EITHER_MARK)
+    own = pl.col("number").str.slice(-4, 1)
+    opposite = pl.when(own == ".").then(pl.lit(",")).otherwise(pl.lit("."))
+    thousandths = has_three_decimals(pl.coalesce("currency", stated))
+    guess = pl.lit(learned) if learned else pl.when(thousandths & (own == ".")).then(own).otherwise(opposite)
+    parts = parts.with_columns(
+        mark=pl.when(open_cell).then(guess).when(_written_with(".")).then(pl.lit(".")).otherwise(pl.lit(",")),
+        unsettled=open_cell & (learned is None) & ~(thousandths & (own == ".")),
+    )
+    parts = parts.with_columns(exact=_decimal(pl.col("mark")), other=pl.when("unsettled").then(_decimal(own)))
+    scientific = (parts["exponent"].is_not_null() & parts["exact"].is_not_null()).arg_true()
+    exact = parts["exact"]
+    if not scientific.is_empty():
+        rows = parts[scientific].select(pl.col("number").str.replace(",", ".", literal=True), "exponent", "negative")
+        exact = exact.clone().scatter(scientific, [_expand(*row) for row in rows.iter_rows()])
+    return parts.with_columns(exact=exact).select(
+        value=pl.col("exact").cast(pl.Float64),
+        exact="exact",
+        currency="currency",
+        other_value=pl.when(pl.col("exponent").is_null()).then(pl.col("other").cast(pl.Float64)),
+    )
+
+
+def _expand(number: str, exponent: str, negative: bool) -> str | None:
+    try:
+        return format(Decimal(f"{'-' * negative}{number}e{exponent}"), "f")
+    except InvalidOperation:
+        return None

@@ -1,0 +1,1 @@
+"""Identifiers: accounts, references, phone numbers and e-mail addresses."""

@@ -1,0 +1,72 @@
+"""Currencies, each held as its possible ISO codes, likeliest first: "EUR", or "SEK NOK DKK ISK" for "kr"."""
+
+from functools import cache
+
+import polars as pl
+
+from er.fields.characters import phrase_key, plain
+from er.fields.lexicon.cldr import cldr
+
+# Slang, older signs and short names that CLDR does not list.
+_INFORMAL = {
+    "GBP": "quid, sterling, stg, livre, livres, libra, libras, sterline, sterlina",
+    "USD CAD AUD NZD": "buck, bucks",
+    "USD": "u $ s, u $, usd $, $ us, dlls, 美金",
+    "EUR": "eu, euros, eurot",
+    "CAD": "c $, can $",
+    "AUD": "au $",
+    "SGD": "s $",
+    "CHF": "fr, sfr, stutz",
+    "INR PKR LKR NPR": "rs",
+    "CNY": "rmb, 块, 块钱",
+    "CNY TWD": "元",
+    "JPY CNY": "¥",
+    "JPY": "円",
+    "KRW": "원",
+    "TRY": "tl",
+    "RUB": "руб, р",
+    "UAH": "грн",
+    "ILS": "nis, ש ח",
+    "AED": "dhs",
+    "BRL": "reais",
+    "BDT": "tk",
+    "PLN": "zl, zlote, zlotych",
+    "SEK NOK DKK ISK": "kr",
+}
+
+
+@cache
+def currency_words() -> dict[str, str]:
+    """Every code, sign and name, by `phrase_key`."""
+    informal = {phrase_key(word): codes for codes, words in _INFORMAL.items() for word in words.split(",")}
+    codes = {code.lower(): code for code in cldr("currency_decimals")}
+    return cldr("currency_names") | cldr("currency_signs") | informal | codes
+
+
+def read_currency(text: str) -> str | None:
+    """The currency that a whole text names, as in "eur", "€", "US dollars" or "EUR €"."""
+    words = phrase_key(text)
+    known = currency_words()
+    if len(words) == 1 and words.isascii() and words.isalpha() and words != "r":
+        return None
+    if words in known:
+        return known[words]
+    first, _, second = words.partition(" ")
+    shared = [code for code in known.get(first, "").split() if code in known.get(second, "").split()]
+    return " ".join(shared) or None
+
+
+def has_three_decimals(currency: pl.Expr) -> pl.Expr:
+    """Whether the likeliest code is divided into thousandths, like the Kuwaiti dinar."""
+    codes = [code for code, decimals in cldr("currency_decimals").items() if decimals == 3]
+    return currency.str.head(3).is_in(codes).fill_null(False)
+
+
+def read_currencies(cells: pl.Series) -> pl.Series:
+    """Each cell's currency, or null."""
+    cells = plain(cells)
+    distinct = cells.filter(cells.str.len_chars() <= 40).unique()
+    found = pl.Series([read_currency(cell) for cell in distinct], dtype=pl.String)
+    if found.null_count() == len(found):
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
+    return cells.replace_strict(distinct, found, default=None, return_dtype=pl.String)

@@ -1,0 +1,1 @@
+"""Calendar dates, in cells and in notes."""

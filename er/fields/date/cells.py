@@ -1,0 +1,159 @@
+"""Read a column of dates, learning the order of day and month from all its cells."""
+
+import re
+from collections import Counter
+from datetime import date
+
+import polars as pl
+
+from er.errors import UserError
+from er.fields.characters import key, phrase_key, plain
+from er.fields.clock.cells import read_times
+from er.fields.date.months import CENTURY_PIVOT, NO_YEAR, month_names
+from er.fields.lexicon.cldr import cldr
+
+ORDERS = ("dmy", "mdy", "ymd")
+
+_TIME = (
+    r"(?i)(?:,?\s+(?:(?:at|um|à|om|kl\.?|-)\s+)?|T)((?:午前|上午|오전|午後|下午|오후)?\s?[0-9]{1,2}[:h][0-9]{2}"
+    r"(?::[0-9]{2}(?:[.,][0-9]+)?)?(?:\s*[ap]\.?\s?m\b\.?)?|[0-9]{1,2}\s?[ap]m\b)"
+    r"\s*(?:z|utc|gmt|uhr|[a-z]{1,3}t)?\s*(?:[+-][0-9]{1,2}(?::?[0-9]{2})?)?(?:\s*[\[(].*[\])])?"
+)
+_NUMERIC = re.compile(r"(\d{1,4}) ?([-./ ]) ?(\d{1,2})(?: ?(?:\2|/?') ?(\d{1,4}))?(\.?)(?:z|[+-]\d\d:\d\d)?", re.ASCII)
+_EAST_ASIAN = re.compile(r"(?:(\d{2,4}) ?[年년] ?)?(\d{1,2}) ?[月월] ?(\d{1,2}) ?[日号號일]? ?\(?\D{0,3}\)?", re.ASCII)
+_FILLERS = {"st", "nd", "rd", "th", "of", "the", "de", "del", "d", "er", "o", "e", "den", "r", "г", "р", "года", "m"}
+
+# A cell's readings by order. "fixed" is the only reading of a cell that says itself which part is which.
+Readings = dict[str, tuple[date, bool]]
+
+
+def _day(year: str | None, month: str | int, day: str) -> tuple[date, bool] | None:
+    if len(day) > 2 or (year is not None and len(year) not in (2, 4)):
+        return None
+    number = NO_YEAR if year is None else int(year)
+    if number < 100 and len(year or "") == 2:
+        number += 2000 if number < CENTURY_PIVOT else 1900
+    try:
+        return (date(number, int(month), int(day)), year is not None) if 1800 <= number < 2200 else None
+    except ValueError:
+        return None
+
+
+def _numeric(first: str, mark: str, second: str, third: str | None, final_dot: str) -> dict:
+    if len(first) == 4:
+        return {"fixed": _day(first, second, third)} if third else {}
+    # Without a year, 12.05 is an amount and 3-1 a score.
+    if third is None and not (mark == "/" or final_dot or (mark == "-" and len(first + second) == 4)):
+        return {}
+    if mark == " " and len(third or "") != 4:
+        return {}
+    readings = {"dmy": _day(third, second, first), "mdy": _day(third, first, second)}
+    return readings | {"ymd": _day(first, second, third)} if third else readings
+
+
+def _named(text: str) -> dict:
+    numbers = re.findall("[0-9]+", text)
+    if not 1 <= len(numbers) <= 3:
+        return {}
+    if (vietnamese := re.search(r"(\d+) (?:thang|thg) (\d+)\D+(\d+)", text, re.ASCII)) is not None:
+        return {"fixed": _day(vietnamese[3], vietnamese[2], vietnamese[1])}
+    phrases = [phrase_key(part) for part in re.split("[0-9]+", text)]
+    words = [word for part in phrases for word in ([part] if _is_known(part) else _without_weekday(part))]
+    months = [word for word in words if word in month_names()]
+    if not all(map(_is_known, words)) or len(numbers) > 2 or not months:
+        return {}
+    # In "mar 5 nov" the first is a Tuesday.
+    month = month_names()[months[-1] if months[0] in cldr("weekdays") else months[0]][0]
+    if len(numbers) == 1:
+        return {"fixed": _day(None, month, numbers[0])}
+    day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
+    return {"fixed": _day(year, month, day)}
+
+
+def _is_known(word: str) -> bool:
+    return not word or word in _FILLERS or word in month_names() or word in cldr("weekdays")
+
+
+def _without_weekday(phrase: str) -> list[str]:
+    words = phrase.split()
+    return words[2:] if " ".join(words[:2]) in cldr("weekdays") else words
+
+
+def _readings(cell: str) -> Readings:
+    text = key(cell)
+    prefix = re.match(r"\D*", text)
+    bare = text[prefix.end() :] if prefix and phrase_key(prefix[0]) in cldr("weekdays") else text
+    bare = re.sub(r" ?[гr]\.$", "", bare)
+    if found := _NUMERIC.fullmatch(bare):
+        readings = _numeric(*found.groups())
+    elif found := re.fullmatch("[0-9]{8}", text):
+        digits = found[0]
+        readings = {"fixed": _day(digits[:4], digits[4:6], digits[6:])}
+        if readings["fixed"] is None:
+            readings = _numeric(digits[:2], "/", digits[2:4], digits[4:], "")
+    elif found := _EAST_ASIAN.fullmatch(text):
+        readings = {"fixed": _day(*found.groups())}
+    else:
+        readings = _named(text)
+    return {order: reading for order, reading in readings.items() if reading}
+
+
+def _shape(cell: str) -> str:
+    """Cells are compared only with those written like them: a sheet may hold both 31.01.2024 and 01/31/2024."""
+    return "." if "." in cell else "/"
+
+
+def _preference(shape: str, cells: list[Readings]) -> tuple[list[str], bool]:
+    """The orders to try for cells of one shape, and whether the cells settle it."""
+    fits = Counter(order for readings in cells for order in readings)
+    # Two-digit years nearly always come last, so year-first has to fit more cells to win.
+    orders = sorted(ORDERS, key=lambda order: -fits[order])
+    only_day_first = sum("dmy" in readings and "mdy" not in readings for readings in cells)
+    only_month_first = sum("mdy" in readings and "dmy" not in readings for readings in cells)
+    is_lopsided = max(only_day_first, only_month_first) > 9 * min(only_day_first, only_month_first)
+    if orders[0] == "ymd" and fits["ymd"] < len([readings for readings in cells if "fixed" not in readings]):
+        orders.append(orders.pop(0))
+    return orders, shape == "." or is_lopsided or orders[0] == "ymd"
+
+
+def _choose(distinct: list[str], order: str | None) -> list[tuple[date | None, date | None, bool | None]]:
+    readings = [_readings(cell) for cell in distinct]
+    preferences = {
+        shape: _preference(
+            shape, [read for cell, read in zip(distinct, readings, strict=True) if _shape(cell) == shape and read]
+        )
+        for shape in "./"
+    }
+    chosen: list[tuple[date | None, date | None, bool | None]] = []
+    for cell, read in zip(distinct, readings, strict=True):
+        orders, is_settled = preferences[_shape(cell)]
+        fitting = [name for name in ("fixed", order, *orders) if name in read]
+        if not fitting:
+            chosen.append((None, None, None))
+            continue
+        day, has_year = read[fitting[0]]
+        other = read.get({"dmy": "mdy", "mdy": "dmy"}.get(fitting[0], ""), (day,))[0]
+        chosen.append((day, None if is_settled or order or other == day else other, has_year))
+    return chosen
+
+
+def read_dates(cells: pl.Series, order: str | None = None) -> pl.DataFrame:
+    """One row per cell: `date`, `other_date` where nothing settles day and month, `has_year` and `minute`."""
+    if order is not None and order.lower() not in ORDERS:
+        raise UserError(f'The date order "{order}" is not known. Use one of: {", ".join(ORDERS)}.')
+    text = plain(cells).str.strip_chars()
+    text = pl.select(pl.when(text.str.len_chars() <= 80).then(text)).to_series()
+    text = text.str.replace(r"^([0-9]{8})T?([0-9]{2})([0-9]{2})(?:[0-9]{2}(?:\.[0-9]+)?)?Z?(?:\[.*\])?$", "$1 $2:$3")
+    days = pl.DataFrame({"day": text.str.replace(_TIME, " ").str.replace_all(r"\s+", " ").str.strip_chars()})
+    distinct = days["day"].filter(days["day"].str.contains("[0-9]")).unique()
+    known = pl.DataFrame(
+        _choose(distinct.to_list(), order and order.lower()),
+        schema={"date": pl.Date, "other_date": pl.Date, "has_year": pl.Boolean},
+        orient="row",
+    ).with_columns(day=distinct)
+    return days.join(known, on="day", how="left", maintain_order="left").select(
+        "date",
+        "other_date",
+        pl.col("has_year").fill_null(False),
+        minute=pl.when(pl.col("date").is_not_null()).then(read_times(text.str.extract(_TIME))),
+    )
