@@ -1,0 +1,89 @@
+"""Phrase banks and name pools, loaded once per language."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, resources
+
+from er.learning.synthetic.dice import Dice
+
+Phrases = dict[str, list[str]]
+
+_PHRASES = resources.files("er.learning.synthetic") / "phrases"
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    code: str
+    locale: str
+    currency: str
+    family_name_first: bool
+    spaced: bool
+    phrases: Phrases
+    headers: Phrases
+    given_names: list[str]
+    family_names: list[str]
+    cities: list[str]
+    words: list[str]
+
+
+@cache
+def bank(name: str, section: str) -> Phrases:
+    """One section of a phrase file, where options are separated by `|`."""
+    return {key: [part.strip() for part in text.split("|")] for key, text in _read(name)[section].items()}
+
+
+@cache
+def language_codes(held_out: bool) -> list[str]:
+    codes = sorted(file.name.removesuffix(".toml") for file in (_PHRASES / "languages").iterdir())
+    return [code for code in codes if _read(f"languages/{code}").get("held_out", False) == held_out]
+
+
+@cache
+def language(code: str) -> Language:
+    file = f"languages/{code}"
+    settings = _read(file)
+    locales = settings["locales"]
+    family_names = _pool(locales, "person", "last_names", "unisex_last_names", "male_last_names")
+    return Language(
+        code=code,
+        locale=locales[0],
+        currency=settings["currency"],
+        family_name_first=settings.get("family_name_first", False),
+        spaced=settings.get("spaced", True),
+        phrases=bank(file, "phrases"),
+        headers=bank(file, "headers"),
+        given_names=_pool(locales, "person", "first_names", "first_names_male", "first_names_female"),
+        family_names=family_names,
+        cities=_pool(locales, "address", "cities", "city_names", "counties") or family_names,
+        words=_pool(locales[:1], "lorem", "word_list") or [name.lower() for name in family_names],
+    )
+
+
+def draw_languages(dice: Dice) -> list[Language]:
+    """One language or a mix, the main one first and repeated so that `pick` favours it."""
+    weights = {code: 14 if code == "en" else 1 for code in language_codes(dice.held_out)}
+    codes = [dice.weighted(weights) for _ in range(dice.weighted({1: 7, 2: 2, 4: 1}))]
+    dice.traits["languages"] = ",".join(dict.fromkeys(codes))
+    return [language(code) for code in codes[:1] + codes]
+
+
+@cache
+def _read(name: str) -> dict:
+    return tomllib.loads(_PHRASES.joinpath(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _pool(locales: list[str], provider: str, *attributes: str) -> list[str]:
+    values: set[str] = set()
+    for locale in locales:
+        try:
+            source = vars(import_module(f"faker.providers.{provider}.{locale}").Provider)
+        except ModuleNotFoundError:
+            continue
+        for attribute in attributes:
+            if isinstance(source.get(attribute), list | tuple | dict):
+                values.update(value.strip() for value in source[attribute])
+    # Faker builds some lists from sets, so their order differs between processes.
+    pool = sorted(values - {""})
+    Dice(provider).shuffle(pool)
+    return pool

@@ -1,0 +1,126 @@
+"""People and firms, and how often each turns up."""
+
+from dataclasses import dataclass
+
+from er.learning.synthetic.dice import Dice
+from er.learning.synthetic.languages import Language
+from er.learning.synthetic.spelling.codes import new_account
+
+
+@dataclass(slots=True)
+class Party:
+    """A firm has no given name: `core` is its trading name, or a person's family name."""
+
+    language: Language
+    given: str
+    core: str
+    legal_form: str = ""
+    account: str = ""
+
+    @property
+    def name(self) -> str:
+        gap = " " if self.language.spaced else ""
+        if not self.given:
+            return f"{self.core}{gap}{self.legal_form}".strip()
+        if self.language.family_name_first:
+            return f"{self.core}{gap}{self.given}"
+        return f"{self.given} {self.core}"
+
+
+def coined_word(dice: Dice, language: Language) -> str:
+    """A name that sounds native but is in no list, so that large tables do not run out."""
+    head, tail = dice.pick(language.family_names), dice.pick(language.family_names)
+    if not language.spaced:
+        return head + dice.pick(language.given_names)
+    head, tail = head.split()[-1], tail.split()[-1]
+    return head[: len(head) // 2 + 1] + tail[len(tail) // 2 :].lower()
+
+
+def new_person(dice: Dice, language: Language) -> Party:
+    given = dice.skewed(language.given_names) if dice.chance(0.3) else dice.pick(language.given_names)
+    family = dice.skewed(language.family_names) if dice.chance(0.2) else dice.pick(language.family_names)
+    if language.spaced:
+        roll = dice.random()
+        if roll < 0.06:
+            family += dice.pick("- ") + dice.pick(language.family_names)
+        elif roll < 0.1:
+            given += " " + dice.pick(language.given_names)
+        elif roll < 0.3:
+            family = coined_word(dice, language)
+    return Party(language, given, family)
+
+
+def new_firm(dice: Dice, language: Language) -> Party:
+    trade, owner = dice.pick(language.phrases["trades"]), dice.pick(language.family_names)
+    roll = dice.random()
+    if roll < 0.25:
+        words = [owner, trade]
+    elif roll < 0.5:
+        words = [coined_word(dice, language), trade]
+    elif roll < 0.6:
+        words = [trade, owner]
+    elif roll < 0.72:
+        words = [coined_word(dice, language)]
+    elif roll < 0.8:
+        words = [owner, "&", dice.pick(language.family_names)]
+    elif roll < 0.87:
+        words = [dice.pick(language.cities), trade]
+    elif roll < 0.94:
+        words = [dice.pick(language.words).title(), dice.pick(language.words).title(), trade]
+    else:
+        words = [dice.letters(3), trade][: dice.between(1, 2)]
+    legal_form = dice.pick(language.phrases["legal_forms"]) if dice.chance(0.55) else ""
+    return Party(language, "", (" " if language.spaced else "").join(words), legal_form)
+
+
+class Cast:
+    """The parties of one scenario, made as they are first needed."""
+
+    def __init__(self, dice: Dice, languages: list[Language], rows: int, shops: bool = False) -> None:
+        self.dice, self.languages = dice, languages
+        skews = {"distinct": 3, "zipf": 4, "even": 2, "one_dominant": 1, "first_names": 0.5 * (rows < 2000)}
+        self.skew = dice.trait("parties", {"zipf": 4, "even": 1, "one_dominant": 1} if shops else skews)
+        self.firm_share = 1.0 if shops else dice.pick([0, 0.2, 0.4, 0.6, 0.9, 1])
+        self.account_style = dice.weighted({"iban": 5, "serial_iban": 2, "digits": 3, "dashed": 1, "card": 1})
+        count = dice.between(4, 14) if self.skew == "first_names" else 4 + rows // dice.pick([1, 2, 4, 10])
+        self._seats = range(count)
+        self._seated: dict[int, Party] = {}
+
+    def draw(self) -> Party:
+        dice = self.dice
+        if self.skew == "distinct":
+            return self.stranger()
+        if self.skew == "one_dominant" and dice.chance(0.5):
+            seat = 0
+        else:
+            seat = dice.skewed(self._seats) if self.skew == "zipf" else dice.pick(self._seats)
+        if seat not in self._seated:
+            self._seated[seat] = self.stranger()
+        return self._seated[seat]
+
+    def stranger(self) -> Party:
+        dice, language = self.dice, self.dice.pick(self.languages)
+        if self.skew == "first_names":
+            party = Party(language, "", dice.pick(language.given_names))
+        else:
+            party = new_firm(dice, language) if dice.chance(self.firm_share) else new_person(dice, language)
+        party.account = new_account(dice, self.account_style, language.locale[-2:])
+        return party
+
+    def namesake(self, party: Party) -> Party:
+        """Someone else whose name overlaps: a relative, or a firm that shares a word."""
+        dice, language = self.dice, party.language
+        gap = " " if language.spaced else ""
+        other = Party(language, party.given, party.core, party.legal_form)
+        while other.name == party.name:
+            if not party.given:
+                own_word = coined_word(dice, language)
+                shared = dice.pick(party.core.split()) if " " in party.core else party.core.lower()
+                words = [own_word, shared, dice.pick(language.phrases["trades"])]
+                other.core = gap.join(words) if " " in party.core else own_word + shared + gap + words[2]
+            elif dice.chance(0.75):
+                other.given = dice.pick(language.given_names)
+            else:
+                other.core = dice.pick(language.family_names)
+        other.account = new_account(dice, self.account_style, language.locale[-2:])
+        return other

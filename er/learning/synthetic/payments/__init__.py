@@ -1,0 +1,1 @@
+"""Money that moved, as two sets of books record it."""

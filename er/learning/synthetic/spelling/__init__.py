@@ -1,0 +1,1 @@
+"""The many ways people and systems write one value."""
