@@ -7,11 +7,26 @@ import polars as pl
 
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Draft
+from er.learning.synthetic.entities.events import Events
+from er.learning.synthetic.entities.listing import Source, list_twice
+from er.learning.synthetic.entities.organisations import Organisations
+from er.learning.synthetic.entities.people import People
+from er.learning.synthetic.entities.products import Products
+from er.learning.synthetic.entities.publications import Publications
+from er.learning.synthetic.entities.serials import Serials
+from er.learning.synthetic.entities.trading_names import TradingNames
 from er.learning.synthetic.frames import to_frames
 from er.learning.synthetic.languages import Language, draw_languages
-from er.learning.synthetic.payments.families import feed_and_notes, invoices_and_payments, two_feeds
+from er.learning.synthetic.payments.families import (
+    feed_and_notes,
+    invoices_and_payments,
+    records_and_documents,
+    two_feeds,
+)
 
 __all__ = ["FAMILIES", "Scenario", "generate"]
+
+Builder = Callable[[Dice, list[Language], int], Draft]
 
 
 @dataclass(frozen=True)
@@ -34,10 +49,22 @@ def _unrelated(dice: Dice, languages: list[Language], rows: int) -> Draft:
     return Draft(left.left, right.right)
 
 
-_BUILDERS: dict[str, tuple[Callable[[Dice, list[Language], int], Draft], float]] = {
-    "notes": (feed_and_notes, 0.64),
-    "invoices": (invoices_and_payments, 0.16),
-    "feeds": (two_feeds, 0.16),
+def _listed(source: Callable[[Dice, list[Language], int], Source]) -> Builder:
+    return lambda dice, languages, rows: list_twice(dice, source(dice, languages, rows), rows)
+
+
+_BUILDERS: dict[str, tuple[Builder, float]] = {
+    "notes": (feed_and_notes, 0.39),
+    "invoices": (invoices_and_payments, 0.1),
+    "feeds": (two_feeds, 0.13),
+    "documents": (records_and_documents, 0.08),
+    "events": (_listed(Events), 0.05),
+    "people": (_listed(People), 0.05),
+    "organisations": (_listed(Organisations), 0.04),
+    "trading_names": (_listed(TradingNames), 0.02),
+    "products": (_listed(Products), 0.04),
+    "publications": (_listed(Publications), 0.03),
+    "codes": (_listed(Serials), 0.03),
     "unrelated": (_unrelated, 0.04),
 }
 FAMILIES = {family: share for family, (_, share) in _BUILDERS.items()}

@@ -1,6 +1,6 @@
 """People and firms, and how often each turns up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.languages import Language
@@ -73,14 +73,35 @@ def new_firm(dice: Dice, language: Language) -> Party:
     return Party(language, "", (" " if language.spaced else "").join(words), legal_form)
 
 
+def namesake_of(dice: Dice, party: Party) -> Party:
+    """Someone else whose name overlaps: a relative, or a firm whose name shares or contains a word."""
+    language, other = party.language, replace(party)
+    gap = " " if language.spaced else ""
+    while other.name == party.name:
+        if party.given and dice.chance(0.75):
+            other.given = dice.pick(language.given_names)
+        elif party.given:
+            other.core = dice.pick(language.family_names)
+        else:
+            own, trade = coined_word(dice, language), dice.pick(language.phrases["trades"])
+            first, _, rest = party.core.partition(" ")
+            shapes = [[own, rest], [first, trade], [own, party.core]] if rest else [[own + first.lower(), trade]]
+            other.core = gap.join(dice.pick([*shapes, [first, own, trade]]))
+    return other
+
+
 class Cast:
     """The parties of one scenario, made as they are first needed."""
 
-    def __init__(self, dice: Dice, languages: list[Language], rows: int, shops: bool = False) -> None:
+    def __init__(self, dice: Dice, languages: list[Language], rows: int, genre: str = "") -> None:
         self.dice, self.languages = dice, languages
         skews = {"distinct": 3, "zipf": 4, "even": 2, "one_dominant": 1, "first_names": 0.5 * (rows < 2000)}
-        self.skew = dice.trait("parties", {"zipf": 4, "even": 1, "one_dominant": 1} if shops else skews)
-        self.firm_share = 1.0 if shops else dice.pick([0, 0.2, 0.4, 0.6, 0.9, 1])
+        if genre == "receipt":
+            skews |= {"distinct": 0.5, "first_names": 0}
+        elif genre == "chat":
+            skews["first_names"] *= 14
+        self.skew = dice.trait("parties", skews)
+        self.firm_share = 1.0 if genre == "receipt" else dice.pick([0, 0.2, 0.4, 0.6, 0.9, 1])
         self.account_style = dice.weighted({"iban": 5, "serial_iban": 2, "digits": 3, "dashed": 1, "card": 1})
         count = dice.between(4, 14) if self.skew == "first_names" else 4 + rows // dice.pick([1, 2, 4, 10])
         self._seats = range(count)
@@ -108,19 +129,6 @@ class Cast:
         return party
 
     def namesake(self, party: Party) -> Party:
-        """Someone else whose name overlaps: a relative, or a firm that shares a word."""
-        dice, language = self.dice, party.language
-        gap = " " if language.spaced else ""
-        other = Party(language, party.given, party.core, party.legal_form)
-        while other.name == party.name:
-            if not party.given:
-                own_word = coined_word(dice, language)
-                shared = dice.pick(party.core.split()) if " " in party.core else party.core.lower()
-                words = [own_word, shared, dice.pick(language.phrases["trades"])]
-                other.core = gap.join(words) if " " in party.core else own_word + shared + gap + words[2]
-            elif dice.chance(0.75):
-                other.given = dice.pick(language.given_names)
-            else:
-                other.core = dice.pick(language.family_names)
-        other.account = new_account(dice, self.account_style, language.locale[-2:])
+        other = namesake_of(self.dice, party)
+        other.account = new_account(self.dice, self.account_style, party.language.locale[-2:])
         return other

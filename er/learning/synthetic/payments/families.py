@@ -4,6 +4,7 @@ from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Draft
 from er.learning.synthetic.languages import Language
 from er.learning.synthetic.payments.books import Books, Writer
+from er.learning.synthetic.payments.documents import GENRES, Documents
 from er.learning.synthetic.payments.feed import SIGNS, Feed
 from er.learning.synthetic.payments.notes import Notes
 from er.learning.synthetic.payments.world import World
@@ -49,6 +50,15 @@ def two_feeds(dice: Dice, languages: list[Language], rows: int) -> Draft:
     sign = dice.trait("sign", SIGNS)
     other_sign = sign if dice.chance(0.6) else dice.weighted({**SIGNS, "opposite": 4})
     return Books(world, Feed(world, left, sign), Feed(world, right, other_sign, second_hand=True)).fill()
+
+
+def records_and_documents(dice: Dice, languages: list[Language], rows: int) -> Draft:
+    genre = dice.trait("genre", GENRES)
+    world = World(dice, languages, rows, "documents", genre)
+    columns = _columns(dice, date=0.4 if genre == "chat" else 0.88, currency=0.2, reference=0.12)
+    records = Feed(world, columns | {dice.weighted({"party": 5, "memo": 1})}, dice.trait("sign", SIGNS))
+    documents = Documents(world, records.fields, genre, dated="date" in columns or dice.chance(0.3))
+    return Books(world, records, documents).fill()
 
 
 def _columns(dice: Dice, **chances: float) -> set[str]:

@@ -3,7 +3,7 @@
 from er.learning.synthetic.draft import Row
 from er.learning.synthetic.languages import bank
 from er.learning.synthetic.payments.memos import MemoStyle
-from er.learning.synthetic.payments.world import Payment, World
+from er.learning.synthetic.payments.world import CURRENCIES, Payment, World
 from er.learning.synthetic.spelling.amounts import AmountStyle
 from er.learning.synthetic.spelling.codes import REFERENCE_FORMS, quote_account, quote_reference
 from er.learning.synthetic.spelling.dates import DateStyle, write_time
@@ -33,8 +33,9 @@ class Feed:
         if sign != "unsigned":
             self.fields.add("direction")
         self.amounts, self.dates = AmountStyle(dice, language, world.decimals), DateStyle(dice, language)
-        self.currency_in_amount = dice.chance(0.1)
+        self.currency_in_amount = dice.chance(0.15) and "word" not in self.amounts.currency_forms
         self.converts = world.foreign_rate > 0 and not second_hand and dice.chance(0.35)
+        self.exchange_rates = {currency: dice.uniform(0.6, 1.6) for currency in CURRENCIES}
         self.negative, self.directions = dice.weighted(_NEGATIVES), dice.pick(_DIRECTIONS)
         self.name_forms = dice.habit(NAME_FORMS, 3) + ["full"] * 3 if second_hand else ["full"]
         if not second_hand and dice.chance(0.15):
@@ -85,7 +86,7 @@ class Feed:
         amount, currency = payment.amount, payment.currency
         foreign = self.converts and currency != self.world.currency
         if foreign:
-            amount, currency = round(amount * self.dice.uniform(0.6, 1.6)), self.world.currency
+            amount, currency = round(amount * self.exchange_rates[currency]), self.world.currency
         inline = self.currency_in_amount
         text = (
             self.amounts.money(amount, currency, "currency" in self.columns) if inline else self.amounts.figures(amount)

@@ -117,7 +117,7 @@ class Notes:
             own = dice.pick(language.phrases["purposes"]) if dice.chance(0.3) else payment.purpose
             values["purpose"] = mistype(dice, own) if dice.random() < self.typo_rate else own
         if "aside" in said:
-            values["aside"] = self._aside(payment, language)
+            values["aside"] = self.aside(payment, language)
         return values
 
     def phrase(self, values: dict[str, str], payment: Payment, language: Language) -> str:
@@ -153,7 +153,7 @@ class Notes:
             return style.thousands(amount, currency)
         return style.money(amount, currency)
 
-    def _aside(self, payment: Payment, language: Language) -> str:
+    def aside(self, payment: Payment, language: Language) -> str:
         """A remark that says nothing about this payment, often with a number or date of its own."""
         dice = self.dice
         amounts, dates = self.styles[language]

@@ -52,10 +52,10 @@ class Payment:
 
 
 class World:
-    def __init__(self, dice: Dice, languages: list[Language], rows: int, setting: str) -> None:
+    def __init__(self, dice: Dice, languages: list[Language], rows: int, setting: str, genre: str = "") -> None:
         self.dice, self.languages, self.rows, self.setting = dice, languages, rows, setting
         self.noise = noise_level(dice)
-        self.cast = Cast(dice, languages, rows, shops=setting == "documents")
+        self.cast = Cast(dice, languages, rows, genre)
         self.owners = [self.cast.stranger() for _ in range(dice.pick([1, 3]))] if dice.chance(0.4) else []
         self.currency = dice.weighted({languages[0].currency: 12, dice.pick(CURRENCIES): 6, "KWD": 0.2})
         self.decimals = _DECIMALS.get(self.currency, 2)
@@ -67,7 +67,7 @@ class World:
         span = dice.trait("span", {1: 0.6 * (rows < 300), 7: 1.5 * (rows < 2000), 31: 3, 92: 2, 365: 3, 1500: 1})
         self.span = max(span, rows // 300)
         self.amounts = dice.trait("amounts", {"cents": 4, "whole": 1.5, "mixed": 5, "round": 1.5, "equal": 0.3})
-        self.magnitude = dice.uniform(2, 4.5) if setting == "documents" else dice.uniform(3, 7.5)
+        self.magnitude = dice.uniform(2, 4.5) if genre == "receipt" else dice.uniform(3, 7.5)
         self.magnitude += 4 * (self.decimals == 0)
         self.spread = dice.uniform(0.6, 1.8)
         self.price_list = [self._round_amount() for _ in range(dice.between(4, 30))]

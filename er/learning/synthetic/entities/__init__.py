@@ -1,0 +1,1 @@
+"""Things that are not payments, each described by two sources."""
