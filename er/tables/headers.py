@@ -1,0 +1,60 @@
+"""What a column's header suggests, in many languages. The words are in headers.toml."""
+
+import re
+import tomllib
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from er.fields.characters import phrase_key
+from er.fields.currency import read_currency
+from er.fields.lexicon.cldr import cldr
+
+_WORD_BREAK = re.compile(r"(?<=[a-zà-ÿ])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)")
+_BRACKETED = re.compile(r"[(\[（]([^()\[\]（）]+)[)\]）]")
+# ISO codes that are also everyday words, and so are no currency in "ALL SALES" or "TOP PRICE".
+_WORD_CODES = {"ALL", "TOP", "TRY", "CUP", "MAD", "PEN", "BOB", "SOS", "GEL", "MOP", "BAM", "VAL", "PTE", "BAD"}
+
+
+def header_words(header: str) -> list[str]:
+    """The header's words in lower case and without accents: "BookingDate2" gives booking, date, 2."""
+    return phrase_key(_WORD_BREAK.sub(" ", header.replace("°", " ").replace("º", " "))).split()
+
+
+@cache
+def _needles() -> dict[str, list[str]]:
+    """For each meaning, the texts to look for in a header whose words are joined and framed by spaces."""
+    vocabulary = tomllib.loads(files("er.tables").joinpath("headers.toml").read_text(encoding="utf-8"))
+    return {meaning: [_needle(word.strip()) for word in words.split(",")] for meaning, words in vocabulary.items()}
+
+
+def _needle(word: str) -> str:
+    bare = word.strip("*") if word.isascii() else phrase_key(word)
+    return ("" if word.startswith("*") else " ") + bare + ("" if word.endswith("*") else " ")
+
+
+@lru_cache(maxsize=4096)
+def header_hints(header: str) -> frozenset[str]:
+    """The meanings that the header's words have, as named in headers.toml."""
+    text = f" {' '.join(header_words(header))} "
+    hints = {meaning for meaning, needles in _needles().items() if any(needle in text for needle in needles)}
+    if header.strip() == "#":
+        hints.add("counter")
+    elif "#" in header or "№" in header:
+        hints.add("code")
+    if "%" in header:
+        hints.add("rate")
+    if re.search(r" in [^ ]", text) and header_currency(header):
+        hints -= {"in", "credit"} if " amount in " in text else {"in"}
+    if {"debit", "credit"} <= hints or {"out", "in"} <= hints:
+        hints = hints - {"debit", "credit", "out", "in"} | {"direction", "value"}
+    return frozenset(hints)
+
+
+def header_currency(header: str) -> str | None:
+    """The currency in a header such as "Amount (EUR)", "price_usd" or "Betrag in €"."""
+    words = header_words(header)
+    codes = [word for word in words if word.upper() in cldr("currency_decimals") and word.upper() not in _WORD_CODES]
+    signs = [word for word in words if not word.isalnum()]
+    candidates = [*_BRACKETED.findall(header), *codes, *signs, *words[1:][-1:]]
+    plain_words = {word for word in words if word.upper() in _WORD_CODES and word.upper() not in header}
+    return next(filter(None, (read_currency(text) for text in candidates if text not in plain_words)), None)

@@ -1,0 +1,53 @@
+"""The id of each row: a column of the table, or the row's number."""
+
+import polars as pl
+
+from er.errors import UserError, unknown_column
+from er.tables.table import Table
+
+_EXAMPLES = 5
+
+
+def find_id_column(table: Table, id_column: str | None = None) -> str | None:
+    """The named column, else the one called "id" in any letter case, else None."""
+    columns = table.frame.columns
+    if id_column is not None:
+        return find_column(table, id_column)
+    return "id" if "id" in columns else next((name for name in columns if name.lower() == "id"), None)
+
+
+def find_column(table: Table, wanted: str) -> str:
+    """The column of that name, in whatever letter case the table writes it."""
+    columns = table.frame.columns
+    if wanted in columns:
+        return wanted
+    alike = [name for name in columns if name.casefold() == wanted.strip().casefold()]
+    if len(alike) != 1:
+        raise unknown_column(table.name, wanted, columns)
+    return alike[0]
+
+
+def row_ids(table: Table, id_column: str | None = None) -> tuple[pl.Series, str | None]:
+    """Each row's id as text, and the column it came from. Without an id column, rows are numbered from 1."""
+    column = find_id_column(table, id_column)
+    if column is None:
+        return pl.int_range(1, table.frame.height + 1, eager=True).cast(pl.String).alias("id"), None
+    ids = table.frame[column].str.strip_chars().replace("", None).alias("id")
+    faults = []
+    if ids.null_count():
+        faults.append(f"is empty in row {_some((ids.is_null().arg_true() + 1).cast(pl.String))}")
+    present = ids.drop_nulls()
+    if present.n_unique() < len(present):
+        repeated = present.filter(present.is_duplicated()).unique(maintain_order=True)
+        faults.append("has repeated ids: " + _some('"' + repeated + '"'))
+    if faults:
+        raise UserError(
+            f'{table.name}: the id column "{column}" {" and ".join(faults)}. Give every row an id of its own, '
+            "name another column with --left-id or --right-id, or rename this one to have the rows numbered."
+        )
+    return ids, column
+
+
+def _some(texts: pl.Series) -> str:
+    rest = len(texts) - _EXAMPLES
+    return ", ".join(texts.head(_EXAMPLES)) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,35 @@
+"""The many ways to write "no value", turned into nulls."""
+
+import polars as pl
+
+_NOTHING = (
+    r"^(?:[-‐‑‒–—―−?._/\s]*|NULL|null|NaN|nan|NaT|None|NONE|none|undefined|<NA>|\\N"
+    r"|(?i:#?n/a|n\.a\.?|k\.a\.|n/d|n\.v\.t\.?|[(<\[](?:null|none|blank|empty)[)>\]]))$"
+)
+# Each is also a real name or word, so it means nothing only among numbers and dates.
+_DOUBTFUL = r"^(?i:na|nan|null|nil|unknown|tbd)$"
+_MINUS = ["-", "−", "–"]
+
+
+def blank_missing(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with its cells trimmed, and with `NULL`, `N/A`, `-`, `???` and their kin as nulls."""
+    return pl.DataFrame([_blank(column.cast(pl.String).str.strip_chars()) for column in frame])
+
+
+def _blank(cells: pl.Series) -> pl.Series:
+    missing = cells.str.contains(f"{_NOTHING}|{_DOUBTFUL}")
+    if not missing.any():
+        return cells
+    real = cells.filter(~missing)
+    if not real.is_empty() and (real == "+").all():
+        missing &= ~cells.is_in(_MINUS)
+    elif not _are_mostly(real, "[0-9]"):
+        missing = cells.str.contains(_NOTHING)
+        # Among country and region codes, NA is Namibia or North America.
+        if not _are_mostly(real, "^[A-Z]{2,4}$"):
+            missing |= cells == "NA"
+    return cells.set(missing.fill_null(False), None)
+
+
+def _are_mostly(cells: pl.Series, pattern: str) -> bool:
+    return 2 * cells.str.contains(pattern).sum() > len(cells)

@@ -1,0 +1,163 @@
+"""A table's amounts, signed and with their currencies, however its columns spread them out."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import polars as pl
+
+from er.fields.amount.cells import read_amounts
+from er.fields.currency import read_currencies
+from er.tables.columns import Column, Kind, Schema
+from er.tables.direction import read_directions
+from er.tables.headers import header_currency, header_words
+from er.tables.missing import blank_missing
+
+_CREDIT_MARK = r"(?i)\bcr\.?$|[0-9]cr$"
+
+
+@dataclass(frozen=True)
+class Money:
+    """One logical amount."""
+
+    column: str
+    role: str | None
+    values: pl.DataFrame
+    """Per row: `value` (money out is negative), `exact`, `other_value` and `currency`."""
+    sources: tuple[str, ...] = ()
+    """The columns that the figures were read from."""
+    helpers: tuple[str, ...] = ()
+    """The columns that gave its sign and currency."""
+
+
+def read_money(frame: pl.DataFrame, schema: Schema) -> list[Money]:
+    """Every amount of the table, the main one first. Debit and credit columns count as one."""
+    amounts = schema.of(Kind.amount)
+    if not amounts:
+        return []
+    cells = blank_missing(frame[[column.name for column in schema.of(Kind.amount, Kind.currency, Kind.direction)]])
+    sides = [next((column for column in amounts if column.role == role), None) for role in ("debit", "credit")]
+    pair = [column for column in sides if column is not None]
+    singles = [column for column in amounts if column not in pair]
+    monies = [_read([column], cells, schema, frame.columns) for column in singles]
+    if pair:
+        merged = _read(pair, cells, schema, frame.columns)
+        is_main = not monies or singles[0].role or merged.values["value"].count() >= _used(monies[0])
+        # Some banks give the amount once signed and again split in two.
+        monies = [money for money in monies if money.role or not _same_sizes(money, merged)]
+        monies.insert(0 if is_main else 1, merged)
+        if is_main:
+            return [_signed_like(money, merged) for money in monies]
+    directions = schema.of(Kind.direction)
+    monies[0] = _directed(monies[0], cells, directions[0].name if directions else None)
+    return [_signed_like(money, monies[0]) for money in monies]
+
+
+def _used(money: Money) -> int:
+    return int((money.values["value"] != 0).sum())
+
+
+def _same_sizes(one: Money, other: Money) -> bool:
+    return one.values["value"].abs().equals(other.values["value"].abs())
+
+
+def _read(columns: list[Column], cells: pl.DataFrame, schema: Schema, order: list[str]) -> Money:
+    """One amount from one column, or from a debit and a credit column."""
+    names = tuple(column.name for column in columns)
+    in_header = next(filter(None, map(header_currency, names)), None)
+    source = _currency_column(columns[-1], schema, order)
+    stated = pl.repeat(in_header, cells.height, dtype=pl.String, eager=True)
+    if source is not None and (in_header is None or " " in in_header):
+        stated = read_currencies(cells[source]).fill_null(stated)
+    else:
+        source = None
+    # Read together, so that either side can settle the decimal mark for both.
+    read = read_amounts(pl.concat(cells[name] for name in names), pl.concat([stated] * len(names)))
+    parts = [read.slice(at * cells.height, cells.height) for at in range(len(names))]
+    role = columns[0].role
+    if role == "debit" or (role == "credit" and len(columns) == 1):
+        values, role = _merge_sides(parts, role), None
+    else:
+        values = parts[0]
+    own = pl.col("currency")
+    # A column that says CAD narrows down the "$" in a cell.
+    currency = pl.when(own.is_null() | own.str.contains(pl.lit(stated), literal=True)).then(stated).otherwise(own)
+    values = values.select("value", "exact", "other_value", currency=currency)
+    return Money(names[0], role, values, names, (source,) if source else ())
+
+
+def _currency_column(amount: Column, schema: Schema, order: list[str]) -> str | None:
+    """The currency column that belongs to an amount: by role, then by shared words, then the one just after it."""
+    words = set(header_words(amount.name))
+    is_original = amount.role == "original"
+
+    def follows(currency: Column) -> bool:
+        return order.index(currency.name) == order.index(amount.name) + 1
+
+    def fit(currency: Column) -> tuple[bool, int, bool, int]:
+        own = set(header_words(currency.name))
+        same_role = currency.role == (amount.role if amount.role in ("original", "fee") else None)
+        return same_role, len(words & own), follows(currency), -len(own)
+
+    currencies = schema.of(Kind.currency)
+    if is_original:
+        currencies = [currency for currency in currencies if currency.role == "original" or follows(currency)]
+    elif any(other.role == "original" for other in schema.of(Kind.amount)):
+        currencies = [currency for currency in currencies if currency.role != "original"]
+    return max(currencies, key=fit).name if currencies else None
+
+
+def _merge_sides(parts: list[pl.DataFrame], first_role: str) -> pl.DataFrame:
+    if first_role == "credit":
+        return parts[0]
+    # A figure against its column's usual sign is a reversal.
+    debit = _flip(parts[0], pl.lit(not _is_mostly_negative(parts[0]["value"])))
+    if len(parts) == 1:
+        return debit
+    credit = parts[1]
+    credit = _flip(credit, pl.lit(not (credit["value"] > 0).any() and (parts[0]["value"] != 0).any()))
+    takes_debit = debit["value"].is_not_null() & ((debit["value"] != 0) | credit["value"].is_null())
+    merged = pl.DataFrame([debit[name].zip_with(takes_debit, credit[name]) for name in debit.columns])
+    both = (takes_debit & (credit["value"] != 0)).fill_null(False).arg_true()
+    if both.is_empty():
+        return merged
+    pairs = zip(debit["exact"].gather(both), credit["exact"].gather(both), strict=True)
+    exact = merged["exact"].clone().scatter(both, [f"{Decimal(out) + Decimal(into):f}" for out, into in pairs])
+    other = merged["other_value"].clone().scatter(both, None)
+    return merged.with_columns(exact=exact, value=exact.cast(pl.Float64), other_value=other)
+
+
+def _is_mostly_negative(values: pl.Series) -> bool:
+    return (values < 0).sum() > (values > 0).sum()
+
+
+def _directed(money: Money, cells: pl.DataFrame, direction: str | None) -> Money:
+    """The amount signed by a direction column, or by a CR that marks its only credits."""
+    values = money.values["value"]
+    if direction is None:
+        is_credit = cells[money.column].str.contains(_CREDIT_MARK)
+        if not is_credit.any() or (values < 0).any():
+            return money
+        return replace(money, values=_flip(money.values, pl.lit(~is_credit)))
+    signs = read_directions(cells[direction])
+    outs, ins = values.filter(signs < 0), values.filter(signs > 0)
+    if _is_mostly_negative(outs) or ((values < 0).any() and not (outs > 0).any()):
+        return money
+    # Card statements show purchases as positive and repayments as negative.
+    flips = pl.lit(True) if _is_mostly_negative(ins) else pl.lit(signs < 0)
+    return replace(money, values=_flip(money.values, flips), helpers=(*money.helpers, direction))
+
+
+def _signed_like(money: Money, main: Money) -> Money:
+    """A foreign amount is often written without the sign of the amount it was changed into."""
+    if money.role != "original" or money is main or (money.values["value"] < 0).any():
+        return money
+    return replace(money, values=_flip(money.values, pl.lit(main.values["value"] < 0)))
+
+
+def _flip(values: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
+    exact, numbers = pl.col("exact"), pl.col("value", "other_value")
+    where = where & (pl.col("value") != 0)
+    opposite = pl.when(exact.str.starts_with("-")).then(exact.str.slice(1)).otherwise("-" + exact)
+    return values.with_columns(
+        pl.when(where).then(-numbers).otherwise(numbers), pl.when(where).then(opposite).otherwise(exact).alias("exact")
+    )
