@@ -82,10 +82,13 @@ def _currencies() -> dict[str, dict[str, Any]]:
     """Each ISO code's decimals, and the codes that each sign and each name may mean."""
     decimals: dict[str, int] = {}
     signs: dict[str, set[str]] = defaultdict(set)
+    home: dict[str, set[str]] = defaultdict(set)
     for territory in get_global("territory_currencies"):
         for code in numbers.get_territory_currencies(territory, *IN_USE):
             decimals[code] = numbers.get_currency_precision(code)
-            local = [f"{language}_{territory}" for language in get_official_languages(territory, de_facto=True)]
+            spoken = get_official_languages(territory, de_facto=True)
+            home[code].update(spoken)
+            local = [f"{language}_{territory}" for language in spoken]
             for name in [*local, "en", "en_001", "en_CA"]:
                 try:
                     sign = phrase_key(numbers.get_currency_symbol(code, Locale.parse(name)))
@@ -104,10 +107,13 @@ def _currencies() -> dict[str, dict[str, Any]]:
                 names[name].add(code)
                 # "Swiss francs" is also called "francs": the word that resembles the English unit.
                 likeness, word = max((fuzz.ratio(anyascii(word).lower(), unit), word) for word in name.split())
-                if likeness >= 60 and len(word) >= 3:
+                # Far from home, such words are more often something else: "von" is Latvian for the won.
+                is_current = language in home[code] or language in LANGUAGES[:7] or code in MAJOR_CURRENCIES[:3]
+                if likeness >= 60 and len(word) >= 3 and is_current:
                     names[word].add(code)
     return {
         "currency_decimals": decimals,
+        "major_currencies": {code: rank for rank, code in enumerate(MAJOR_CURRENCIES)},
         "currency_signs": {sign: _ranked(codes) for sign, codes in signs.items()},
         "currency_names": {name: _ranked(codes) for name, codes in names.items()},
     }

@@ -1,0 +1,108 @@
+"""Weigh a note's amounts against each other: which is the main one, which a fee, and what they add up to."""
+
+import polars as pl
+
+from er.fields.cues import ASIDE, FEE, TOTAL
+
+_VALUE, _WEIGHT = pl.col("value"), pl.col("weight")
+# The least weight of something that is clearly money, and of something that could be the main amount.
+_MONEY, _POSSIBLE = 0.5, 0.15
+# Beyond this many sums a note is a list, such as a receipt, and pairs of them add up by chance.
+_FEW = 3
+# The largest share of the main amount that a fee may be, with and without a word that calls it one.
+_NAMED_FEE_SHARE, _UNNAMED_FEE_SHARE = 0.9, 0.25
+
+
+def _merged(amounts: pl.DataFrame) -> pl.DataFrame:
+    """One row per value in each note, as its best reading."""
+    ordered = amounts.sort("start", maintain_order=True)
+    # In "500 EUR fee 5" the word belongs to the second number.
+    is_named_before = (pl.col("cue") == FEE).any().over("row")
+    ordered = ordered.with_columns(
+        is_fee=(pl.col("cue") == FEE) | ((pl.col("cue_after") == FEE) & ~is_named_before),
+        is_total=(pl.col("cue") == TOTAL) & (_WEIGHT >= _MONEY),
+        is_aside=pl.col("cue") == ASIDE,
+    )
+    best_first = ordered.sort("weight", descending=True, maintain_order=True)
+    return best_first.group_by("row", "value", maintain_order=True).agg(
+        pl.col("start", "end", "sign", "weight").first(),
+        pl.col("currency").first(ignore_nulls=True),
+        pl.col("is_fee").any(),
+        pl.col("is_aside").all(),
+        totals=pl.col("is_total").sum(),
+        repeats=(_WEIGHT >= _MONEY).sum(),
+    )
+
+
+def _ranked(amounts: pl.DataFrame) -> pl.DataFrame:
+    """Mark fees, and lower each sum by how much less prominent it is than the note's most prominent."""
+    largest = (_VALUE * ((_WEIGHT >= _POSSIBLE) & ~pl.col("is_fee"))).max().over("row")
+    largest_money = (_VALUE * ((_WEIGHT >= _MONEY) & ~pl.col("is_fee"))).max().over("row")
+    amounts = amounts.with_columns(
+        largest=largest, largest_money=largest_money, sums=(_WEIGHT >= _MONEY).sum().over("row")
+    )
+    # "School fees 900 EUR" has no larger sum beside it, so it is the amount.
+    amounts = amounts.with_columns(is_fee=pl.col("is_fee") & (_NAMED_FEE_SHARE * pl.col("largest") >= _VALUE))
+    prominence = (
+        pl.col("repeats").clip(1, 4).sqrt()
+        * (1 + 0.3 * pl.col("totals").clip(0, 1) * pl.col("sums").clip(1, 6) / 2)
+        * pl.when("is_aside").then(0.5).otherwise(1)
+        * (_VALUE / pl.col("largest_money")).clip(0.01, 1) ** 0.2
+    )
+    amounts = amounts.with_columns(prominence=prominence)
+    is_rival = (_WEIGHT >= _MONEY) & ~pl.col("is_fee")
+    share = (pl.col("prominence") / (pl.col("prominence") * is_rival).max().over("row")).clip(0, 1)
+    fee_share = pl.when((pl.col("largest_money") > _VALUE) | pl.col("currency").is_null()).then(0.1).otherwise(0.4)
+    factor = pl.when("is_fee").then(fee_share).when(pl.col("largest_money") > 0).then(share).otherwise(1)
+    # A bare number beside real money is seldom the amount.
+    factor *= pl.when((_WEIGHT < _MONEY) & (pl.col("largest_money") > 0)).then(0.5).otherwise(1)
+    return amounts.with_columns(look=_WEIGHT, weight=_WEIGHT * factor)
+
+
+def _sums(amounts: pl.DataFrame) -> pl.DataFrame:
+    """Each net amount plus each smaller sum that may be its fee."""
+    look = pl.col("look")
+    candidates = amounts.filter(look >= _POSSIBLE, pl.col("is_fee") | (pl.col("sums") <= _FEW) | (_WEIGHT >= _MONEY))
+    by_weight = candidates.sort("weight", descending=True, maintain_order=True)
+    place = pl.int_range(pl.len()).over("row", "is_fee")
+    by_weight = by_weight.filter(place < 2 * _FEW)
+    nets = by_weight.filter(~pl.col("is_fee"), place < 2)
+    fees = by_weight.filter(pl.col("is_fee") | (pl.col("sums") <= _FEW)).select(
+        "row", fee="value", fee_look=look, fee_start="start", fee_currency="currency", is_named="is_fee"
+    )
+    share = pl.when("is_named").then(_NAMED_FEE_SHARE).otherwise(_UNNAMED_FEE_SHARE)
+    pairs = nets.join(fees, on="row", maintain_order="left_right").filter(
+        pl.col("fee") <= share * _VALUE,
+        pl.col("fee_start") != pl.col("start"),
+        (pl.col("currency").str.head(3) == pl.col("fee_currency").str.head(3)).fill_null(True),
+    )
+    return pairs.with_columns(gross=(_VALUE + pl.col("fee")).round(8))
+
+
+def assign_roles(amounts: pl.DataFrame) -> pl.DataFrame:
+    """Give each reading its `role`, and add a "gross" reading for each net + fee that the note does not state."""
+    amounts = _ranked(_merged(amounts))
+    sums = _sums(amounts)
+    stated = sums.join(amounts.select("row", gross="value"), on=["row", "gross"], how="semi")
+    # Where net + fee is written out too, the small sum is a fee whatever it is called, and nothing is left to derive.
+    proven = pl.concat([stated.select("row", value=name, part=pl.lit(name)) for name in ("fee", "gross", "value")])
+    proven = proven.unique(["row", "value"], keep="first", maintain_order=True)
+    part = pl.col("part")
+    written = amounts.join(proven, on=["row", "value"], how="left", maintain_order="left").with_columns(
+        role=pl.when(pl.col("is_fee") | (part == "fee")).then(pl.lit("fee")).otherwise(pl.lit("amount")),
+        weight=pl.when(part == "gross")
+        .then(pl.max_horizontal(_WEIGHT, 0.97))
+        .when(part == "fee")
+        .then(0.1 * pl.col("look"))
+        .when(part == "value")
+        .then(pl.min_horizontal(_WEIGHT, 0.75))
+        .otherwise(_WEIGHT),
+    )
+    derived = sums.join(stated, on="row", how="anti", maintain_order="left").with_columns(
+        value="gross",
+        role=pl.lit("gross"),
+        currency=pl.coalesce("currency", "fee_currency"),
+        weight=_WEIGHT * pl.when("is_named").then(0.9).otherwise(0.6 * pl.col("fee_look")),
+    )
+    columns = ["start", "end", "value", "currency", "role", "sign", "weight"]
+    return pl.concat([written.select(columns), derived.select(columns)])

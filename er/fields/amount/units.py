@@ -1,0 +1,86 @@
+"""Which words in a note name a currency, and how far to trust each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from er.fields.currency import currency_words
+from er.fields.lexicon.cldr import cldr
+from er.fields.lexicon.typed import listed
+from er.fields.spans import scatter
+from er.fields.tokens import DIGITS, LETTERS, SIGN, Floats, Ints, Tokens
+
+# Currencies that are also everyday words or people's names.
+_ORDINARY = listed(
+    """all, try, top, cup, pen, bob, mad, gel, sos, ron, cop, rub, mop, bam, amd, php, sar, ves, ars, real, reale,
+    reales, won, sol, sole, soles, soli, rand, dong, frank, franks, franco, franchi, corona, lira, lev, leva, lei, yuan,
+    yen, pond, sterling, buck, livre, livres, libra, naira, taka, eu, ft, fr, tl, tk, nis, р"""
+)
+# The signs made of letters alone that are seldom anything else.
+_LETTER_SIGNS = listed("kr, zl, kc, ft, rm, rp, rs, ksh, tsh, ush, fcfa, f cfa, fr, tl, tk, eu, лв, грн, р, r, s")
+_WRITTEN_FIRST = listed("euro, euros, rupees, rupee, dollar, dollars, sfr, rmb, stg, dhs, franken")
+
+
+@dataclass(frozen=True)
+class Units:
+    """The currency words of all notes. Index -1 of each array stands for "none"."""
+
+    start: Ints
+    end: Ints
+    entry: Ints
+    codes: list[str]
+    trust_before: Floats
+    trust_after: Floats
+    starting_at: Ints
+    ending_at: Ints
+
+
+def _trust(phrase: str) -> tuple[float, float, bool]:
+    """Trust before and after a number, and whether it holds only in capitals."""
+    if phrase.upper() in cldr("currency_decimals"):
+        is_major = phrase.upper() in cldr("major_currencies")
+        trust = 1.0 if is_major and phrase not in _ORDINARY else 0.8 if is_major else 0.7
+        return trust, trust, trust < 1 and (not is_major or phrase not in ("ron", "rub", "php", "sar", "ars"))
+    is_sign = phrase in cldr("currency_signs")
+    if is_sign and phrase.isascii() and "$" not in phrase and phrase not in _LETTER_SIGNS:
+        return 0, 0, False
+    if phrase in ("r", "s"):
+        return 0.6, 0, True
+    after = 0.7 if phrase in _ORDINARY else 1.0
+    is_name = phrase.isascii() and "$" not in phrase and phrase not in _LETTER_SIGNS
+    is_name |= not is_sign and phrase in cldr("currency_names")
+    return 0 if is_name and phrase not in _WRITTEN_FIRST else after, after, False
+
+
+def find_units(tokens: Tokens) -> Units:
+    found = tokens.find(currency_words())
+    start, end = found.start, found.end
+    before, after, needs_capitals = np.array([_trust(phrase) for phrase in found.keys] or [(0, 0, 0)])[found.entry].T
+    is_shouted = tokens.is_upper(start)
+    fits = (needs_capitals == 0) | is_shouted
+    # "500 Frank Miller" and "500 RON SMITH" name people.
+    is_doubtful = tokens.is_word(start, _ORDINARY) & (end - start == 1) & ~tokens.joined[start]
+    is_titled = tokens.is_capital(start) & ~is_shouted & (tokens.size[start] > 2)
+    starts_name = (tokens.kind[end] == LETTERS) & tokens.gap(end, " ") & tokens.is_capital(end)
+    starts_name &= ~tokens.mixed_case[tokens.row[start]] & (tokens.size[end] > 3)
+    after = after * (fits & ~(is_doubtful & (is_titled | starts_name)))
+    # R is the rand only in "R500" or "R 500.00", and S the sol only in "S/ 500".
+    is_rand = tokens.joined[end] | (tokens.gap(end, " ") & tokens.chained(end + 1))
+    fits &= ~tokens.is_word(start, {"r"}) | is_rand | (end - start > 1)
+    fits &= ~tokens.is_word(start, {"s"}) | tokens.gap(end, r"/\.? ?") | (end - start > 1)
+    before = before * (fits & ~(is_doubtful & is_titled))
+    # Letters in the middle of a code, such as the "eur" of "7eur42b", are no currency.
+    is_letters = (tokens.kind[start] != SIGN) & (tokens.kind[end - 1] != SIGN)
+    before = before * ~(is_letters & tokens.joined[start])
+    after = after * ~(is_letters & tokens.joined[end] & (tokens.kind[end] == DIGITS) & (tokens.size[end] != 2))
+    keep = np.flatnonzero((before > 0) | (after > 0))
+    return Units(
+        start=np.append(start[keep], 0),
+        end=np.append(end[keep], 0),
+        entry=np.append(found.entry[keep], -1),
+        codes=found.meanings,
+        trust_before=np.append(before[keep], 0),
+        trust_after=np.append(after[keep], 0),
+        starting_at=scatter(tokens, start[keep], np.arange(len(keep))),
+        ending_at=scatter(tokens, end[keep], np.arange(len(keep))),
+    )

@@ -1,0 +1,122 @@
+"""Find the times of day in notes: 18:30, 6.30 pm, 18h30, 18 Uhr, half past six in the evening, 下午6点半."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from er.fields.lexicon.cldr import cldr
+from er.fields.lexicon.typed import by_phrase, listed
+from er.fields.spans import scatter, spans
+from er.fields.tokens import DIGITS, Flags, Ints, Phrases, Tokens
+
+_AM, _PM, _NIGHT, _NOON, _MIDNIGHT = range(5)
+_HOUR_UNITS = by_phrase({0: "o'clock, oclock, uhr, uur, h, hs, hrs, heures, heure, horas, 時, 时, 点, 點, 시"})
+_AT = listed("at, um, à, las, alle, às, om, kl, klo, godz, ore, в, jam, pukul, saat")
+# What to add to the hour that follows, in minutes. German "halb 7" is 6:30.
+_BEFORE_HOUR = by_phrase(
+    {
+        30: "half past",
+        15: "quarter past, quarter after, viertel nach, kwart over",
+        -15: "quarter to, quarter till, viertel vor, kwart voor",
+        -30: "halb, halv",
+    }
+)
+_AFTER_HOUR = by_phrase(
+    {
+        30: "thirty, y media, et demie, e mezza, e mezzo, e meia, 半, 반",
+        15: "fifteen, y cuarto, et quart, e un quarto",
+        45: "forty-five",
+        -15: "menos cuarto, moins le quart, meno un quarto",
+    }
+)
+
+
+@cache
+def _periods() -> dict[str, int]:
+    halves = {"am": _AM, "pm": _PM, "night": _NIGHT, "noon": _NOON, "midnight": _MIDNIGHT}
+    # The short forms of most languages are everyday words in another.
+    long = {name: halves[half] for name, half in cldr("day_periods").items() if len(name) > 4 or not name.isascii()}
+    return long | by_phrase({_AM: "am, a.m.", _PM: "pm, p.m., tonight, soir, sera", _NOON: "noon, midday, midi"})
+
+
+@cache
+def _hour_words() -> dict[str, int]:
+    counted = (cldr("number_pieces")[language] for language in ("nl", "pt", "it", "es", "fr", "de", "en"))
+    return {word: hour for words in counted for word, hour in words.items() if hour <= 12}
+
+
+def _beside(tokens: Tokens, found: Phrases, at: Ints, *, after: bool) -> tuple[Flags, Ints, Ints]:
+    """Whether a phrase starts (`after`) or ends at each token, its meaning, and its far edge, else the token."""
+    near, far = (found.start, found.end) if after else (found.end, found.start)
+    place = scatter(tokens, near, np.arange(len(near)))[at]
+    exists = (place >= 0) & tokens.gap(at, " ?")
+    return exists, np.append(found.meaning(), 0)[place], np.where(exists, np.append(far, 0)[place], at)
+
+
+def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
+    """Readings with `minute`, among the free tokens; both halves of the day where the note does not say."""
+    periods, words = tokens.find(_periods()), tokens.find(_hour_words())
+    at = tokens.digits[(tokens.size[tokens.digits] <= 2) & free[tokens.digits]]
+    at = at[
+        ~(tokens.chained(at) & free[at - 1]) & (~tokens.joined[at] | (tokens.is_word(at - 1, {"t"}) & ~free[at - 2]))
+    ]
+    # The +02:00 of a timestamp is its zone.
+    at = at[
+        ~(tokens.chained(at, r"\+") & tokens.chained(at - 1, "[:.]"))
+        & ~(tokens.chained(at, "-") & tokens.chained(at - 2, ":"))
+    ]
+    hour = np.append(tokens.number(at), words.meaning())
+    end, at = np.append(at + 1, words.end), np.append(at, words.start)
+    at, end, hour = at[hour <= 24], end[hour <= 24], hour[hour <= 24]
+    is_figure = tokens.kind[at] == DIGITS
+
+    has_minutes = tokens.chained(end, "[:.]") & (tokens.size[end] == 2) & (tokens.number(end) < 60)
+    has_colon = has_minutes & tokens.gap(end, ":")
+    minute = has_minutes * tokens.number(end)
+    end = end + has_minutes
+    end = end + (has_colon & tokens.chained(end, ":") & (tokens.size[end] == 2))
+    is_whole = ~tokens.chained(end) | has_colon
+    has_unit, _, unit_end = _beside(tokens, tokens.find(_HOUR_UNITS), end, after=True)
+    # "3 h" and "2 hours" may be durations.
+    is_clock_unit = has_unit & ~tokens.is_word(end, listed("h, hs, hrs, heures, heure, horas, 点, 點"))
+    late_minutes = has_unit & ~has_minutes & tokens.is_digits(unit_end, 2, 2) & (tokens.number(unit_end) < 60)
+    late_minutes &= tokens.gap(unit_end, " ?") & free[unit_end] & ~tokens.chained(unit_end + 1)
+    minute = minute + late_minutes * tokens.number(unit_end)
+    end = unit_end + late_minutes + (late_minutes & tokens.is_word(unit_end + 1, {"分", "분"}))
+    has_later, later, end = _beside(tokens, tokens.find(_AFTER_HOUR), end, after=True)
+    has_earlier, earlier, start = _beside(tokens, tokens.find(_BEFORE_HOUR), at, after=False)
+    minute = minute + has_later * later + has_earlier * earlier
+
+    has_suffix, suffix, period_end = _beside(tokens, periods, end, after=True)
+    # German "5 am 3.4.2024" is an amount and a date.
+    is_german = tokens.is_word(end, {"am"}) & tokens.gap(end, " ") & (tokens.kind[period_end] == DIGITS) & ~has_colon
+    has_prefix, prefix, _ = _beside(tokens, periods, start, after=False)
+    has_prefix &= ~tokens.is_word(start - 1, {"am", "pm", "m"})
+    period = np.where(has_suffix, suffix, np.where(has_prefix, prefix, -1))
+    has_at = tokens.is_word(start - 1, _AT) & tokens.gap(start, r"\.? ?")
+    weight = np.select(
+        [
+            has_suffix & is_german,
+            has_colon | (has_suffix & (hour <= 12)) | is_clock_unit | late_minutes | has_earlier,
+            has_at & (has_unit | has_later),
+            has_prefix | (has_unit & is_figure),
+            has_at & is_figure,
+        ],
+        [np.where(has_at, 0.7, 0.2), 0.95, 0.9, 0.6, 0.3],
+        0.0,
+    )
+    keep = (weight > 0) & is_whole & (~tokens.joined[period_end] | has_colon)
+    is_late = (period == _PM) | ((period == _NIGHT) & (hour >= 6) & (hour < 12)) | ((period == _NOON) & (hour % 12 < 6))
+    is_open = (period < 0) & (hour >= 1) & (hour < 12) & ~(is_figure & (tokens.size[at] == 2) & (hour < 10))
+    minute = minute + 60 * np.where((period >= 0) & (hour <= 12), hour % 12 + 12 * is_late, hour)
+    # People seldom mean the small hours.
+    morning = np.where(is_open, np.where(hour >= 8, 0.7, 0.4), 1)
+    is_alone = np.isin(periods.meaning(), (_NOON, _MIDNIGHT)) & ~np.isin(periods.start, end[keep])
+    is_alone &= ~np.isin(periods.end, start[keep])
+    times = [
+        spans(keep, start, period_end, weight * morning, weight > 0.8, minute=minute % 1440),
+        spans(keep & is_open, start, period_end, weight * (1.05 - morning), False, minute=(minute + 720) % 1440),
+        spans(is_alone, periods.start, periods.end, 0.6, False, minute=(periods.meaning() == _NOON) * 720),
+    ]
+    return pl.concat(times).cast({"minute": pl.Int16})

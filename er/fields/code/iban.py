@@ -1,0 +1,60 @@
+"""IBANs, written whole or in groups of four."""
+
+import string
+
+import numpy as np
+import polars as pl
+
+from er.fields.spans import spans
+from er.fields.tokens import DIGITS, LETTERS, Flags, Ints, Tokens
+
+_AS_DIGITS = str.maketrans({letter: str(value) for value, letter in enumerate(string.ascii_uppercase, 10)})
+_SHORTEST, _LONGEST = 14, 34
+
+
+def has_iban_checksum(text: str) -> bool:
+    compact = text.replace(" ", "").upper()
+    number = (compact[4:] + compact[:4]).translate(_AS_DIGITS)
+    return number.isascii() and number.isdigit() and int(number) % 97 == 1
+
+
+def _group(tokens: Tokens, at: Ints) -> tuple[Ints, Ints, Flags]:
+    """Where each unbroken run of letters and digits ends, its length, and whether it has a digit."""
+    end, size, has_digit = at + 1, tokens.size[at].astype(np.int64), tokens.kind[at] == DIGITS
+    going = np.arange(len(at))
+    for _ in range(_LONGEST):
+        going = going[tokens.joined[end[going]]]
+        size[going] += tokens.size[end[going]]
+        has_digit[going] = True
+        end[going] += 1
+    return end, size, has_digit
+
+
+def find_ibans(tokens: Tokens) -> pl.DataFrame:
+    """Sure readings for everything shaped like an IBAN. The checksum only settles where a spaced one ends."""
+    start = tokens.digits[tokens.joined[tokens.digits]] - 1
+    start = start[(tokens.size[start] == 2) & ~tokens.joined[start] & (tokens.size[start + 1] >= 2)]
+    end, size, _ = _group(tokens, start)
+    previous_end = end.copy()
+    going = np.flatnonzero(size == 4)
+    for step in range(8):
+        at = end[going]
+        group_end, group_size, has_digit = _group(tokens, at)
+        # The bank's four letters come first, as in NL91 ABNA.
+        is_bank = (step == 0) & (tokens.kind[at] == LETTERS) & (group_size == 4)
+        fits = tokens.gap(at, " ") & (has_digit | is_bank) & (group_size <= 4) & ~tokens.chained(group_end, "[-.,:/]")
+        going, group_end, group_size = going[fits], group_end[fits], group_size[fits]
+        previous_end[going] = end[going]
+        end[going] = group_end
+        size[going] += group_size
+        going = going[group_size == 4]
+    fits = (size >= _SHORTEST) & (size <= _LONGEST)
+    # The last group may be a number that merely follows: "BE68 5390 0754 7034 500 EUR".
+    spaced = np.flatnonzero(fits & (previous_end < end) & (size > 16))
+    shorter = [
+        not has_iban_checksum(text) and has_iban_checksum(text.rpartition(" ")[0])
+        for text in tokens.text(start[spaced], end[spaced])
+    ]
+    cut = spaced[np.array(shorter, dtype=bool)]
+    end[cut] = previous_end[cut]
+    return spans(fits, start, end, 1.0, True, masked=False)

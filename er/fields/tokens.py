@@ -1,0 +1,165 @@
+"""Notes as one long array of tokens, so that every parser works on whole columns."""
+
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from er.fields.characters import CJK, key, plain
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+END, DIGITS, LETTERS, IDEOGRAPH, SIGN = range(5)
+
+_GAP = r"[^\p{L}\p{M}\p{Sc}0-9\x00]*"
+_PIECE = rf"{_GAP}(?:[0-9]+|[\p{{L}}\p{{M}}--[{CJK}]]+|[\p{{L}}\p{{M}}\p{{Sc}}\x00])"
+# A parser may look this far past the last token, or before the first, and finds END there.
+_PADDING = 24
+_MAX_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """Where a lexicon's phrases stand: tokens `start` up to `end`, and each one's place in `meanings`."""
+
+    start: Ints
+    end: Ints
+    entry: Ints
+    keys: list[str]
+    meanings: list[Any]
+
+    def meaning(self) -> NDArray[Any]:
+        """What each occurrence means, for a lexicon of numbers."""
+        return np.array(self.meanings or [0])[self.entry]
+
+
+class Tokens:
+    """Runs of digits, runs of letters, ideographs and currency signs, with an END after each text.
+
+    Spaces and punctuation are not tokens: they are the `gap` before the next one. A parser holds an array
+    of token numbers, `at`, and looks at its neighbours with `at - 1` and `at + 1`.
+    """
+
+    def __init__(self, texts: pl.Series) -> None:
+        texts = plain(texts).fill_null("")
+        pieces = (texts + "\x00").str.extract_all(_PIECE)
+        counts = pieces.list.len().to_numpy()
+        flat = pl.concat([pieces.explode(), pl.Series(["\x00"] * _PADDING)])
+        distinct, self.piece = _numbered(flat)
+        self.row = np.append(np.repeat(np.arange(len(texts), dtype=np.uint32), counts), np.zeros(_PADDING, np.uint32))
+        self.mixed_case = (texts.str.contains(r"\p{Lu}") & texts.str.contains(r"\p{Ll}")).to_numpy()
+        self._bytes = texts.cast(pl.Binary)
+        self._offset = np.append(0, np.cumsum(distinct.str.len_bytes().to_numpy()[self.piece], dtype=np.int64))
+        self._row_offset = self._offset[np.cumsum(counts, dtype=np.int64) - counts]
+        self._describe(distinct)
+        glued = self.gap(slice(None), "")
+        self.is_alphanumeric = (self.kind == DIGITS) | (self.kind == LETTERS)
+        # Whether a token continues the one before it, as "16" does in "a16".
+        self.joined = glued & self.is_alphanumeric & np.roll(self.is_alphanumeric, 1)
+        self.digits = np.flatnonzero(self.kind == DIGITS)
+
+    def _describe(self, pieces: pl.Series) -> None:
+        self.spellings = spelling = pieces.str.replace(f"^{_GAP}", "")
+        size = spelling.str.len_chars()
+        gaps = pieces.str.head(pieces.str.len_chars() - size)
+        self._gap_bytes = gaps.str.len_bytes().to_numpy()
+        gaps, gap_of = _numbered(gaps)
+        self._gaps = [_shortened(gap) for gap in gaps]
+        self._gap = gap_of[self.piece]
+        self._gap_tests: dict[str, Flags] = {}
+
+        initial = spelling.str.head(1)
+        is_digits = initial.str.contains("[0-9]").to_numpy()
+        kinds = [is_digits, *(initial.str.contains(test).to_numpy() for test in (r"\x00", f"[{CJK}]", r"\p{Sc}"))]
+        self.kind = np.select(kinds, [DIGITS, END, IDEOGRAPH, SIGN], LETTERS).astype(np.uint8)[self.piece]
+        self.size = size.clip(0, 999).to_numpy().astype(np.int16)[self.piece]
+        self._number = spelling.str.head(_MAX_DIGITS).cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+        self._capital = initial.str.contains(r"\p{Lu}").to_numpy()
+        self._upper = self._capital & ~spelling.str.contains(r"\p{Ll}").to_numpy()
+
+        words, word_of = _numbered(spelling.clone().scatter(np.flatnonzero(is_digits), "#"))
+        self.keys: dict[str, int] = {}
+        key_of = np.array([self.keys.setdefault(key(word), len(self.keys)) for word in words], dtype=np.int32)
+        self.key = key_of[word_of][self.piece]
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    def number(self, at: Ints) -> Ints:
+        """The value of each run of digits; -1 for other tokens."""
+        return self._number[self.piece[at]]
+
+    def is_digits(self, at: Ints, shortest: int = 1, longest: int = 999) -> Flags:
+        size = self.size[at]
+        return (self.kind[at] == DIGITS) & (size >= shortest) & (size <= longest)
+
+    def is_capital(self, at: Ints) -> Flags:
+        return self._capital[self.piece[at]]
+
+    def is_upper(self, at: Ints) -> Flags:
+        return self._upper[self.piece[at]]
+
+    def gap(self, at: Ints | slice, pattern: str) -> Flags:
+        """Whether the spaces and punctuation before each token are, as a whole, `pattern`."""
+        if pattern not in self._gap_tests:
+            test = re.compile(pattern, re.DOTALL).fullmatch
+            self._gap_tests[pattern] = np.array([test(gap) is not None for gap in self._gaps])
+        return self._gap_tests[pattern][self._gap[at]]
+
+    def same_gap(self, at: Ints, other: Ints) -> Flags:
+        return self._gap[at] == self._gap[other]
+
+    def chained(self, at: Ints, marks: str = "[.,:/'_]") -> Flags:
+        """Whether one mark ties these digits to the digits before them, as the "50" of "12.50"."""
+        return self.gap(at, marks) & (self.kind[at] == DIGITS) & (self.kind[at - 1] == DIGITS)
+
+    def is_word(self, at: Ints | slice, words: Container[str] | frozenset[str]) -> Flags:
+        """Whether each token is one of these lexicon keys."""
+        listed = np.zeros(len(self.keys), dtype=bool)
+        listed[[self.keys[word] for word in self.keys.keys() & words]] = True  # type: ignore[operator]
+        return listed[self.key[at]]
+
+    def find(self, lexicon: Mapping[str, Any]) -> Phrases:
+        """Every occurrence of the lexicon's phrases that is not inside a longer one. "#" stands for digits."""
+        keys = [phrase for phrase in lexicon if phrase and all(map(self.keys.__contains__, phrase.split()))]
+        phrases = [[self.keys[word] for word in phrase.split()] for phrase in keys]
+        # Look for each phrase's longest word, then check the others around it.
+        pivots = [max(range(len(words)), key=lambda n: len(words[n])) for words in map(str.split, keys)]
+        wanted = np.zeros(len(self.keys), dtype=bool)
+        wanted[[phrase[pivot] for phrase, pivot in zip(phrases, pivots, strict=True)]] = True
+        hits = np.flatnonzero(wanted[self.key]) if keys else np.zeros(0, dtype=np.int64)
+        hit_keys = self.key[hits]
+        found = [np.zeros((3, 0), dtype=np.int64)]
+        for entry, (phrase, pivot) in enumerate(zip(phrases, pivots, strict=True)):
+            at = hits[hit_keys == phrase[pivot]] - pivot
+            for step, word in enumerate(phrase if len(phrase) > 1 else []):
+                at = at[(self.key[at + step] == word) & (self.gap(at + step, r"[.'\-]? ?") | (step == 0))]
+            found.append(np.stack([at, at + len(phrase), np.full(len(at), entry)]))
+        start, end, entries = np.concatenate(found, axis=1)
+        order = np.lexsort((-end, start))
+        outer = order[end[order] > np.append(0, np.maximum.accumulate(end[order]))[:-1]]
+        return Phrases(start[outer], end[outer], entries[outer], keys, [lexicon[phrase] for phrase in keys])
+
+    def text(self, start: Ints, end: Ints) -> pl.Series:
+        """What is written from each token `start` up to its `end`."""
+        rows = self.row[start]
+        first = self._offset[start] + self._gap_bytes[self.piece[start]]
+        spans = {"all": self._bytes.gather(rows), "at": first - self._row_offset[rows], "n": self._offset[end] - first}
+        return pl.DataFrame(spans).select(text=pl.col("all").bin.slice("at", "n").cast(pl.String)).to_series()
+
+
+def _numbered(values: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct strings, and each value's place among them."""
+    distinct = values.unique()
+    return distinct, values.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int32)
+
+
+def _shortened(gap: str) -> str:
+    gap = re.sub(r"\s\s+|[^\S \n]", lambda space: "\n" if "\n" in space[0] else "  ", gap)
+    return gap if len(gap) <= 12 else gap[:6] + gap[-6:]

@@ -1,0 +1,60 @@
+"""Split names and notes into the same words."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.tokens import IDEOGRAPH, LETTERS, Flags, Tokens
+from er.fields.words.fold import fold
+
+_STRONG_SEPARATOR = r".*(?:[;|\n]|\s[-/•·]+\s).*"
+_EVERY = slice(None)
+
+
+def _ties(tokens: Tokens) -> tuple[Flags, Flags]:
+    """Which tokens continue the word before them, and which are a possessive "s"."""
+    is_letters = tokens.kind == LETTERS
+    after_letters = is_letters & np.roll(is_letters, 1)
+    by_apostrophe = after_letters & tokens.gap(_EVERY, "'")
+    is_possessive = by_apostrophe & tokens.is_word(_EVERY, {"s"})
+    is_initial = is_letters & (tokens.size == 1) & ~tokens.joined & ~by_apostrophe
+    by_dot = is_initial & np.roll(is_initial, 1) & tokens.gap(_EVERY, r"\.")
+    # "AMAZON4471" is a word and a number; "a16" and "b2b" are one word.
+    is_long = is_letters & (tokens.size > 4) & ~(tokens.joined & np.roll(tokens.joined, -1))
+    by_touch = tokens.joined & ~is_long & ~np.roll(is_long, 1)
+    return by_touch | by_dot | (by_apostrophe & ~is_possessive), is_possessive
+
+
+def words_of(tokens: Tokens, left_out: Flags | None = None) -> pl.DataFrame:
+    """`row`, `position`, `word`, `capital` and `text` of each word that starts on a token not left out."""
+    tied, is_possessive = _ties(tokens)
+    is_part = (tokens.is_alphanumeric | (tokens.kind == IDEOGRAPH)) & ~is_possessive
+    start, end = np.flatnonzero(is_part & ~tied), np.flatnonzero(is_part & ~np.roll(tied, -1)) + 1
+    position = np.cumsum(1 + tokens.gap(start, _STRONG_SEPARATOR), dtype=np.int64)
+    row = tokens.row[start]
+    is_first = np.append(True, row[1:] != row[:-1])[: len(row)]
+    position -= np.maximum.accumulate(position * is_first)
+    if left_out is not None:
+        keep = ~left_out[start]
+        start, end, position, row = start[keep], end[keep], position[keep], row[keep]
+
+    # Most words are one token, and those are folded once for each distinct spelling.
+    longer = np.flatnonzero(end - start > 1)
+    spellings = pl.concat([tokens.spellings, tokens.text(start[longer], end[longer])])
+    entry = tokens.piece[start]
+    entry[longer] = len(tokens.spellings) + np.arange(len(longer))
+    folded = fold(spellings).str.replace_all("[^a-z0-9]+", "")
+    words = pl.DataFrame(
+        {
+            "row": row,
+            "position": position.astype(np.int32),
+            "word": folded.gather(entry),
+            "capital": tokens.is_capital(start) & tokens.mixed_case[row],
+            "text": spellings.gather(entry),
+        }
+    )
+    return words.filter(pl.col("word") != "")
+
+
+def split_words(cells: pl.Series) -> pl.DataFrame:
+    """Every word of every cell, as `scan` gives them for notes."""
+    return words_of(Tokens(cells))
