@@ -31,11 +31,11 @@ class Draft:
 class Overlap:
     """Decides which sides record each thing."""
 
-    def __init__(self, dice: Dice) -> None:
+    def __init__(self, dice: Dice, rows: int) -> None:
         self.dice = dice
         shares = {0.0: 2, 0.03: 1.5, 0.08: 3, 0.15: 2, 0.3: 1, 0.6: 0.5}
         left, right = dice.weighted(shares), dice.weighted(shares)
-        if dice.chance(0.08):
+        if rows >= 20 and dice.chance(0.08):
             left, right = dice.pick([0.7, 0.85, 0.95]), min(right, 0.3)
         dice.traits["unpaired"] = f"{left},{right}"
         left_odds, right_odds = left / (1 - left), right / (1 - right)

@@ -49,7 +49,7 @@ def _headers(dice: Dice, rows: list[Row], spoken: Language, agreed: dict[str, st
         options = dice.ours(bank("headers", "english")[role])
         if style == "translated":
             translations = spoken.headers.get(role, [])
-            options = [h for h in translations if not (dice.held_out and h in _trained_headers())] or options
+            options = [h for h in translations if not (dice.held_out and h.casefold() in _trained_headers())] or options
         header = agreed.get(role) or dress(f"{blank}{number}" if style == "meaningless" else dice.skewed(options))
         headers[role] = f"{header}_{number}" if header in headers.values() else header
     return headers
@@ -58,4 +58,4 @@ def _headers(dice: Dice, rows: list[Row], spoken: Language, agreed: dict[str, st
 @cache
 def _trained_headers() -> set[str]:
     banks = [bank("headers", "english"), *(language(code).headers for code in language_codes(held_out=False))]
-    return {header for headers in banks for options in headers.values() for header in options}
+    return {header.casefold() for headers in banks for options in headers.values() for header in options}

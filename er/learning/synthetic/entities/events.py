@@ -72,11 +72,12 @@ class Events:
     def retold(self, event: Event, carefully: bool) -> Row:
         dice, language = self.dice, self.language
         today = event.day - dice.pick([0, 0, 0, 1, 1, 2, 4, 6, 11, -1])
+        form = "full" if carefully else dice.pick(self.name_forms)
         facts = self._facts(event) | {
             "date": self.dates.relative(event.day, today) if self.written_on else self.dates.write(event.day),
             "time": write_time(event.minutes, dice.pick(self.time_forms)),
-            "place": write_name(dice, self.places[event.place], dice.pick(self.name_forms), self.typo_rate),
-            "person": write_name(dice, self.people[event.person], dice.pick(self.name_forms), self.typo_rate),
+            "place": write_name(dice, self.places[event.place], form, self.typo_rate),
+            "person": write_name(dice, self.people[event.person], form, self.typo_rate),
         }
         values = {field: facts[field] for field, rate in self.rates.items() if dice.chance(rate + carefully)}
         pieces = []

@@ -26,7 +26,7 @@ class Source(Protocol[Thing]):
 
 
 def list_twice(dice: Dice, source: Source[Thing], rows: int) -> Draft:
-    draft, overlap = Draft(), Overlap(dice)
+    draft, overlap = Draft(), Overlap(dice, rows)
     listed: set[Thing] = set()
 
     def record(thing: Thing, sides: tuple[bool, bool], kind: str) -> None:

@@ -20,7 +20,7 @@ class Books:
         self.world, self.left, self.right = world, left, right
         self.fields = left.fields & right.fields
         self.draft = Draft()
-        self.overlap = Overlap(dice)
+        self.overlap = Overlap(dice, world.rows)
         self.near_misses = near_misses_for(self.fields)
         self.near_miss_rate = near_miss_rate(dice, world.rows)
         self.series_rate = dice.pick([0, 0.005, 0.02, 0.06]) * bool(self.fields & {"date", "reference"})

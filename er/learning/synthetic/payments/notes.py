@@ -2,6 +2,7 @@
 
 from er.learning.synthetic.draft import Row
 from er.learning.synthetic.languages import Language
+from er.learning.synthetic.parties import new_firm
 from er.learning.synthetic.payments.world import Payment, World
 from er.learning.synthetic.spelling.amounts import AmountStyle
 from er.learning.synthetic.spelling.codes import ACCOUNT_FORMS, REFERENCE_FORMS, quote_account, quote_reference
@@ -33,7 +34,8 @@ class Notes:
             "aside": dice.pick([0, 0, 0.15, 0.5]),
         }
         self.fields = {field for field, rate in self.rates.items() if rate} | {"currency"}
-        if dice.chance(0.3):
+        self.signed = dice.chance(0.08)
+        if self.signed or dice.chance(0.25):
             self.fields.add("direction")
         self.prose_rate = dice.trait("prose", {0.0: 4, 0.4: 3, 1.0: 3})
         self.label_rate, self.verb_rate = dice.pick([0, 0.3, 0.7, 1]), dice.pick([0, 0.3, 0.8])
@@ -87,6 +89,8 @@ class Notes:
         values = {}
         if "amount" in said or "currency" in said:
             values["amount"] = self._amount(payment, amounts, language)
+            if self.signed and values["amount"][0].isdecimal():
+                values["amount"] = ("-" if payment.outgoing else "+") + values["amount"]
             if payment.fee and dice.random() < self.fee_rate:
                 values["fee"] = amounts.money(payment.fee, payment.currency)
                 if dice.random() < self.gross_rate:
@@ -103,6 +107,8 @@ class Notes:
             if not stressed and dice.random() < self.typo_rate:
                 values["account"] = wrong_digit(dice, values["account"], within_last=8)
                 payment.flaw = payment.flaw or "typo"
+            if len(values["account"]) <= 6 and language.code == "en":
+                values["account"] = f"ending {values['account']}"
         if "reference" in said:
             form = dice.pick(self.reference_forms)
             values["reference"] = ", ".join([quote_reference(dice, one, form) for one in payment.references])
@@ -166,5 +172,6 @@ class Notes:
             count=dice.between(2, 40),
             code=dice.digits(dice.between(4, 9)),
             time=write_time(dice.between(420, 1260)),
+            firm=new_firm(dice, language).name if "{firm}" in aside else "",
             name=dice.pick(language.given_names),
         )

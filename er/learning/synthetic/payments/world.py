@@ -12,7 +12,7 @@ from er.learning.synthetic.spelling.dates import draw_start
 
 CURRENCIES = ("EUR", "USD", "GBP", "CHF", "CAD", "AUD", "SEK", "PLN", "INR")
 _DECIMALS = {"JPY": 0, "KRW": 0, "IDR": 0, "KWD": 3}
-_LAGS = {
+_LAGS: dict[str, dict[str, float]] = {
     "notes": {"none": 4, "near": 4, "settlement": 2.5, "tail": 1, "terms": 0.2},
     "invoices": {"terms": 4, "long": 3, "tail": 2, "settlement": 1},
     "feeds": {"none": 2, "near": 2, "settlement": 3, "tail": 4},
@@ -68,7 +68,7 @@ class World:
         self.span = max(span, rows // 300)
         self.amounts = dice.trait("amounts", {"cents": 4, "whole": 1.5, "mixed": 5, "round": 1.5, "equal": 0.3})
         self.magnitude = dice.uniform(2, 4.5) if genre == "receipt" else dice.uniform(3, 7.5)
-        self.magnitude += 4 * (self.decimals == 0)
+        self.magnitude += 4 * (self.decimals == 0 or self.currency in ("INR", "HUF", "RUB"))
         self.spread = dice.uniform(0.6, 1.8)
         self.price_list = [self._round_amount() for _ in range(dice.between(4, 30))]
         self.lag = dice.trait("lag", _LAGS[setting])
@@ -84,10 +84,11 @@ class World:
         self.series = ReferenceSeries(dice, date.fromordinal(self.start).year, sequential=setting == "invoices")
 
     def payment(self) -> Payment:
-        dice = self.dice
+        dice, party = self.dice, self.cast.draw()
+        owner = dice.pick(self.owners) if self.owners else self.cast.draw()
         return Payment(
-            party=self.cast.draw(),
-            owner=dice.pick(self.owners) if self.owners else self.cast.draw(),
+            party=party,
+            owner=self.cast.stranger() if owner is party else owner,
             amount=self.amount(),
             currency=dice.pick(CURRENCIES) if dice.random() < self.foreign_rate else self.currency,
             day=self.start + int(dice.random() * self.span),

@@ -29,7 +29,7 @@ class AmountStyle:
         self.marks = dice.habit({**_MARKS, (group, point): 5, ("", point): 6}, variety)
         self.currency_forms = dice.habit(_CURRENCY_FORMS, variety)
         self.zeros = dice.habit({"keep": 5 / variety, "drop_whole": 2, "drop_all": 0.6}, variety)
-        self.lakhs = language.code == "hi"
+        self.lakhs = language.code == "hi" or (language.code == "en" and dice.chance(0.05))
 
     def figures(self, amount: int) -> str:
         group, point = self.dice.pick(self.marks)
@@ -63,9 +63,11 @@ class AmountStyle:
         return f"{figures} {currency}"
 
     def thousands(self, amount: int, currency: str) -> str:
-        """`2.5k`, where that loses nothing."""
+        """`2.5k` or `1.2 lakh`, where that loses nothing."""
         if amount < 1000 * self.unit or amount % (10 * self.unit):
             return self.money(amount, currency)
+        if currency == "INR" and amount >= 10**5 * self.unit:
+            return self.with_currency(f"{amount / self.unit / 10**5:.10g} lakh", currency)
         figures = f"{amount / self.unit / 1000:.10g}".replace(".", self.marks[0][1])
         return self.with_currency(figures + self.dice.pick("kkK"), currency)
 

@@ -1,5 +1,6 @@
 """Days and times of day. Days are ordinals, as `date.toordinal` gives them."""
 
+from collections.abc import Mapping
 from datetime import date
 from functools import cache
 
@@ -36,7 +37,12 @@ _TEXT_FORMS = {
 _ENGLISH_FORMS = {"{mon} {d}, {y}": 3, "{month} {nth}": 3, "{nth} of {month}": 2, "{mon} {d}": 2, "{nth} {mon} {y}": 1}
 _EAST_ASIAN_FORMS = {"{y}年{m}月{d}日": 8, "{m}月{d}日": 8, "{y}/{m}/{d}": 4, "{y}-{m:02}-{d:02}": 4, "{m}/{d}": 2}
 _KOREAN_FORMS = {"{y}년 {m}월 {d}일": 4, "{m}월 {d}일": 4, "{y}.{m:02}.{d:02}": 3, "{y}-{m:02}-{d:02}": 3}
-_OWN_FORMS = {"en": _TEXT_FORMS | _ENGLISH_FORMS, "zh": _EAST_ASIAN_FORMS, "ja": _EAST_ASIAN_FORMS, "ko": _KOREAN_FORMS}
+_OWN_FORMS: dict[str, Mapping[str, float]] = {
+    "en": _TEXT_FORMS | _ENGLISH_FORMS,
+    "zh": _EAST_ASIAN_FORMS,
+    "ja": _EAST_ASIAN_FORMS,
+    "ko": _KOREAN_FORMS,
+}
 
 
 class DateStyle:
