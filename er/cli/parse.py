@@ -1,2 +1,28 @@
-def command() -> None:
-    raise NotImplementedError
+"""`er parse`."""
+
+from typing import Annotated
+
+import typer
+
+from er.cli.options import DateOrder, Output, Quiet, Sheet
+from er.cli.output import emit, say
+
+
+def command(
+    notes: Annotated[str, typer.Argument(help="A table with a column of notes, or a text file with one on each line.")],
+    output: Output = None,
+    column: Annotated[str | None, typer.Option(help="The column of notes. Default: every column of free text.")] = None,
+    id_column: Annotated[str | None, typer.Option("--id", help='The column of ids. Default: "id".')] = None,
+    sheet: Sheet = None,
+    date_order: DateOrder = None,
+    quiet: Quiet = False,
+) -> None:
+    """Show the amount, currency, fee, date, account, name and reference read from each note."""
+    from er.commands.parse import parse
+    from er.tables.write import check_output
+
+    check_output(output, [notes])
+    result = parse(notes, column=column, id_column=id_column, sheet=sheet, date_order=date_order)
+    emit(result, output)
+    found = ", ".join(f"{field} in {result[field].count():,}" for field in ("amount", "date", "account", "name"))
+    say(f"Read {result.height:,} notes: {found}.", quiet)

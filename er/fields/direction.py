@@ -5,7 +5,7 @@ import polars as pl
 from er.fields.lexicon.typed import by_phrase
 from er.fields.tokens import Tokens
 
-_VERBS = by_phrase(
+VERBS = by_phrase(
     {
         -1: """paid, pay, bought, purchase, purchased, spent, sent, debit, debited, charged, withdrawal, withdrawn,
         withdrew, outgoing, payout, bezahlt, gezahlt, gekauft, überwiesen, abgebucht, lastschrift, belastung,
@@ -34,7 +34,7 @@ _VERBS = by_phrase(
 
 def find_directions(tokens: Tokens) -> pl.DataFrame:
     """`row` and `direction` for each note whose words agree: -1 is money out, +1 money in."""
-    found = tokens.find(_VERBS)
+    found = tokens.find(VERBS)
     said = pl.DataFrame({"row": tokens.row[found.start], "direction": found.meaning()}).cast({"direction": pl.Int8})
     said = said.filter(pl.col("direction") != 0).unique()
     return said.filter(pl.col("row").is_unique()).sort("row")

@@ -1,7 +1,9 @@
 """Read everything that notes mention, keeping every plausible reading for the matcher to choose from."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
 
+import numpy as np
 import polars as pl
 
 from er.fields.amount.mentions import find_amounts
@@ -9,13 +11,17 @@ from er.fields.amount.roles import assign_roles
 from er.fields.amount.units import find_units
 from er.fields.clock.mentions import find_times
 from er.fields.code.iban import find_ibans
+from er.fields.code.masks import CROSSES
 from er.fields.code.mentions import find_codes, find_emails, find_spaced_numbers, with_normal_form
 from er.fields.cues import Cues
 from er.fields.date.mentions import find_dates
 from er.fields.direction import find_directions
-from er.fields.spans import claimed, covered, mentions, outside, with_rows
+from er.fields.spans import claimed, covered, mentions, outside
 from er.fields.tokens import LETTERS, Tokens
 from er.fields.words.split import words_of
+
+# Notes are read this much at a time, which bounds memory and lets every core work.
+_BATCH_BYTES = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Mentions:
     times: pl.DataFrame
     """row, minute, weight, text"""
     codes: pl.DataFrame
-    """row, code, masked, weight, text"""
+    """row, code, masked, role ("account", "reference" or "contact" where the note says so), weight, text"""
     words: pl.DataFrame
     """row, position, word, capital, text"""
     directions: pl.DataFrame
@@ -56,16 +62,17 @@ def _scan_batch(texts: pl.Series, anchors: pl.Series | None) -> Mentions:
     times = find_times(tokens, ~taken)
     taken |= claimed(tokens, times)
     likely = [found.filter(pl.col("weight") > 0.45).select("start", "end") for found in (dates, times)]
-    groups = find_spaced_numbers(tokens, ~taken).filter(pl.col("weight") > 0.5).select("start", "end")
+    groups = find_spaced_numbers(tokens, cues, ~taken).filter(pl.col("weight") > 0.5).select("start", "end")
     amounts = find_amounts(tokens, units, cues, ~taken, covered(tokens, pl.concat([*likely, groups])))
-    priced = claimed(tokens, amounts.filter(pl.col("currency").is_not_null()))
+    priced = claimed(tokens, amounts.filter("is_priced"))
     taken |= claimed(tokens, amounts)
     codes = find_codes(tokens, cues, ~taken)
     # A whole word stays a word even inside a code: "Smith-4471".
     in_word = (tokens.kind == LETTERS) & (tokens.size > 4)
     taken |= claimed(tokens, codes) & ~in_word
-    amounts = assign_roles(with_rows(tokens, amounts))
-    codes = with_normal_form(mentions(tokens, pl.concat([addresses, codes]), ["masked"]))
+    taken |= tokens.is_word(slice(None), CROSSES) & np.roll(taken, -1)
+    amounts = assign_roles(amounts)
+    codes = with_normal_form(mentions(tokens, pl.concat([addresses, codes]), ["masked", "label"]))
     return Mentions(
         amounts=mentions(tokens, amounts, ["value", "currency", "role", "sign"]),
         dates=_best_of_each(
@@ -80,4 +87,19 @@ def _scan_batch(texts: pl.Series, anchors: pl.Series | None) -> Mentions:
 
 def scan(texts: pl.Series, anchors: pl.Series | None = None) -> Mentions:
     """Every mention in every text. `anchors` holds the date that each row's "yesterday" counts from."""
-    return _scan_batch(texts, anchors)
+    batch = texts.cast(pl.String).str.len_bytes().fill_null(0).cast(pl.Int64).cum_sum() // _BATCH_BYTES
+    firsts = batch.is_first_distinct().arg_true().to_list() or [0]
+
+    def scan_rows(first: int, end: int) -> Mentions:
+        return _scan_batch(texts[first:end], None if anchors is None else anchors[first:end])
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        parts = list(pool.map(scan_rows, firsts, [*firsts[1:], len(texts)]))
+    tables = (
+        [
+            getattr(part, kind.name).with_columns(pl.col("row") + first)
+            for part, first in zip(parts, firsts, strict=True)
+        ]
+        for kind in fields(Mentions)
+    )
+    return Mentions(*(pl.concat(pieces, rechunk=True) for pieces in tables))

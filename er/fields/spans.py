@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from er.fields.tokens import Flags, Ints, Tokens
 
@@ -22,7 +23,7 @@ def spans(keep: Flags, start: Ints, end: Ints, weight: Any, sure: Any, **values:
             for name, value in columns.items()
         }
     )
-    return frame.cast({"start": pl.Int64, "end": pl.Int64, "weight": pl.Float64})
+    return frame.cast({cs.integer(): pl.Int64, "weight": pl.Float64})
 
 
 def inside(start: Ints, end: Ints) -> Ints:

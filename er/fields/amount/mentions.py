@@ -7,10 +7,10 @@ from er.fields.amount.figures import Form, find_figures
 from er.fields.amount.spelled import find_spelled
 from er.fields.amount.units import Units
 from er.fields.code.masks import is_masked
-from er.fields.cues import FEE, LABEL, TAIL, TOTAL, Cues
+from er.fields.cues import FEE, LABELS, TOTAL, Cues
 from er.fields.currency import has_three_decimals
 from er.fields.lexicon.typed import listed
-from er.fields.spans import spans
+from er.fields.spans import spans, with_rows
 from er.fields.tokens import DIGITS, LETTERS, SIGN, Flags, Floats, Ints, Tokens
 
 # How much each form looks like money when no currency stands beside it.
@@ -83,6 +83,20 @@ def _with_cents(tokens: Tokens, amounts: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([amounts.filter(~pl.col("figure").is_in(parts.implode())), both.select(amounts.columns)])
 
 
+def _with_stray_currency(tokens: Tokens, units: Units, amounts: pl.DataFrame) -> pl.DataFrame:
+    """Give a note's only currency to its amounts when it stands beside none: "Amount (EUR): 45"."""
+    is_clear = units.trust_before == 1
+    named = pl.DataFrame({"row": tokens.row[units.start[is_clear]], "stray": units.entry[is_clear]}).unique()
+    named = named.filter(pl.col("row").is_unique())
+    amounts = with_rows(tokens, amounts)
+    named = named.join(amounts.filter(pl.col("entry") >= 0), on="row", how="anti")
+    amounts = amounts.join(named, on="row", how="left", maintain_order="left")
+    codes = pl.Series([*units.codes, None], dtype=pl.String)
+    return amounts.with_columns(
+        is_priced=pl.col("entry") >= 0, currency=codes.gather(amounts["stray"].fill_null(amounts["entry"]))
+    )
+
+
 def find_amounts(tokens: Tokens, units: Units, cues: Cues, free: Flags, doubted: Flags) -> pl.DataFrame:
     """Readings with `value`, `currency`, `sign` and `cue`. `doubted` tokens may also be read as something else."""
     numbers = pl.concat([find_figures(tokens, free), find_spelled(tokens, free)])
@@ -103,7 +117,7 @@ def find_amounts(tokens: Tokens, units: Units, cues: Cues, free: Flags, doubted:
     look *= np.where(is_bare & (digits > 4) & (value % 100 == 0), 2, 1)
     cue = cues.before(first, reach=2)
     label = cues.before(first)
-    is_labelled = (label == LABEL) | (label == TAIL) | tokens.gap(first, ".*[#°] ?")
+    is_labelled = np.isin(label, LABELS) | tokens.gap(first, ".*[#°] ?")
     look *= np.where(is_labelled & (form <= Form.SPACED), 0.15, 1)
     look = np.where((label == TOTAL) | (label == FEE), np.maximum(look, 0.7), look)
     look *= np.where(doubted[start], np.where(form == Form.CENTS, 0.9, 0.35), 1)
@@ -126,6 +140,7 @@ def find_amounts(tokens: Tokens, units: Units, cues: Cues, free: Flags, doubted:
     # A lone short number word stays only to be read as cents.
     weight = np.where(is_spelled & (share < 0.5) & (trust == 0), 0, weight)
     is_sure = (trust >= 0.8) | is_cents | ((form == Form.GROUPED) & (end - start == 2)) | (is_spelled & (share == 1))
+    is_sure |= (form == Form.SCALED) & tokens.chained(start + 1)
     amounts = spans(
         keep,
         first,
@@ -142,17 +157,18 @@ def find_amounts(tokens: Tokens, units: Units, cues: Cues, free: Flags, doubted:
         thousandths=form == Form.THOUSANDTHS,
         two_ways=numbers["two_ways"].to_numpy(),
     )
-    codes = pl.Series([*units.codes, None], dtype=pl.String)
     amounts = _with_cents(tokens, amounts).filter(pl.col("weight") > 0)
-    amounts = amounts.with_columns(currency=codes.gather(amounts["entry"]))
+    amounts = _with_stray_currency(tokens, units, amounts)
     is_less_likely = pl.col("two_ways") & (pl.col("thousandths") != has_three_decimals(pl.col("currency")))
     return amounts.select(
         "start",
         "end",
+        "row",
         "sure",
+        "is_priced",
         pl.col("value").round(8),
         "currency",
-        "sign",
+        pl.col("sign").cast(pl.Int8),
         "cue",
         "cue_after",
         weight=pl.col("weight") * pl.when(is_less_likely).then(0.12).otherwise(1),

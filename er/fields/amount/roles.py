@@ -63,17 +63,18 @@ def _sums(amounts: pl.DataFrame) -> pl.DataFrame:
     """Each net amount plus each smaller sum that may be its fee."""
     look = pl.col("look")
     candidates = amounts.filter(look >= _POSSIBLE, pl.col("is_fee") | (pl.col("sums") <= _FEW) | (_WEIGHT >= _MONEY))
+    candidates = candidates.filter(pl.col("row").is_duplicated())
     by_weight = candidates.sort("weight", descending=True, maintain_order=True)
     place = pl.int_range(pl.len()).over("row", "is_fee")
     by_weight = by_weight.filter(place < 2 * _FEW)
     nets = by_weight.filter(~pl.col("is_fee"), place < 2)
     fees = by_weight.filter(pl.col("is_fee") | (pl.col("sums") <= _FEW)).select(
-        "row", fee="value", fee_look=look, fee_start="start", fee_currency="currency", is_named="is_fee"
+        "row", fee="value", fee_look=look, fee_start="start", fee_end="end", fee_currency="currency", is_named="is_fee"
     )
     share = pl.when("is_named").then(_NAMED_FEE_SHARE).otherwise(_UNNAMED_FEE_SHARE)
     pairs = nets.join(fees, on="row", maintain_order="left_right").filter(
         pl.col("fee") <= share * _VALUE,
-        pl.col("fee_start") != pl.col("start"),
+        (pl.col("fee_start") >= pl.col("end")) | (pl.col("fee_end") <= pl.col("start")),
         (pl.col("currency").str.head(3) == pl.col("fee_currency").str.head(3)).fill_null(True),
     )
     return pairs.with_columns(gross=(_VALUE + pl.col("fee")).round(8))

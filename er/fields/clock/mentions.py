@@ -61,11 +61,6 @@ def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
     at = at[
         ~(tokens.chained(at) & free[at - 1]) & (~tokens.joined[at] | (tokens.is_word(at - 1, {"t"}) & ~free[at - 2]))
     ]
-    # The +02:00 of a timestamp is its zone.
-    at = at[
-        ~(tokens.chained(at, r"\+") & tokens.chained(at - 1, "[:.]"))
-        & ~(tokens.chained(at, "-") & tokens.chained(at - 2, ":"))
-    ]
     hour = np.append(tokens.number(at), words.meaning())
     end, at = np.append(at + 1, words.end), np.append(at, words.start)
     at, end, hour = at[hour <= 24], end[hour <= 24], hour[hour <= 24]
@@ -75,7 +70,15 @@ def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
     has_colon = has_minutes & tokens.gap(end, ":")
     minute = has_minutes * tokens.number(end)
     end = end + has_minutes
-    end = end + (has_colon & tokens.chained(end, ":") & (tokens.size[end] == 2))
+    has_seconds = has_colon & tokens.chained(end, ":") & (tokens.size[end] == 2)
+    end = end + has_seconds
+    end = end + (has_seconds & tokens.chained(end, r"\.") & (tokens.size[end] > 2))
+    # The +02:00 of a timestamp is its zone, not another time.
+    has_zone = has_colon & (
+        tokens.chained(end, r"\+") | (has_seconds & tokens.chained(end, "-") & ~tokens.chained(end + 2, ":"))
+    )
+    end = end + has_zone + (has_zone & tokens.chained(end + 1, ":"))
+    is_zone = np.isin(at, end[has_zone] - 2) & ~has_zone
     is_whole = ~tokens.chained(end) | has_colon
     has_unit, _, unit_end = _beside(tokens, tokens.find(_HOUR_UNITS), end, after=True)
     # "3 h" and "2 hours" may be durations.
@@ -106,9 +109,16 @@ def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
         [np.where(has_at, 0.7, 0.2), 0.95, 0.9, 0.6, 0.3],
         0.0,
     )
-    keep = (weight > 0) & is_whole & (~tokens.joined[period_end] | has_colon)
+    keep = (weight > 0) & ~is_zone & is_whole & (~tokens.joined[period_end] | has_colon)
     is_late = (period == _PM) | ((period == _NIGHT) & (hour >= 6) & (hour < 12)) | ((period == _NOON) & (hour % 12 < 6))
-    is_open = (period < 0) & (hour >= 1) & (hour < 12) & ~(is_figure & (tokens.size[at] == 2) & (hour < 10))
+    is_open = (
+        (period < 0)
+        & ~has_seconds
+        & ~tokens.joined[at]
+        & (hour >= 1)
+        & (hour < 12)
+        & ~(is_figure & (tokens.size[at] == 2) & (hour < 10))
+    )
     minute = minute + 60 * np.where((period >= 0) & (hour <= 12), hour % 12 + 12 * is_late, hour)
     # People seldom mean the small hours.
     morning = np.where(is_open, np.where(hour >= 8, 0.7, 0.4), 1)

@@ -5,6 +5,7 @@ import string
 import numpy as np
 import polars as pl
 
+from er.fields.cues import ACCOUNT
 from er.fields.spans import spans
 from er.fields.tokens import DIGITS, LETTERS, Flags, Ints, Tokens
 
@@ -57,4 +58,4 @@ def find_ibans(tokens: Tokens) -> pl.DataFrame:
     ]
     cut = spaced[np.array(shorter, dtype=bool)]
     end[cut] = previous_end[cut]
-    return spans(fits, start, end, 1.0, True, masked=False)
+    return spans(fits, start, end, 1.0, True, masked=False, label=ACCOUNT)

@@ -11,10 +11,13 @@ from er.fields.tokens import Flags, Ints, Tokens
 
 NO_ANCHOR = np.iinfo(np.int32).min
 
+_MONTHS = np.arange(-200 * 12, 300 * 12)
+_FIRST_DAYS = _MONTHS.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
 
 def first_of_month(months: Ints) -> Ints:
     """The first day of each month, counted from January 1970."""
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    return np.take(_FIRST_DAYS, months - _MONTHS[0], mode="clip")
 
 
 def month_of(days: Ints) -> Ints:

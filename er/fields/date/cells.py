@@ -137,17 +137,23 @@ def _choose(distinct: list[str], order: str | None) -> list[tuple[date | None, d
     return chosen
 
 
-def read_dates(cells: pl.Series, order: str | None = None) -> pl.DataFrame:
-    """One row per cell: `date`, `other_date` where nothing settles day and month, `has_year` and `minute`."""
+def check_order(order: str | None) -> str | None:
+    """The date order that a user asked for, in lower case."""
     if order is not None and order.lower() not in ORDERS:
         raise UserError(f'The date order "{order}" is not known. Use one of: {", ".join(ORDERS)}.')
+    return order and order.lower()
+
+
+def read_dates(cells: pl.Series, order: str | None = None) -> pl.DataFrame:
+    """One row per cell: `date`, `other_date` where nothing settles day and month, `has_year` and `minute`."""
+    order = check_order(order)
     text = plain(cells).str.strip_chars()
     text = pl.select(pl.when(text.str.len_chars() <= 80).then(text)).to_series()
     text = text.str.replace(r"^([0-9]{8})T?([0-9]{2})([0-9]{2})(?:[0-9]{2}(?:\.[0-9]+)?)?Z?(?:\[.*\])?$", "$1 $2:$3")
     days = pl.DataFrame({"day": text.str.replace(_TIME, " ").str.replace_all(r"\s+", " ").str.strip_chars()})
     distinct = days["day"].filter(days["day"].str.contains("[0-9]")).unique()
     known = pl.DataFrame(
-        _choose(distinct.to_list(), order and order.lower()),
+        _choose(distinct.to_list(), order),
         schema={"date": pl.Date, "other_date": pl.Date, "has_year": pl.Boolean},
         orient="row",
     ).with_columns(day=distinct)

@@ -109,9 +109,18 @@ def _with_years(
     # A comma belongs in "March 5, 2024"; after "5 March" it may start an amount.
     is_apart = tokens.gap(at, ",.*") & ((days.end < end) | is_short)
     is_odd = (year < 2005) | (year > 2035)
+    is_timed = tokens.gap(at + 1, ",? +") & tokens.chained(at + 2, ":")
     belief = np.select(
-        [~has_year, is_tight, _is_priced(tokens, units, at + 1), is_short & is_apart, is_short | is_odd, is_apart],
-        [0.0, 1.0, 0.15, 0.25, 0.6, 0.8],
+        [
+            ~has_year,
+            is_tight,
+            _is_priced(tokens, units, at + 1),
+            is_timed,
+            is_short & is_apart,
+            is_short | is_odd,
+            is_apart,
+        ],
+        [0.0, 1.0, 0.15, 1.0, 0.25, 0.7, 0.8],
         1.0,
     )
     # Hungarian and Lithuanian put the year first.

@@ -1,0 +1,88 @@
+"""Choose one reading of each kind for each note, as `er parse` shows them."""
+
+import polars as pl
+
+from er.fields.scan import Mentions
+from er.fields.words.guess import as_written, guess_names
+
+# Below these weights a reading is worth offering to another table, but not worth showing alone.
+_LEAST_AMOUNT, _LEAST_DATE, _LEAST_CODE = 0.21, 0.25, 0.5
+_ACCOUNT_DIGITS = 7
+
+
+def _likeliest(found: pl.DataFrame) -> pl.DataFrame:
+    """Each row's heaviest mention; the first written among equals."""
+    return found.sort("weight", descending=True, maintain_order=True).unique("row", keep="first")
+
+
+def _per_note(rows: int, *tables: pl.DataFrame) -> pl.DataFrame:
+    notes = pl.DataFrame({"row": pl.int_range(rows, dtype=pl.UInt32, eager=True)})
+    for table in tables:
+        notes = notes.join(table, on="row", how="left", maintain_order="left")
+    return notes.drop("row")
+
+
+def fees_and_currencies(mentions: Mentions, rows: int) -> pl.DataFrame:
+    """One row per note: its `fee`, and the likeliest ISO code of its `currency`."""
+    amounts = mentions.amounts
+    fees = _likeliest(amounts.filter(pl.col("role") == "fee")).select("row", fee="value")
+    currencies = _likeliest(amounts.drop_nulls("currency")).select("row", pl.col("currency").str.head(3))
+    return _per_note(rows, fees, currencies)
+
+
+def _usual_reading(dates: pl.DataFrame) -> str | None:
+    """The order of day and month in the notes whose dates can be read only one way."""
+    first = dates.filter(reading="plain")["text"].str.extract(r"^([0-9]{1,2})[-/][0-9]{1,2}(?:[-/][0-9]+)?$")
+    day = dates.filter(reading="plain")["date"].dt.day()
+    is_day_first = (first.cast(pl.Int8) == day).filter(day > 12).drop_nulls()
+    return "month_first" if len(is_day_first) > 2 * is_day_first.sum() else None
+
+
+def _dates(dates: pl.DataFrame, order: str | None) -> pl.DataFrame:
+    readings = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}
+    # A stated order overrules the habits of dots and slashes; a learned one only breaks near ties.
+    preferred, factor = (readings[order], 20.0) if order else (_usual_reading(dates), 1.3)
+    is_preferred = pl.col("reading").eq_missing(preferred)
+    dates = dates.with_columns(weight=(pl.col("weight") * pl.when(is_preferred).then(factor).otherwise(1)).clip(0, 1))
+    date = pl.col("date").dt
+    # ISO 8601 writes a date without a year as --05-20.
+    written = pl.when("has_year").then(date.to_string("%Y-%m-%d")).otherwise(date.to_string("--%m-%d"))
+    return _likeliest(dates.filter(pl.col("weight") >= _LEAST_DATE)).select("row", date=written)
+
+
+def _accounts_and_references(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    role, code = pl.col("role"), pl.col("code")
+    is_long_number = code.str.contains(f"^[0-9]{{{_ACCOUNT_DIGITS},}}$")
+    guess = pl.when(is_long_number).then(pl.lit("account")).otherwise(pl.lit("reference"))
+    codes = codes.filter(pl.col("weight") >= _LEAST_CODE).with_columns(
+        weight=pl.col("weight") + role.is_not_null(), role=role.fill_null(guess)
+    )
+    accounts = _likeliest(codes.filter(role="account")).select("row", account=pl.col("text").str.replace_all(" ", ""))
+    return accounts, _likeliest(codes.filter(role="reference")).select("row", reference="text")
+
+
+def _names(words: pl.DataFrame, texts: pl.Series | None) -> pl.DataFrame:
+    names = guess_names(words)
+    if texts is None:
+        return names.with_columns(pl.col("name").list.join(" "))
+    written = map(as_written, names["name"].to_list(), texts.gather(names["row"]))
+    return names.with_columns(name=pl.Series(list(written), dtype=pl.String))
+
+
+def summarise(
+    mentions: Mentions, rows: int, texts: pl.Series | None = None, date_order: str | None = None
+) -> pl.DataFrame:
+    """One row per note: `amount`, `currency`, `fee`, `date`, `account`, `name` and `reference`.
+
+    With the scanned `texts`, names keep their punctuation.
+    """
+    amounts = _likeliest(mentions.amounts.filter(pl.col("role") == "amount", pl.col("weight") >= _LEAST_AMOUNT))
+    signed = pl.when(pl.col("sign") < 0).then(-pl.col("value")).otherwise("value")
+    chosen = _per_note(
+        rows,
+        amounts.select("row", amount=signed),
+        _dates(mentions.dates, date_order),
+        *_accounts_and_references(mentions.codes),
+        _names(mentions.words, texts),
+    ).hstack(fees_and_currencies(mentions, rows))
+    return chosen.select("amount", "currency", "fee", "date", "account", "name", "reference")
