@@ -19,10 +19,11 @@ _CLEAR = (
 # These give a direction only opposite each other: a column that always says "Paid" is a status.
 _PAIRED = (
     "out, db, deb, dt, sent, send, paid, spent, expense, expenses, purchase, charge, ausgabe, auszahlung, lastschrift, "
-    "dépense, sortie, retrait, gasto, retiro, debe, despesa, dare, spesa, uit, uitgave, ut, ud, utgift, wydatek, výdaj, "
-    "kiadás, gider, расход, keluar",
+    "dépense, sortie, retrait, gasto, retiro, debe, despesa, dare, spesa, uit, uitgave, ut, ud, utgift, wydatek, "
+    "výdaj, kiadás, gider, расход, keluar",
     "in, cre, ct, kr, received, receive, receipt, income, refund, einnahme, einzahlung, recette, entrée, dépôt, "
-    "depósito, haber, receita, avere, inkomst, inkomsten, inn, ind, wpływ, příjem, bevétel, gelir, доход, приход, masuk",
+    "depósito, haber, receita, avere, inkomst, inkomsten, inn, ind, wpływ, příjem, bevétel, gelir, доход, "
+    "приход, masuk",
 )
 _LETTER_PAIRS = ({"d": -1, "c": 1}, {"s": -1, "h": 1}, {"d": -1, "k": 1}, {"d": -1, "h": 1}, {"w": -1, "d": 1})
 _SIGNS = {"-": -1, "−": -1, "–": -1, "+": 1}

@@ -81,7 +81,7 @@ def _number_kind(cells: Survey, hints: Hints) -> Kind | None:
         return Kind.ignore
     if "amount" in hints and ("code" not in hints or is_money):
         return Kind.amount
-    if hints & _IDENTIFIER and (cells.cents < 0.8 or "code" in hints and not hints & _MONEY):
+    if hints & _IDENTIFIER and (cells.cents < 0.8 or ("code" in hints and not hints & _MONEY)):
         return Kind.code
     if hints & _MONEY or hints & {"value", "in", "out"}:
         return Kind.amount
@@ -170,6 +170,8 @@ def _code_role(cells: Survey, hints: Hints) -> str | None:
 
 def _words_role(hints: Hints) -> str | None:
     if hints & {"place", "category"} or ("code" in hints and "reference" not in hints):
+        return None
+    if "account" in hints and not hints & {"name", "description", "own"}:
         return None
     if hints & PARTY:
         return "counterparty" if "name" in hints or not hints & {"description", "reference"} else "description"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import chain, zip_longest
 
 import polars as pl
 
@@ -35,21 +36,17 @@ def read_money(frame: pl.DataFrame, schema: Schema) -> list[Money]:
     if not amounts:
         return []
     cells = blank_missing(frame[[column.name for column in schema.of(Kind.amount, Kind.currency, Kind.direction)]])
-    sides = [next((column for column in amounts if column.role == role), None) for role in ("debit", "credit")]
-    pair = [column for column in sides if column is not None]
-    singles = [column for column in amounts if column not in pair]
-    monies = [_read([column], cells, schema, frame.columns) for column in singles]
-    if pair:
-        merged = _read(pair, cells, schema, frame.columns)
-        is_main = not monies or singles[0].role or merged.values["value"].count() >= _used(monies[0])
-        # Some banks give the amount once signed and again split in two.
-        monies = [money for money in monies if money.role or not _same_sizes(money, merged)]
-        monies.insert(0 if is_main else 1, merged)
-        if is_main:
-            return [_signed_like(money, merged) for money in monies]
-    directions = schema.of(Kind.direction)
-    monies[0] = _directed(monies[0], cells, directions[0].name if directions else None)
-    return [_signed_like(money, monies[0]) for money in monies]
+    sides = [[column for column in amounts if column.role == role] for role in ("debit", "credit")]
+    pairs = [_read(list(filter(None, pair)), cells, schema, frame.columns) for pair in zip_longest(*sides)]
+    singles = [_read([column], cells, schema, frame.columns) for column in amounts if column not in chain(*sides)]
+    if pairs and not (singles and singles[0].role is None and _used(singles[0]) > _used(pairs[0])):
+        main, *others = *pairs, *singles
+    else:
+        directions = schema.of(Kind.direction)
+        main, others = _directed(singles[0], cells, directions[0].name if directions else None), singles[1:] + pairs
+    # Some banks give the amount once signed and again split in two.
+    others = [money for money in others if money.role or not _same_sizes(money, main)]
+    return [main, *(_signed_like(money, main) for money in others)]
 
 
 def _used(money: Money) -> int:
@@ -74,7 +71,7 @@ def _read(columns: list[Column], cells: pl.DataFrame, schema: Schema, order: lis
     read = read_amounts(pl.concat(cells[name] for name in names), pl.concat([stated] * len(names)))
     parts = [read.slice(at * cells.height, cells.height) for at in range(len(names))]
     role = columns[0].role
-    if role == "debit" or (role == "credit" and len(columns) == 1):
+    if role in ("debit", "credit"):
         values, role = _merge_sides(parts, role), None
     else:
         values = parts[0]
@@ -149,7 +146,7 @@ def _directed(money: Money, cells: pl.DataFrame, direction: str | None) -> Money
 
 def _signed_like(money: Money, main: Money) -> Money:
     """A foreign amount is often written without the sign of the amount it was changed into."""
-    if money.role != "original" or money is main or (money.values["value"] < 0).any():
+    if money.role != "original" or (money.values["value"] < 0).any():
         return money
     return replace(money, values=_flip(money.values, pl.lit(main.values["value"] < 0)))
 

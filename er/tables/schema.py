@@ -113,8 +113,11 @@ def _settle_balances(guesses: list[_Guess], frame: pl.DataFrame) -> None:
     balances = [guess for guess in guesses if guess.role == "balance" and guess.cells.filled]
     if not amounts:
         # In a list of open invoices, the balance is the amount.
+        has_amount_header = any(
+            guess.hints & {"amount", "debit", "credit"} for guess in guesses if guess not in balances
+        )
         for guess in balances:
-            if not guess.is_given:
+            if not (guess.is_given or has_amount_header):
                 guess.become(Kind.amount)
         return
     unnamed = [guess for guess in amounts if not (guess.is_given or guess.role or "amount" in guess.hints)]
@@ -189,7 +192,7 @@ def _settle_words(guesses: list[_Guess]) -> None:
         for guess in _of(guessed, Kind.name):
             if guess.role == "description" and guess.cells.words >= 3:
                 guess.become(Kind.text)
-    elif not any(guess.role == "counterparty" for guess in guesses):
+    elif not any(guess.role == "counterparty" or (guess.hints & PARTY and "name" in guess.hints) for guess in guesses):
         for guess in _of(guessed, Kind.name):
             if guess.role is None and "name" in guess.hints and not guess.hints & {"place", "code"}:
                 guess.role = "counterparty"
