@@ -11,6 +11,7 @@ from er.errors import UserError
 from er.tables.table import unique_names
 
 _FLOAT_DIGITS = 15
+_LARGEST_EXPONENT = 400
 
 
 def as_polars(source: Any) -> pl.DataFrame:
@@ -49,12 +50,14 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 def number_as_text(number: float | Decimal) -> str | None:
     """One number as `as_text` writes it."""
-    exact = Decimal(f"{number:.{_FLOAT_DIGITS}g}") if isinstance(number, float) and number % 1 else Decimal(number)
+    exact = Decimal(f"{number:.{_FLOAT_DIGITS}g}" if isinstance(number, float) and number % 1 else str(number))
     if not exact.is_finite():
         return None
+    if abs(exact.adjusted()) > _LARGEST_EXPONENT:
+        return str(exact)
     whole, _, fraction = f"{exact:f}".partition(".")
     fraction = fraction.rstrip("0")
-    if len(fraction) == 3 and len(whole.lstrip("-")) <= 3:
+    if len(fraction) == 3 and 1 <= abs(int(whole)) < 1000:
         fraction += "0"
     return f"{whole}.{fraction}" if fraction else whole
 
@@ -136,4 +139,4 @@ def _floats_as_text(column: pl.Series) -> pl.Series:
 def _plain_decimals(text: pl.Series) -> pl.Series:
     # A fourth decimal keeps 1.125 from being read as a thousands group.
     trimmed = text.str.replace(r"(\.\d*?)0+$", "$1").str.strip_suffix(".")
-    return trimmed.str.replace(r"^(-?\d{1,3}\.\d{3})$", "${1}0")
+    return trimmed.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")

@@ -1,40 +1,58 @@
 """The one way in: a file, folder, glob, standard input or data frame becomes a table of text."""
 
 import os
-import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import polars as pl
 
 from er.errors import UserError
+from er.tables import limits
+from er.tables.document import load
+from er.tables.formats import read_document
 from er.tables.frames import as_polars, as_text
+from er.tables.sources import Source, is_pattern, skipped_files, source_files, source_path
+from er.tables.stack import stack
 from er.tables.table import Table
 
 __all__ = ["Source", "Table", "read_table", "source_files"]
 
-Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | Any
-"""A path, folder or glob, "-" for standard input, or a pandas, Polars or Arrow frame."""
-
-
-def source_files(source: Source) -> list[Path]:
-    return [Path(source)] if isinstance(source, str | os.PathLike) and str(source) != "-" else []
-
 
 def read_table(source: Source, sheet: str | None = None, name: str | None = None) -> Table:
+    """Read any source. `sheet` picks a workbook's sheet; `name` is what messages call a data frame."""
     if not isinstance(source, str | os.PathLike):
-        return Table(name or "the table", as_text(as_polars(source)))
-    path = Path(source)
-    name = name or str(source)
-    if str(source) != "-" and not path.is_file():
-        raise UserError(f"{name} does not exist.")
-    data = sys.stdin.buffer.read() if str(source) == "-" else path.read_bytes()
-    if not data.strip():
-        raise UserError(f"{name} is empty.")
-    if path.suffix == ".parquet":
-        frame = pl.read_parquet(data)
-    elif path.suffix == ".txt":
-        frame = pl.DataFrame({"text": [line for line in data.decode().splitlines() if line.strip()]})
+        frame = as_polars(source)
+        limits.check_shape(name or "the table", *frame.shape)
+        return _within_limits(Table(name or "the table", as_text(frame)))
+    if not os.fspath(source):
+        raise UserError("The name of an input file is empty.")
+    path = source_path(source)
+    if path and (path.is_dir() or is_pattern(path)):
+        table = _read_files(path, sheet)
     else:
-        frame = pl.read_csv(data, infer_schema=False)
-    return Table(name, as_text(frame))
+        table = read_document(load(path, str(source) if path else "standard input", sheet))
+    if table.frame.is_empty():
+        raise UserError(f"{table.name} is empty: it has no rows of data.")
+    return _within_limits(table)
+
+
+def _read_files(path: Path, sheet: str | None) -> Table:
+    files = source_files(path)
+    if not files:
+        raise UserError(
+            f"The folder {path} has no file of a known format." if path.is_dir() else f"No file matches {path}."
+        )
+    root = os.path.commonpath([file.absolute().parent for file in files])
+    parts = {
+        file.absolute().relative_to(root).as_posix(): read_document(load(file, str(file), sheet)) for file in files
+    }
+    table = stack(str(path), parts)
+    skipped = tuple(f"{file}: not read, as its extension names no known format." for file in skipped_files(path))
+    return replace(table, notes=table.notes + skipped)
+
+
+def _within_limits(table: Table) -> Table:
+    limits.check_shape(table.name, *table.frame.shape)
+    for column in table.frame:
+        too_large = (column.str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
+        if too_large.len():
+            raise limits.cell_too_large(f'{table.name}, row {too_large[0] + 1}, column "{column.name}"')
+    return table

@@ -1,6 +1,8 @@
 """The one way out: a table goes to standard output, or to a file in the format that its extension names."""
 
+import os
 import secrets
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,40 +12,84 @@ from typing import BinaryIO
 import polars as pl
 
 from er.errors import UserError
-from er.tables.read import Source, source_files
+from er.tables.formulas import guarded
+from er.tables.sources import Source, would_include
+from er.tables.xlsx import write_sheets
+
+_ROWS_AT_ONCE = 50_000
+
+
+def _write_csv(frame: pl.DataFrame, file: BinaryIO, separator: str = ",") -> None:
+    names = pl.DataFrame({"name": frame.columns}, schema={"name": pl.String}).select(guarded(pl.col("name")))["name"]
+    frame = frame.with_columns(guarded(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)))
+    frame.columns = names.to_list()
+    # Written from Python in slices, so that a closed pipe or a full disk raises its own error.
+    for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
+        part = frame.slice(start, _ROWS_AT_ONCE)
+        file.write(part.write_csv(include_header=not start, separator=separator, float_scientific=False).encode())
+
 
 WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
-    ".csv": pl.DataFrame.write_csv,
+    ".csv": _write_csv,
+    ".tsv": lambda frame, file: _write_csv(frame, file, "\t"),
     ".parquet": pl.DataFrame.write_parquet,
     ".jsonl": pl.DataFrame.write_ndjson,
+    ".xlsx": lambda frame, file: write_sheets({"Result": frame}, file),
 }
 
 
 def check_output(path: Path | None, inputs: Iterable[Source]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
     if path is None:
         return
+    if any(would_include(source, path) for source in inputs):
+        raise UserError(f"Cannot write {path}: it is also an input, or would be read as one. Choose another place.")
+    if path.is_dir():
+        raise UserError(f"Cannot write {path}: it is a folder. Name a file, such as {path / 'result.csv'}.")
     if path.suffix.lower() not in WRITERS:
-        raise UserError(f"Cannot write {path}: end its name with one of {', '.join(WRITERS)}.")
-    if not path.parent.is_dir():
+        raise UserError(f"Cannot write {path}: its extension must be one of {', '.join(WRITERS)}.")
+    folder = Path(os.path.realpath(path)).parent
+    if not folder.is_dir():
         raise UserError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if path.exists() and any(f.exists() and path.samefile(f) for source in inputs for f in source_files(source)):
-        raise UserError(f"Cannot write {path}: it is also an input. Choose another name.")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise UserError(f"Cannot write {path}: permission denied.")
 
 
 def write_table(frame: pl.DataFrame, path: Path | None) -> None:
+    """Write to `path`, or as UTF-8 CSV to standard output for None."""
     if path is None:
-        sys.stdout.buffer.write(frame.write_csv().encode())
+        _print(frame)
         return
+    check_output(path, ())
     with replacing(path) as draft, draft.open("wb") as file:
         WRITERS[path.suffix.lower()](frame, file)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft path to write to, which takes the place of `path` only if the block ends well."""
-    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    """A hidden draft path to write to. It takes the place of `path` only if the block ends well."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
     try:
         yield draft
-        draft.replace(path)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _print(frame: pl.DataFrame) -> None:
+    try:
+        sys.stdout.flush()
+        _write_csv(frame, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python flushes once more on exit, and would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise UserError(f"Cannot write to standard output: {error.strerror}.") from None

@@ -1,0 +1,50 @@
+"""The formats that can be read. Each is one module with `read(document) -> Table`, and one line here."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+
+from er.tables.document import Document
+from er.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Format:
+    module: str
+    suffixes: str
+    magic: tuple[bytes, ...] = ()
+    """How a binary file starts."""
+    signature: str | None = None
+    """A pattern found near the start of a text file."""
+
+    def recognises(self, document: Document) -> bool:
+        if self.signature:
+            return re.search(self.signature, document.head) is not None
+        return document.data.startswith(self.magic)
+
+
+# Content decides before the extension, because banks call a CSV file ".xls" and MT940 ".txt".
+FORMATS = (
+    Format("parquet", ".parquet .pq", magic=(b"PAR1",)),
+    Format("spreadsheet", ".xlsx .xlsm .xlsb .ods", magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),
+    Format("ofx", ".ofx .qfx .qbo", signature=r"(?is)\A(?:OFXHEADER|(?=<).*<\??OFX[\s>])"),
+    Format("camt", ".xml .camt .052 .053 .054", signature=r"(?s)\A(?=<).*<(?:\w+:)?BkToCstmr"),
+    Format("html", ".html .htm", signature=r"(?i)\A(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|meta|body|table)\b"),
+    Format("mt940", ".sta .mt940 .mt942 .940 .swi", signature=r"(?s)(?:\A|[\r\n]|\{4:):20:.*[\r\n]:(?:25|6[01][FM]?):"),
+    Format("bai2", ".bai .bai2", signature=r"\A01,[^,]*,[^,]*,\d{6},[^\r\n]*[\r\n/]\s*(?:02|88),"),
+    Format("jsonl", ".jsonl .ndjson .json", signature=r'\A(?:\[\s*)?\{\s*"[^"]*"\s*:'),
+    Format("delimited", ".csv .tsv .tab .psv .xls"),
+    Format("text", ".txt .text"),
+)
+SUFFIXES = {suffix: format_ for format_ in FORMATS for suffix in format_.suffixes.split()}
+_UNREADABLE = {b"%PDF": "it is a PDF. Download the statement as CSV, OFX, MT940 or CAMT instead"}
+
+
+def read_document(document: Document) -> Table:
+    for magic, cause in _UNREADABLE.items():
+        if document.data.startswith(magic):
+            raise document.error(cause)
+    by_name = SUFFIXES.get(document.suffix, SUFFIXES[".txt"])
+    chosen = next((format_ for format_ in FORMATS if format_.recognises(document)), by_name)
+    table: Table = import_module(f"{__name__}.{chosen.module}").read(document)
+    return table

@@ -1,0 +1,93 @@
+"""Decide whether a text is a delimited table, and by which separator."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from er.tables.formats.records import Dialect
+from er.tables.layout.header import SAMPLE_ROWS, Header, find_header
+from er.tables.layout.shapes import filled, typed_columns
+
+# The first wins a tie: commas also occur in numbers and prose.
+SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS = 2_000_000
+_DECLARATION = re.compile(r'(?i)\A"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])')
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The start of a text as one separator splits it."""
+
+    dialect: Dialect
+    header: Header
+    regularity: float
+    """The share of rows under the header that have the usual number of cells."""
+    width: int
+    kinds: list[str]
+    """"date" or "number" for each column that holds such values."""
+    is_prose: bool
+    """Whether the separator is mostly followed by a space, as in sentences."""
+
+    @property
+    def score(self) -> float:
+        return self.regularity + (len(filled(self.header.names)) > 1) + 0.5 * bool(self.kinds) + ("date" in self.kinds)
+
+    @property
+    def is_plainly_table(self) -> bool:
+        """Strict enough that notes with commas in them do not pass."""
+        if len(filled(self.header.names)) > 1:
+            return len(self.kinds) > 1 or (self.regularity > 0.9 and (bool(self.kinds) or not self.is_prose))
+        return self.regularity > 0.9 and not self.is_prose and "date" in self.kinds and len(self.kinds) > 1
+
+
+def declared_separator(text: str) -> tuple[str | None, str]:
+    """The separator that a first line such as `sep=;` names, and the text with that line left blank."""
+    found = _DECLARATION.match(text)
+    return (found[1], text[found.end() :]) if found else (None, text)
+
+
+def best_reading(text: str, separators: str = SEPARATORS) -> Reading | None:
+    """None if no separator makes more than one column."""
+    sample = _sample(text)
+    readings = [reading for separator in separators if (reading := _reading(sample, separator))]
+    return max(readings, key=lambda reading: reading.score, default=None)
+
+
+def _sample(text: str) -> str:
+    last = list(islice(re.finditer(r"\r\n?|\n", text[:_SAMPLE_CHARACTERS]), 5 * SAMPLE_ROWS))
+    return text[: last[-1].end() if len(last) == 5 * SAMPLE_ROWS else _SAMPLE_CHARACTERS]
+
+
+def _reading(sample: str, separator: str) -> Reading | None:
+    if separator not in sample:
+        return None
+    dialect = Dialect(
+        separator, spaced=sample.count(f'{separator} "') > sample.count(f'{separator}"') + sample.count('""')
+    )
+    try:
+        rows = list(islice(dialect.reader(sample), SAMPLE_ROWS))
+    except csv.Error:
+        return None
+    header = find_header(rows)
+    body = [row for row in rows[header.end :] if filled(row)] or [list(header.names)]
+    width = max(len(header.names), Counter(map(len, body)).most_common(1)[0][0])
+    if width < 2:
+        return None
+    usual = Counter(len(row) for row in body if len(row) > 1 and not _has_other_quoted_cells(row, separator))
+    later_cells = [cell for row in body for cell in row[1:] if cell]
+    return Reading(
+        dialect,
+        header,
+        regularity=max(usual.values(), default=0) / len(body),
+        width=width,
+        kinds=list(typed_columns(body).values()),
+        is_prose=2 * sum(cell.startswith(" ") for cell in later_cells) > len(later_cells),
+    )
+
+
+def _has_other_quoted_cells(row: list[str], separator: str) -> bool:
+    """Whether quotes next to another separator show that the row was split in the wrong places."""
+    others = re.escape(SEPARATORS.replace(separator, ""))
+    return any(cell.count('"') % 2 and re.search(f'[{others}]"|"[{others}]', cell) for cell in row)

@@ -1,0 +1,107 @@
+"""XLSX, XLS and ODS."""
+
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from er.errors import UserError
+from er.tables import limits
+from er.tables.document import Document
+from er.tables.frames import value_as_text
+from er.tables.layout.page import table_from_rows
+from er.tables.stack import column_set, stack
+from er.tables.table import Table
+from er.tables.workbook import RESULT_SHEETS, TOTALS_SHEET
+
+_LONGEST_COVER_SHEET = 10
+
+
+def read(document: Document) -> Table:
+    try:
+        if document.data.startswith(b"PK"):
+            _check_archive(document)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(document.data))
+        if document.sheet is not None:
+            return _read_sheet(document, book, _find_sheet(document, book.sheet_names, document.sheet))
+        return _read_book(document, book)
+    except PasswordError:
+        raise document.error("the workbook is protected by a password. Save a copy without one") from None
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise document.error(f"it is cut off, damaged or not a workbook ({error})") from None
+
+
+def _check_archive(document: Document) -> None:
+    """Refuse what would fill memory when opened: a zip bomb, or a few cells spread over a huge sheet."""
+    archive = zipfile.ZipFile(io.BytesIO(document.data))
+    limits.check_unpacked(document.name, len(document.data), sum(member.file_size for member in archive.infolist()))
+    if not {"[Content_Types].xml", "content.xml"}.intersection(archive.namelist()):
+        raise document.error("it is a zip archive. Unpack it and give the folder")
+    for member in archive.infolist():
+        # Reading also proves that a member is no larger than it claims.
+        with archive.open(member) as file:
+            content = file.read(member.file_size + 1)
+        if re.search(r"worksheets/[^/]+\.xml$", member.filename) and (size := _span(content)) > limits.MAX_SHEET_CELLS:
+            raise document.error(
+                f"a sheet spans {size:,} cells; the limit is {limits.MAX_SHEET_CELLS:,}. Delete far-off cells"
+            )
+
+
+def _span(sheet: bytes) -> int:
+    """Rows times columns, up to the last cell that has content."""
+    cells = pl.Series([sheet.decode(errors="ignore")]).str.extract_all(r'\sr="[A-Z]{1,3}\d{1,7}"(?:[^>]*[^>/])?>')[0]
+    parts = cells.str.extract_groups(r'"([A-Z]+)(\d+)').struct.unnest()
+    letters = max(parts["1"].unique(), key=lambda name: (len(name), name), default="")
+    columns = sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return columns * (parts.select(pl.col("2").cast(pl.Int64).max()).item() or 0)
+
+
+def _find_sheet(document: Document, names: list[str], wanted: str) -> str:
+    for name in names:
+        if name.strip().casefold() == wanted.strip().casefold():
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise UserError(f'{document.name} has no sheet "{wanted}". Found: {", ".join(names)}.')
+
+
+def _read_sheet(document: Document, book: CalamineWorkbook, name: str) -> Table:
+    sheet = book.get_sheet_by_name(name)
+    label = f'{document.name}, sheet "{name}"' if len(book.sheet_names) > 1 else document.name
+    limits.check_shape(label, sheet.height, sheet.width)
+    rows = [[value_as_text(cell) or None for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    return table_from_rows(label, rows)
+
+
+def _read_book(document: Document, book: CalamineWorkbook) -> Table:
+    """The one table in the workbook, which may run over several sheets with the same columns."""
+    if book.sheet_names == [*RESULT_SHEETS, TOTALS_SHEET]:
+        parts = [_read_sheet(document, book, name).frame for name in RESULT_SHEETS]
+        return Table(document.name, pl.concat(parts, how="diagonal"))
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    tables = {sheet.name: _read_sheet(document, book, sheet.name) for sheet in sheets}
+    tables = {name: table for name, table in tables.items() if table.frame.height}
+    if not tables:
+        return Table(document.name, pl.DataFrame())
+    hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
+    chosen = {name: table for name, table in tables.items() if name not in hidden and not _is_cover(table)} or tables
+    if len({frozenset(column_set(table)) for table in chosen.values()}) > 1:
+        listed = ", ".join(f'"{name}" ({table.frame.height:,} rows)' for name, table in tables.items())
+        raise UserError(f"{document.name} has different tables on several sheets: {listed}. Choose one with --sheet.")
+    table = stack(document.name, chosen)
+    notes = [
+        f'{document.name}: sheet "{name}" was not read. Choose it with --sheet.'
+        for name in tables
+        if name not in chosen
+    ]
+    if len(chosen) > 1:
+        notes.append(f"{document.name}: read sheets {', '.join(chosen)} as one table. Choose one with --sheet.")
+    return replace(table, notes=(*table.notes, *notes))
+
+
+def _is_cover(table: Table) -> bool:
+    return table.frame.width == 1 and table.frame.height <= _LONGEST_COVER_SHEET

@@ -1,0 +1,130 @@
+"""Tell the rows under a header apart: data, continuations of the row above, totals and page furniture."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from enum import StrEnum
+
+import polars as pl
+
+from er.fields.amount.cells import read_amounts
+from er.tables.layout.header import SAMPLE_ROWS, same_labels
+from er.tables.layout.shapes import DATE, Row, filled, is_value, kind, typed_columns
+from er.tables.layout.summaries import OPENING_OR_CLOSING, SUMMARY
+
+_LONGEST_FOOTER = 30
+_LONGEST_LABEL = 80
+
+
+class Role(StrEnum):
+    CONTINUATION = "continuation"
+    TOTAL = "total or balance"
+    HEADING = "heading or footer"
+
+
+class Body:
+    """The non-blank rows under a header. Only rows that stand out are looked at one by one."""
+
+    def __init__(self, cells: pl.DataFrame, above: Sequence[Row]) -> None:
+        self.cells = cells
+        self.above = [row for row in above if filled(row)]
+        self.ids = [at for at, name in enumerate(cells.columns) if name.casefold() == "id"]
+        sample = [row for row in cells.head(SAMPLE_ROWS).rows() if not self._is_repeat(row)]
+        typed = typed_columns([row for row in sample if len(filled(row)) > 1 and not _has_label(row, SUMMARY)])
+        self.dates = [at for at, found in typed.items() if found == "date" and at not in self.ids]
+        self.numbers = [at for at, found in typed.items() if found == "number"]
+        self.amounts = [at for at in self.numbers if at not in self.ids]
+        dated = [row for row in sample if self._is_dated(row)]
+        self.is_statement = bool(dated) and all(self._has_amount(row) for row in dated if not _has_label(row, SUMMARY))
+        self.is_first_always_filled = all(row[0] for row in dated or sample[:-1])
+
+    def roles(self) -> dict[int, Role]:
+        """The role of each row that is not data, by its position."""
+        unusual = self._unusual()
+        rows = dict(zip(unusual, self.cells[unusual].rows(), strict=True))
+        roles = {at: role for at, row in rows.items() if (role := self._role(row))}
+        for at in range(self.cells.height - 1, max(0, self.cells.height - _LONGEST_FOOTER), -1):
+            role = roles.get(at) or self._footer_role(at)
+            if not role:
+                break
+            roles[at] = role
+        # A continuation needs a data row above it.
+        for at in sorted(roles):
+            if roles[at] == Role.CONTINUATION and (at == 0 or roles.get(at - 1, Role.CONTINUATION) != roles[at]):
+                del roles[at]
+        return roles
+
+    def _unusual(self) -> list[int]:
+        tests = [pl.lit(False)]
+        for row in self.above:
+            at = filled(row)[0]
+            if at < self.cells.width:
+                tests.append(pl.nth(at).str.strip_chars() == (row[at] or "").strip())
+        if self.dates:
+            tests.append(~pl.any_horizontal(pl.nth(self.dates).str.contains(DATE).fill_null(False)))
+        if self.is_statement and not self.ids:
+            tests.append(pl.any_horizontal(pl.all().str.contains(OPENING_OR_CLOSING)))
+        if self.numbers and not self.dates:
+            tests.append(~pl.nth(self.numbers[0]).str.contains(r"\d"))
+        return self.cells.select(pl.any_horizontal(tests)).to_series().arg_true().to_list()
+
+    def _role(self, row: Row) -> Role | None:
+        if self._is_repeat(row):
+            return Role.HEADING
+        used = filled(row)
+        has_id = any(row[at] for at in self.ids)
+        if self._is_dated(row):
+            return Role.TOTAL if not has_id and _has_label(row, OPENING_OR_CLOSING) else None
+        is_out_of_place = used[0] in self.dates or used[0] in self.numbers
+        if _has_label(row[: used[0] + 1], SUMMARY) and (is_out_of_place or (self.dates and not has_id)):
+            return Role.TOTAL
+        if has_id or not self.is_statement or any(is_value(row[at]) for at in self.numbers):
+            return None
+        if len(used) == 1 and used[0] in self.dates and _is_wordy(row[used[0]]):
+            return Role.HEADING
+        is_only_text = not any(at in self.dates or at in self.numbers for at in used)
+        return Role.CONTINUATION if is_only_text and not row[0] and self.is_first_always_filled else None
+
+    def _footer_role(self, at: int) -> Role | None:
+        """Below the last data row, less evidence is enough."""
+        row = self.cells.row(at)
+        used = filled(row)
+        if self._is_dated(row):
+            return None
+        words = [cell for cell in row if cell and kind(cell) == "text" and not re.fullmatch(r"\s*[A-Z]{3}\s*", cell)]
+        if words and _has_label(words[:1], SUMMARY) and row[used[0]] == words[0] and self.numbers:
+            return Role.TOTAL
+        if not words and not any(row[column] for column in self.ids) and self._is_sum(at):
+            return Role.TOTAL
+        if not _is_wordy(row[used[0]]):
+            return None
+        if used[0] in self.dates and not any(is_value(row[column]) for column in self.amounts):
+            return Role.HEADING
+        is_misplaced = used[0] in self.numbers or (used[0] in self.ids and " " in (row[used[0]] or "").strip())
+        return Role.HEADING if len(used) == 1 and (is_misplaced or self.is_statement) else None
+
+    def _is_sum(self, at: int) -> bool:
+        """Whether an unlabelled row only adds up the rows above it."""
+        row = self.cells.row(at)
+        columns = [column for column in self.amounts if row[column]]
+        if at < 2 or not columns or row[0] or not self.is_first_always_filled:
+            return False
+        *above, last = read_amounts(self.cells.to_series(columns[0]).head(at + 1))["exact"]
+        return last is not None and abs(sum(Decimal(value or 0) for value in above) - Decimal(last)) < Decimal("0.005")
+
+    def _is_repeat(self, row: Row) -> bool:
+        return any(same_labels(row, other) for other in self.above)
+
+    def _is_dated(self, row: Row) -> bool:
+        return any(kind(row[at]) == "date" for at in self.dates)
+
+    def _has_amount(self, row: Row) -> bool:
+        return any(is_value(row[at]) for at in self.amounts)
+
+
+def _has_label(row: Row, pattern: str) -> bool:
+    return any(cell and len(cell) <= _LONGEST_LABEL and re.search(pattern, cell) for cell in row)
+
+
+def _is_wordy(cell: str | None) -> bool:
+    return kind(cell) == "text" and re.search(r"[^\W\d]{3}|^[-=*_]{3}", cell or "") is not None
