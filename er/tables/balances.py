@@ -23,7 +23,7 @@ def steps_explained(balance: pl.Series, movement: pl.Series) -> pl.Series:
 def is_running_balance(balance: pl.Series, others: Sequence[pl.Series]) -> bool:
     """Whether nearly every value follows from another by adding or taking away one of the row's other amounts."""
     count = balance.count()
-    if count < _MIN_ROWS or balance.n_unique() < 0.7 * count:
+    if not others or count < _MIN_ROWS or balance.n_unique() < 0.7 * count:
         return False
 
     def explained(shift: int) -> int:

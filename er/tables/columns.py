@@ -12,7 +12,7 @@ class Kind(StrEnum):
     time = "time"
     code = "code"
     """Accounts, references, e-mail addresses, phone numbers, postcodes."""
-    name = "name"  # type: ignore[assignment]
+    name = "name"
     """Words only: people, companies, places, titles, short memos."""
     text = "text"
     """Free text in which amounts, dates or codes may stand."""

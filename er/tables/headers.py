@@ -39,8 +39,10 @@ def header_hints(header: str) -> frozenset[str]:
     hints = {meaning for meaning, needles in _needles().items() if any(needle in text for needle in needles)}
     if header.strip() == "#":
         hints.add("counter")
-    elif "#" in header or "№" in header:
+    elif re.search(r"#(?!\w)|№", header):
         hints.add("code")
+    if {"qualifier", "amount"} <= hints:
+        hints -= {"fee", "tax"}
     if "%" in header:
         hints.add("rate")
     if re.search(r" in [^ ]", text) and header_currency(header):

@@ -15,6 +15,7 @@ SERIAL_DAYS = (20_000, 60_000)
 
 PARTY = frozenset({"party", "payee", "payer"})
 _MONEY = frozenset({"amount", "debit", "credit", "fee", "tax", "balance"})
+_SIDES = frozenset({"debit", "credit", "out", "in"})
 _IDENTIFIER = frozenset({"code", "account", "reference", "card"})
 
 Hints = Set[str]
@@ -54,11 +55,15 @@ def _is_six_digit_date(cells: Survey) -> bool:
 
 def _is_direction(cells: Survey, hints: Hints) -> bool:
     values = set(cells.sample)
-    if cells.digits or len(values) > 20 or hints & {"method", "name", "description", "place"} or hints & PARTY:
+    if "description" in hints and cells.words > 1:
+        return False
+    if cells.digits > 0.1 or len(values) > 20 or hints & {"method", "name", "place"} or hints & PARTY:
         return False
     signs = direction_signs(values, is_expected="direction" in hints and "category" not in hints)
     known = sum(cell in signs for cell in cells.sample) / len(cells.sample)
-    return known >= (_MOST if len(set(signs.values())) == 2 else 0.95)
+    if len(set(signs.values())) == 2:
+        return known >= _MOST
+    return known >= 0.95 and "description" not in hints
 
 
 def _is_currency(cells: Survey, hints: Hints) -> bool:
@@ -80,6 +85,9 @@ def _number_kind(cells: Survey, hints: Hints) -> Kind | None:
     if "counter" in hints and not is_money and cells.distinct == cells.rows and hints <= {"counter", "code"}:
         return Kind.ignore
     if "amount" in hints and ("code" not in hints or is_money):
+        return Kind.amount
+    # "Into account" holds amounts on some rows; "debit account" holds a number on all.
+    if hints & _SIDES and "code" not in hints and cells.filled < cells.rows and cells.middle < 1e7:
         return Kind.amount
     if hints & _IDENTIFIER and (cells.cents < 0.8 or ("code" in hints and not hints & _MONEY)):
         return Kind.code
@@ -177,7 +185,7 @@ def _words_role(hints: Hints) -> str | None:
         return "counterparty" if "name" in hints or not hints & {"description", "reference"} else "description"
     if "own" in hints or {"account", "name"} <= hints:
         return "own_account"
-    return _first(hints, "description", "reference")
+    return "counterparty" if {"name", "description"} <= hints else _first(hints, "description", "reference")
 
 
 def _first(hints: Hints, *roles: str) -> str | None:

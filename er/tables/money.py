@@ -44,6 +44,12 @@ def read_money(frame: pl.DataFrame, schema: Schema) -> list[Money]:
     else:
         directions = schema.of(Kind.direction)
         main, others = _directed(singles[0], cells, directions[0].name if directions else None), singles[1:] + pairs
+    for other in [money for money in others if _is_other_currency(money, main)]:
+        values = pl.DataFrame(
+            [column.zip_with(main.values["value"].is_not_null(), other.values[column.name]) for column in main.values]
+        )
+        main = replace(main, values=values, sources=main.sources + other.sources)
+        others = [money for money in others if money is not other]
     # Some banks give the amount once signed and again split in two.
     others = [money for money in others if money.role or not _same_sizes(money, main)]
     return [main, *(_signed_like(money, main) for money in others)]
@@ -51,6 +57,12 @@ def read_money(frame: pl.DataFrame, schema: Schema) -> list[Money]:
 
 def _used(money: Money) -> int:
     return int((money.values["value"] != 0).sum())
+
+
+def _is_other_currency(money: Money, main: Money) -> bool:
+    """Whether the two are one amount, spread over a column for each currency."""
+    overlap = money.values["value"].is_not_null() & main.values["value"].is_not_null()
+    return not money.role and all(header_currency(one.column) for one in (money, main)) and not overlap.any()
 
 
 def _same_sizes(one: Money, other: Money) -> bool:

@@ -80,6 +80,8 @@ def _first_guess(name: str, cells: Survey, given: tuple[Kind, str | None] | None
     guess = _Guess(name, cells, hints, kind=None, is_given=given is not None)
     if given is not None:
         guess.become(*given)
+        if given == (Kind.amount, None) and guess.role in ("fee", "tax"):
+            guess.role = None
     elif (kind := guess_kind(cells, hints)) is not None:
         guess.become(kind)
     elif header_currency(name):
@@ -124,10 +126,11 @@ def _settle_balances(guesses: list[_Guess], frame: pl.DataFrame) -> None:
     if balances or len(amounts) < 2 or not unnamed:
         return
     values = {guess.name: in_thousandths(frame[guess.name]) for guess in amounts}
+    # Some banks give the balance both before and after.
     for guess in reversed(unnamed):
         if is_running_balance(values[guess.name], [other for name, other in values.items() if name != guess.name]):
             guess.become(Kind.ignore, "balance")
-            return
+            del values[guess.name]
 
 
 def _settle_sides(guesses: list[_Guess], frame: pl.DataFrame) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 from er.tables.headers import header_hints
 from er.tables.kinds import PARTY
 from er.tables.missing import blank_missing
+from er.tables.money import Money
 from er.tables.schema import Column, Kind, Schema, infer_schema
 from er.tables.statement_figures import exact_amounts, exact_dates, main_money, single_currencies
 from er.tables.table import Table, unique_names
@@ -55,7 +56,17 @@ def read_statement(
     used = {*money.sources, *money.helpers, *date_columns, *(name for _, names in words.values() for name in names)}
     result = _with_others(result, table.frame.drop(used))
     result, row_notes = _without_balance_lines(result, cells.frame, schema)
-    return Table(table.name, result, (*table.notes, *amount_notes, *currency_notes, *row_notes))
+    notes = [*([] if kinds else _choice_notes(schema, money)), *amount_notes, *currency_notes, *row_notes]
+    return Table(table.name, result, (*table.notes, *notes))
+
+
+def _choice_notes(schema: Schema, money: Money) -> list[str]:
+    """Say which figures were taken where no header vouches for them."""
+    if len(schema.of(Kind.amount)) == 1 or any(header_hints(name) for name in money.sources):
+        return []
+    taken = " and ".join(f'"{name}"' for name in money.sources)
+    meaning = "the amount" if len(money.sources) == 1 else "money out and money in"
+    return [f"Took {taken} as {meaning}. If not, use --kind COLUMN=amount, =debit or =credit."]
 
 
 def _named(schema: Schema, role: str) -> list[str]:
@@ -73,6 +84,9 @@ def _party(schema: Schema, role: str, is_out: pl.Series) -> tuple[pl.Expr, list[
     payers = [name for name in names if header_hints(name) & {"payee", "payer"} == {"payer"}]
     if payees and payers and is_out.any():
         return pl.when(is_out).then(pl.col(payees[0])).otherwise(pl.col(payers[0])), []
+    if role == "account" and not _named(schema, "counterparty"):
+        # A statement that names no other party does not give their account either.
+        names = [name for name in names if header_hints(name) & PARTY]
     return _first(sorted(names, key=lambda name: not header_hints(name) & PARTY))
 
 
@@ -93,7 +107,8 @@ def _description(frame: pl.DataFrame, schema: Schema) -> tuple[pl.Expr, list[str
     if frame.height > 2 and len(names) > 1:
         names = [name for name in names if frame[name].n_unique() > 1] or names
     if not names:
-        unclaimed = [column.name for column in schema.of(Kind.text, Kind.name) if column.role in (None, "reference")]
+        kinds = [Kind.text] if _named(schema, "counterparty") else [Kind.text, Kind.name]
+        unclaimed = [column.name for column in schema.of(*kinds) if column.role in (None, "reference")]
         return _first(sorted(unclaimed, key=lambda name: -frame[name].str.len_chars().sum()))
     parts = pl.concat_list(names).list.drop_nulls().list.unique(maintain_order=True)
     return parts.list.join(" ").str.replace_all(r"\s+", " ").replace("", None), names

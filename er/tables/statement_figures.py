@@ -55,7 +55,7 @@ def main_money(table: Table, schema: Schema) -> Money:
         bad = cells.is_not_null() & read_amounts(cells)["value"].is_null()
         is_source = bool(monies) and name in monies[0].sources
         _refuse(table, name, bad if is_source else bad & lacking, "not an amount", "Correct or empty the cell.")
-    if not monies:
+    if not monies or monies[0].role in ("fee", "tax"):
         raise _no_column(table, Kind.amount)
     for column in schema.of(Kind.direction):
         if column.name in monies[0].helpers:
@@ -85,7 +85,7 @@ def exact_amounts(table: Table, money: Money, decimal_mark: str | None) -> tuple
         at = other.is_not_null().arg_true()[0]
         notes.append(f'Read "{written[at]}" in row {at + 1} as {exact[at]}. If those are decimals, set --decimal-mark.')
     decimals = exact.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0)
-    scale = max(decimals.unique(), default=0)
+    scale = max((2 if digits == 1 else digits for digits in decimals.unique()), default=0)
     too_long = (exact.str.len_bytes() - decimals > _DECIMAL_DIGITS // 2) | (decimals > _DECIMAL_DIGITS // 2)
     _refuse(Table(table.name, written.to_frame()), written.name, too_long, "too many digits", "Correct the cell.")
     return exact.cast(pl.Decimal(_DECIMAL_DIGITS, scale)), notes
