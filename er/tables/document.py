@@ -16,8 +16,11 @@ from er.tables import limits
 # Without a short list, a few accented letters pass for some rare DOS or Mac code page.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
+    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
 )
+# Central European and Turkish differ from Western text in so few letters that a line or two cannot tell them apart.
+NEAR_WESTERN_ENCODINGS = ("cp1250", "cp1254")
+_SHORT_FILE_BYTES = 400
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_CHARACTERS = 8192
 _END_OF_FILE_MARKS = "\x1a\x00"
@@ -34,7 +37,8 @@ class Document:
     @cached_property
     def text(self) -> str:
         """The decoded content, without a byte-order mark."""
-        encoding = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=ENCODINGS)["encoding"]
+        candidates = ENCODINGS + (NEAR_WESTERN_ENCODINGS if len(self.data) > _SHORT_FILE_BYTES else ())
+        encoding = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=candidates)["encoding"]
         if encoding is None:
             raise self.error("it is neither text nor a known table format")
         try:

@@ -30,7 +30,11 @@ FORMATS = (
     Format("ofx", ".ofx .qfx .qbo", signature=r"(?is)\A(?:OFXHEADER|(?=<).*<\??OFX[\s>])"),
     Format("camt", ".xml .camt .052 .053 .054", signature=r"(?s)\A(?=<).*<(?:\w+:)?BkToCstmr"),
     Format("html", ".html .htm", signature=r"(?i)\A(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|meta|body|table)\b"),
-    Format("mt940", ".sta .mt940 .mt942 .940 .swi", signature=r"(?s)(?:\A|[\r\n]|\{4:):20:.*[\r\n]:(?:25|6[01][FM]?):"),
+    Format(
+        "mt940",
+        ".sta .mt940 .mt942 .940 .swi",
+        signature=r"(?s)(?:\A|[\r\n@\x01]|\{4:):20:.*[\r\n@]:(?:25|6[01][FM]?):",
+    ),
     Format("bai2", ".bai .bai2", signature=r"\A01,[^,]*,[^,]*,\d{6},[^\r\n]*[\r\n/]\s*(?:02|88),"),
     Format("jsonl", ".jsonl .ndjson .json", signature=r'\A(?:\[\s*)?\{\s*"[^"]*"\s*:'),
     Format("delimited", ".csv .tsv .tab .psv .xls"),

@@ -41,7 +41,8 @@ def read_as(document: Document, dialect: Dialect) -> Table:
 def _has_columns(reading: Reading, text: str) -> bool:
     """False for one column of notes or amounts that merely contain the separator."""
     if reading.header.names:
-        return len(reading.header.names) > 1
+        is_first_note = reading.header.start == 1 and reading.is_prose and len(reading.kinds) < 2
+        return len(reading.header.names) > 1 and not is_first_note
     is_first_line_split = reading.dialect.separator in text.lstrip().partition("\n")[0]
     is_typed = "date" in reading.kinds or (is_first_line_split and not reading.is_prose)
     return is_typed and reading.regularity > 0.5

@@ -55,7 +55,9 @@ def _statements(document: Document) -> list[list[_Field]]:
     """The fields of each statement. Split here rather than by the library, so that a fault has a line."""
     statements: list[list[_Field]] = []
     current: _Field | None = None
-    for number, raw in enumerate(document.lines, 1):
+    # Older German exports end lines with @@.
+    lines = document.text.split("@@") if "@@:" in document.head else document.lines
+    for number, raw in enumerate(lines, 1):
         line = raw.strip("\x01\x03")
         if found := _FIELD.match(line.lstrip()):
             if found[1] == "20" or not statements:
@@ -98,14 +100,16 @@ def _entry(document: Document, booking: _Field, lines: list[str], currency: str 
         raise document.error(f'cannot read the entry ":61:{first[:60]}"', booking.line) from None
     details = read_details(lines)
     extra = (data.get("extra_details") or "").strip()
+    # Some banks pad the reference and put the other party's name after it.
+    reference, _, name = (data.get("customer_reference") or "").strip().partition("  ")
     is_account = re.fullmatch(r"[A-Z]{2}\d\d[A-Z\d]{11,30}|P?\d{7,12}", extra) is not None
     return Entry(
         date=data.get("entry_date") or data["date"],
         amount=data["amount"].amount,
         currency=currency,
-        counterparty=details.counterparty,
+        counterparty=details.counterparty or name,
         account=details.account or (extra if is_account else None),
-        reference=first_reference(details.reference, data.get("customer_reference")),
+        reference=first_reference(details.reference, reference),
         description=joined([details.description, None if is_account else extra]),
         others={"value_date": data["date"], "bank_reference": data.get("bank_reference"), "own_account": own},
     )

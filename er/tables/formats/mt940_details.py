@@ -49,7 +49,7 @@ def _slashed(text: str) -> Details:
     account, _, name, *_ = [*parts.get("CNTP", "").split("/"), "", ""]
     remittance = re.sub(r"^(?:USTD//|STRD/\w*/)", "", parts.get("REMI", ""))
     return Details(
-        description=joined([remittance, parts.get("RTRN")]) or text,
+        description=joined([remittance, parts.get("RTRN")]) or (None if name or "NAME" in parts else text),
         counterparty=parts.get("NAME") or name or parts.get("ORDP") or parts.get("BENM"),
         account=parts.get("IBAN") or parts.get("BBAN") or account,
         reference=first_reference(parts.get("CDTRREF"), parts.get("EREF"), parts.get("PREF")),

@@ -13,7 +13,9 @@ from er.tables.layout.shapes import DATE, Row, filled, is_value, kind, typed_col
 from er.tables.layout.summaries import OPENING_OR_CLOSING, SUMMARY
 
 _LONGEST_FOOTER = 30
+_FOOTER_LINES = 3
 _LONGEST_LABEL = 80
+_MOST_WITHOUT_AMOUNT = 0.1
 
 
 class Role(StrEnum):
@@ -25,8 +27,9 @@ class Role(StrEnum):
 class Body:
     """The non-blank rows under a header. Only rows that stand out are looked at one by one."""
 
-    def __init__(self, cells: pl.DataFrame, above: Sequence[Row]) -> None:
+    def __init__(self, cells: pl.DataFrame, after_gap: pl.Series, above: Sequence[Row]) -> None:
         self.cells = cells
+        self.after_gap = after_gap
         self.above = [row for row in above if filled(row)]
         self.ids = [at for at, name in enumerate(cells.columns) if name.casefold() == "id"]
         sample = [row for row in cells.head(SAMPLE_ROWS).rows() if not self._is_repeat(row)]
@@ -35,7 +38,8 @@ class Body:
         self.numbers = [at for at, found in typed.items() if found == "number"]
         self.amounts = [at for at in self.numbers if at not in self.ids]
         dated = [row for row in sample if self._is_dated(row)]
-        self.is_statement = bool(dated) and all(self._has_amount(row) for row in dated if not _has_label(row, SUMMARY))
+        lacking = [row for row in dated if not self._has_amount(row) and not _has_label(row, SUMMARY)]
+        self.is_statement = len(lacking) < _MOST_WITHOUT_AMOUNT * len(dated)
         self.is_first_always_filled = all(row[0] for row in dated or sample[:-1])
 
     def roles(self) -> dict[int, Role]:
@@ -93,21 +97,24 @@ class Body:
             return None
         words = [cell for cell in row if cell and kind(cell) == "text" and not re.fullmatch(r"\s*[A-Z]{3}\s*", cell)]
         if words and _has_label(words[:1], SUMMARY) and row[used[0]] == words[0] and self.numbers:
-            return Role.TOTAL
-        if not words and not any(row[column] for column in self.ids) and self._is_sum(at):
+            is_like_data = len(used) == len(row) and used[0] not in self.ids and not self.after_gap[at]
+            return Role.TOTAL if not is_like_data or self._is_sum(at) else None
+        is_unlabelled = not words and not row[0] and self.is_first_always_filled
+        if is_unlabelled and not any(row[column] for column in self.ids) and self._is_sum(at):
             return Role.TOTAL
         if not _is_wordy(row[used[0]]):
             return None
         if used[0] in self.dates and not any(is_value(row[column]) for column in self.amounts):
             return Role.HEADING
         is_misplaced = used[0] in self.numbers or (used[0] in self.ids and " " in (row[used[0]] or "").strip())
-        return Role.HEADING if len(used) == 1 and (is_misplaced or self.is_statement) else None
+        is_apart = self.is_statement and self.after_gap[max(at - _FOOTER_LINES, 0) : at + 1].any()
+        return Role.HEADING if len(used) == 1 and (is_misplaced or is_apart) else None
 
     def _is_sum(self, at: int) -> bool:
-        """Whether an unlabelled row only adds up the rows above it."""
+        """Whether a row only adds up the rows above it."""
         row = self.cells.row(at)
         columns = [column for column in self.amounts if row[column]]
-        if at < 2 or not columns or row[0] or not self.is_first_always_filled:
+        if at < 2 or not columns:
             return False
         *above, last = read_amounts(self.cells.to_series(columns[0]).head(at + 1))["exact"]
         return last is not None and abs(sum(Decimal(value or 0) for value in above) - Decimal(last)) < Decimal("0.005")

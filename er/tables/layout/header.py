@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
+from statistics import median_high
 
 from er.tables.layout.shapes import Row, filled, is_value, kind, typed_columns
 
@@ -134,7 +135,7 @@ def _with_second_row(rows: Sequence[Row], at: int) -> Header:
 def _without_labels(rows: Sequence[Row], used: list[int]) -> Header:
     """No row is plainly a header: the first wide row is either data or an unusual header."""
     typed = typed_columns(rows[at] for at in used)
-    usual = Counter(len(filled(rows[at])) for at in used).most_common(1)[0][0]
+    usual = median_high(len(filled(rows[at])) for at in used)
     first = next(at for at in used if 2 * len(filled(rows[at])) > usual or _fits(rows[at], typed))
     row, beneath = rows[first], [rows[at] for at in used if at > first]
     has_date = any(kind(cell) == "date" for cell in row)

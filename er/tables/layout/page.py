@@ -37,10 +37,11 @@ def table_from_page(
     if cells.is_empty():
         return Table(name, cells, notes)
     is_used = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    after_gap = (~is_used).shift(fill_value=False).filter(is_used)
     cells, lines = cells.filter(is_used), lines.slice(len(top)).filter(is_used)
     if cells.width == 1 or cells.is_empty():
         return Table(name, cells, notes)
-    roles = Body(cells, [[row[at] if at < len(row) else None for at in kept] for row in top]).roles()
+    roles = Body(cells, after_gap, [[row[at] if at < len(row) else None for at in kept] for row in top]).roles()
     for role in (Role.HEADING, Role.TOTAL):
         positions = sorted(at for at in roles if roles[at] == role)
         notes += _set_aside(

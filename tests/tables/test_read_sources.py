@@ -1,0 +1,166 @@
+"""Folders, globs, standard input, gzip, typed files and data frames; and the limits on them."""
+
+import gzip
+import io
+import subprocess
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from er.errors import UserError
+from er.tables import limits
+from er.tables.frames import like
+from er.tables.read import read_table, source_files
+
+CSV = b"id,amount\n1,5.00\n2,6.00\n"
+
+
+@pytest.mark.parametrize("pattern", ["", "*.csv*", "**/*.csv*"])
+def test_several_files_become_one_table(tmp_path, pattern):
+    (tmp_path / "jan.csv").write_bytes(CSV)
+    (tmp_path / "feb.csv.gz").write_bytes(gzip.compress(b"Amount;ID\n7,00;1\n"))
+    for litter in ("~$jan.csv", ".~lock.jan.csv#", "jan.csv~", "._jan.csv"):
+        (tmp_path / litter).write_bytes(b"\x00\x05")
+    assert [file.name for file in source_files(tmp_path / pattern)] == ["feb.csv.gz", "jan.csv"]
+    rows = [("7,00", "feb.csv.gz:1"), ("5.00", "jan.csv:1"), ("6.00", "jan.csv:2")]
+    assert read_table(tmp_path / pattern).frame.rows() == rows
+
+
+def test_distinct_ids_stay_and_skipped_files_are_reported(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CSV)
+    (tmp_path / "b.csv").write_text("id,amount\n3,7.00\n")
+    (tmp_path / "c.csv").write_text("id,amount\n")
+    (tmp_path / "scan.pdf").write_text("%PDF")
+    table = read_table(tmp_path)
+    assert table.frame["id"].to_list() == ["1", "2", "3"]
+    assert "scan.pdf: not read" in table.notes[0]
+
+
+def test_files_of_different_layouts_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CSV)
+    (tmp_path / "b.csv").write_text("Datum;Betrag\n01.02.2025;7,00\n")
+    with pytest.raises(UserError, match="do not have the same columns"):
+        read_table(tmp_path)
+
+
+def test_a_name_that_resembles_a_glob(tmp_path):
+    (tmp_path / "export [2].csv").write_bytes(CSV)
+    assert read_table(str(tmp_path / "export [2].csv")).frame.height == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "columns"),
+    [
+        (CSV, ["id", "amount"]),
+        (gzip.compress(CSV), ["id", "amount"]),
+        (b'{"id": 1}\n{"id": 2}\n', ["id"]),
+        (b"paid Ada, 5\npaid Bob, 6\n", ["text"]),
+    ],
+)
+def test_standard_input(monkeypatch, data, columns):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    table = read_table("-")
+    assert (table.name, table.frame.columns, table.frame.height) == ("standard input", columns, 2)
+
+
+def test_json_keeps_digits_and_flattens(tmp_path):
+    lines = ['{"id": 12345678901234567890123, "amount": 1.250, "to": {"name": "Ada"}}', '{"amount": 1e-5, "ok": true}']
+    for name, text in [("a.jsonl", "\n\n".join(lines)), ("a.json", f'{{"data": [{",".join(lines)}]}}')]:
+        (tmp_path / name).write_text(text)
+        frame = read_table(tmp_path / name).frame
+        assert frame.columns == ["id", "amount", "to.name", "ok"]
+        assert frame.rows() == [("12345678901234567890123", "1.25", "Ada", None), (None, "0.00001", None, "true")]
+
+
+def test_typed_values_have_one_reading(tmp_path):
+    typed = pl.DataFrame(
+        {
+            "float": [12.0, 1.125, 1e-7, 0.1 + 0.2, float("nan")],
+            "decimal": [Decimal(text) for text in ("1.250", "100.000", "-1.125", "0.001", "1234.567")],
+            "when": [datetime(2025, 2, 3), datetime(2025, 2, 3, 9, 30), None, None, None],
+            "text": ["007", "", None, "N/A", "1.250"],
+        }
+    )
+    typed.write_parquet(tmp_path / "a.parquet")
+    for source in (typed, typed.lazy(), typed.to_pandas(), typed.to_arrow(), tmp_path / "a.parquet"):
+        assert read_table(source).frame.to_dict(as_series=False) == {
+            "float": ["12", "1.1250", "0.0000001", "0.3", None],
+            "decimal": ["1.25", "100", "-1.1250", "0.001", "1234.567"],
+            "when": ["2025-02-03", "2025-02-03 09:30:00", None, None, None],
+            "text": ["007", None, None, "N/A", "1.250"],
+        }
+
+
+def test_pandas_mixed_columns_and_named_index():
+    frame = pd.DataFrame({"id": ["a", "b", "c"], 7: [1.5, "x", date(2025, 2, 3)]}).set_index("id")
+    assert read_table(frame).frame.to_dict(as_series=False) == {"id": ["a", "b", "c"], "7": ["1.5", "x", "2025-02-03"]}
+
+
+def test_results_come_back_in_the_callers_library():
+    result = pl.DataFrame({"a": ["x"]})
+    assert isinstance(like(result, pd.DataFrame()), pd.DataFrame)
+    assert like(result, pa.table({"b": [1]})).to_pydict() == {"a": ["x"]}
+    assert like(result, "bank.csv") is result
+
+
+def test_a_csv_file_loads_no_other_formats_library(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CSV)
+    code = "import sys; from er.tables import read, write; read.read_table('a.csv'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not {"pandas", "pyarrow", "mt940", "bai2", "python_calamine", "xlsxwriter"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.csv", None, "a.csv: No such file"),
+        ("*.csv", None, "No file matches"),
+        ("", None, "no file of a known format"),
+        ("a.csv", b" \n", "a.csv is empty"),
+        ("a.csv", b"\xef\xbb\xbf", "a.csv is empty"),
+        ("a.csv", b"id,amount\n", "no rows"),
+        ("a.csv", bytes(range(256)), "neither text nor"),
+        ("a.csv", b"%PDF-1.7", "PDF"),
+        ("a.csv.gz", gzip.compress(CSV)[:-9], "cut off"),
+        ("a.parquet", b"PAR1 and no more", "cut off"),
+        ("a.jsonl", b'{"a": 1}\n{"a": ', "a.jsonl, line 2: not valid JSON"),
+        ("a.jsonl", b'{"a": 1}\n[1]\n', "line 2: each record"),
+        ("a.jsonl", b'{"a":' * 100_000, "nested too deeply"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_is_named(tmp_path, name, data, message):
+    if data is not None:
+        (tmp_path / name).write_bytes(data)
+    with pytest.raises(UserError, match=message):
+        read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "message"),
+    [("MAX_ROWS", 1, "rows"), ("MAX_COLUMNS", 1, "columns"), ("MAX_CELL_BYTES", 3, "cell"), ("MAX_BYTES", 9, "larger")],
+)
+def test_limits(tmp_path, monkeypatch, limit, value, message):
+    monkeypatch.setattr(limits, limit, value)
+    (tmp_path / "a.csv").write_bytes(CSV)
+    with pytest.raises(UserError, match=f"{message}.*limit"):
+        read_table(tmp_path / "a.csv")
+
+
+def test_a_gzip_bomb_is_refused(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * 1_000_000) * 2_000)
+    with pytest.raises(UserError, match="unpacks to more than"):
+        read_table(tmp_path / "a.csv.gz")
+
+
+@pytest.mark.parametrize("note", ["rent, 5 " * 130_000, "7" * 1_000_000], ids=["words", "digits"])
+def test_a_megabyte_note_is_read(tmp_path, note):
+    (tmp_path / "a.csv").write_text(f'id,note\n1,"{note}"\n2,gas 60\n')
+    (tmp_path / "a.txt").write_text(f"{note}\ngas 60\n")
+    assert read_table(tmp_path / "a.csv").frame["note"][0] == note
+    assert read_table(tmp_path / "a.txt").frame["text"][0] == note
