@@ -15,7 +15,7 @@ _SERIAL_ZERO = date(1899, 12, 30)
 def read_date_columns(frame: pl.DataFrame, schema: Schema, order: str | None = None) -> dict[str, pl.DataFrame]:
     """What `read_dates` gives for each date column, the main one first. Also reads 45322 and 240131."""
     names = [column.name for column in schema.of(Kind.date)]
-    cells = {column.name: _spell_out(column) for column in blank_missing(frame[names])}
+    cells = {column.name: _spell_out(column) for column in blank_missing(pl.DataFrame([frame[name] for name in names]))}
     read = {name: read_dates(column, order) for name, column in cells.items()}
     if len(names) > 1 and any(dates["other_date"].count() for dates in read.values()):
         together = read_dates(pl.concat(cells.values()))

@@ -10,7 +10,7 @@ from er.fields.characters import phrase_key
 # (money out, money in). A clear word gives a direction even if the column holds no other.
 _CLEAR = (
     "debit, debits, debited, dbit, dr, debet, débito, withdrawal, outflow, outgoing, money out, paid out, soll, "
-    "belastung, ausgang, af, addebito, uscita, cargo, egreso, saída, uttag, obciążenie, terhelés, borç, дебет, "
+    "out, belastung, ausgang, af, addebito, uscita, cargo, egreso, saída, uttag, obciążenie, terhelés, borç, дебет, "
     "списание, χρέωση, 支出, 出金, 借, 借方, 출금, مدين, חובה",
     "credit, credits, credited, crdt, cr, kredit, crédito, deposit, inflow, incoming, money in, paid in, haben, "
     "gutschrift, eingang, bij, accredito, entrata, abono, ingreso, entrada, insättning, uznanie, jóváírás, alacak, "
@@ -18,7 +18,7 @@ _CLEAR = (
 )
 # These give a direction only opposite each other: a column that always says "Paid" is a status.
 _PAIRED = (
-    "out, db, deb, dt, sent, send, paid, spent, expense, expenses, purchase, charge, ausgabe, auszahlung, lastschrift, "
+    "db, deb, dt, sent, send, paid, spent, expense, expenses, purchase, charge, ausgabe, auszahlung, lastschrift, "
     "dépense, sortie, retrait, gasto, retiro, debe, despesa, dare, spesa, uit, uitgave, ut, ud, utgift, wydatek, "
     "výdaj, kiadás, gider, расход, keluar",
     "in, cre, ct, kr, received, receive, receipt, income, refund, einnahme, einzahlung, recette, entrée, dépôt, "

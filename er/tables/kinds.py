@@ -169,7 +169,7 @@ def guess_role(kind: Kind, cells: Survey, hints: Hints) -> str | None:
 
 
 def _code_role(cells: Survey, hints: Hints) -> str | None:
-    if hints & {"own", "card"} and not hints & PARTY:
+    if ("card" in hints or {"own", "account"} <= hints) and not hints & PARTY:
         return "own_account"
     if "account" in hints or (cells.ibans >= _MOST and not hints & {"reference", "code"}) or cells.ibans == 1:
         return "reference" if "reference" in hints and "account" not in hints else "account"
@@ -183,7 +183,7 @@ def _words_role(hints: Hints) -> str | None:
         return None
     if hints & PARTY:
         return "counterparty" if "name" in hints or not hints & {"description", "reference"} else "description"
-    if "own" in hints or {"account", "name"} <= hints:
+    if ("own" in hints and not hints & {"reference", "description"}) or {"account", "name"} <= hints:
         return "own_account"
     return "counterparty" if {"name", "description"} <= hints else _first(hints, "description", "reference")
 
