@@ -18,6 +18,9 @@ _PLAIN = {
     "\u066b": ".",
     "\u066c": ",",
     "\u060c": ",",
+    "\u0970": ".",
+    "\u05f3": ".",
+    "\u3007": "零",
     "\u3001": ",",
     "\x00": " ",
 }
@@ -48,7 +51,7 @@ def key(word: str) -> str:
 def phrase_key(phrase: str) -> str:
     """The keys of a phrase's words and currency signs, joined by single spaces."""
     spaced = []
-    for character in key(phrase):
+    for character in key(phrase).replace("\u02bc", " "):
         category = unicodedata.category(character)
         if category == "Sc" or re.match(f"[{CJK}]", character):
             spaced.append(f" {character} ")

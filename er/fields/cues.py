@@ -26,7 +26,7 @@ _CUES = by_phrase(
         ASIDE: """balance, bal, change, tax, vat, gst, discount, disc, tip, rounding, subtotal, sub total,
         tendered, cash, qty, quantity, total qty, total gst, total tax, tax total, gst total,
         total discount, total savings, saving, rate, saldo, kontostand, mwst, ust, rabatt, rückgeld, solde,
-        tva, remise, iva, descuento, sconto, btw, moms, остаток, баланс, 余额, 残高""",
+        tva, remise, iva, descuento, sconto, btw, moms, included in total, остаток, баланс, 余额, 残高""",
         NUMBER: "no, nr, num, number, n, nº, numero, nummer, id, code, номер",
         ACCOUNT: """account, acc, acct, a/c, card, iban, konto, kontonummer, kto, empfängerkonto, karte,
         compte, carte, cuenta, tarjeta, conto, carta, conta, cartão, rekening, rachunek, tili, účet, számla,
@@ -42,6 +42,12 @@ _CUES = by_phrase(
         末尾""",
     }
 )
+# "Total incl. VAT" announces the total, although "VAT" stands nearest.
+_CUES |= {
+    f"{including} {tax}": TOTAL
+    for including in ("inc", "incl", "inkl", "including", "inclusive", "inclusive of", "incl of", "with", "con")
+    for tax in ("vat", "gst", "tax", "mwst", "iva", "btw", "moms")
+}
 CUE_WORDS = frozenset(_CUES)
 
 
@@ -60,6 +66,8 @@ class Cues:
         tokens = self._tokens
         cue = np.full(len(at), -1)
         looking = np.arange(len(at))
+        # A rate may stand between a cue and its number: "fee 2%: 4.10".
+        at = at - (tokens.gap(at, " ?%.*") & tokens.is_digits(at - 1))
         for step in range(reach + 1):
             looking = looking[~tokens.gap(at[looking] - step, _NEW_CLAUSE)]
             cue[looking] = self._ending_at[at[looking] - step]

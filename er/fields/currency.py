@@ -28,6 +28,7 @@ _INFORMAL = {
     "UAH": "грн",
     "ILS": "nis, ש ח",
     "AED": "dhs",
+    "VND": "đ, vnđ",
     "BRL": "reais",
     "BDT": "tk",
     "PLN": "zl, zlote, zlotych",
@@ -47,7 +48,7 @@ def read_currency(text: str) -> str | None:
     """The currency that a whole text names, as in "eur", "€", "US dollars" or "EUR €"."""
     words = phrase_key(text)
     known = currency_words()
-    if len(words) == 1 and words.isascii() and words.isalpha() and words != "r":
+    if len(text.strip(" .")) == 1 and text.isascii() and words.isalpha() and words != "r":
         return None
     if words in known:
         return known[words]

@@ -68,7 +68,7 @@ def _scan_batch(texts: pl.Series, anchors: pl.Series | None) -> Mentions:
     taken |= claimed(tokens, amounts)
     codes = find_codes(tokens, cues, ~taken)
     # A whole word stays a word even inside a code: "Smith-4471".
-    in_word = (tokens.kind == LETTERS) & (tokens.size > 4)
+    in_word = (tokens.kind == LETTERS) & (tokens.size > 4) & ~(tokens.joined & np.roll(tokens.joined, -1))
     taken |= claimed(tokens, codes) & ~in_word
     taken |= tokens.is_word(slice(None), CROSSES) & np.roll(taken, -1)
     amounts = assign_roles(amounts)

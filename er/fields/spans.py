@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from er.fields.tokens import Flags, Ints, Tokens
 
@@ -16,14 +15,15 @@ def spans(keep: Flags, start: Ints, end: Ints, weight: Any, sure: Any, **values:
     Each value is an array as long as `keep`, or one value for all.
     """
     at = np.flatnonzero(keep)
-    columns = {"start": start, "end": end, "weight": weight, "sure": sure, **values}
-    frame = pl.DataFrame(
-        {
-            name: value[at] if isinstance(value, np.ndarray) else pl.Series([value]).new_from_index(0, len(at))
-            for name, value in columns.items()
-        }
-    )
-    return frame.cast({cs.integer(): pl.Int64, "weight": pl.Float64})
+    columns = {"start": start, "end": end, "weight": np.multiply(weight, 1.0), "sure": sure, **values}
+    return pl.DataFrame([_column(name, value, at) for name, value in columns.items()])
+
+
+def _column(name: str, value: Any, at: Ints) -> pl.Series:
+    if isinstance(value, str):
+        return pl.Series(name, [value]).new_from_index(0, len(at))
+    picked = value[at] if np.ndim(value) else np.full(len(at), value)
+    return pl.Series(name, picked.astype(np.int64, copy=False) if picked.dtype.kind in "iu" else picked)
 
 
 def inside(start: Ints, end: Ints) -> Ints:

@@ -45,8 +45,8 @@ def _dates(dates: pl.DataFrame, order: str | None) -> pl.DataFrame:
     is_preferred = pl.col("reading").eq_missing(preferred)
     dates = dates.with_columns(weight=(pl.col("weight") * pl.when(is_preferred).then(factor).otherwise(1)).clip(0, 1))
     date = pl.col("date").dt
-    # ISO 8601 writes a date without a year as --05-20.
-    written = pl.when("has_year").then(date.to_string("%Y-%m-%d")).otherwise(date.to_string("--%m-%d"))
+    # ISO 8601-2 writes an unknown year as XXXX.
+    written = pl.when("has_year").then(date.to_string("%Y-%m-%d")).otherwise(date.to_string("XXXX-%m-%d"))
     return _likeliest(dates.filter(pl.col("weight") >= _LEAST_DATE)).select("row", date=written)
 
 

@@ -1,7 +1,7 @@
 """Notes as one long array of tokens, so that every parser works on whole columns."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,6 +99,10 @@ class Tokens:
         size = self.size[at]
         return (self.kind[at] == DIGITS) & (size >= shortest) & (size <= longest)
 
+    def is_padded(self, at: Ints) -> Flags:
+        """Whether each token is several digits that start with a zero."""
+        return self.is_digits(at, 2) & (self.number(at) < 10.0 ** (self.size[at].clip(1, _MAX_DIGITS) - 1))
+
     def is_capital(self, at: Ints) -> Flags:
         return self._capital[self.piece[at]]
 
@@ -119,10 +123,10 @@ class Tokens:
         """Whether one mark ties these digits to the digits before them, as the "50" of "12.50"."""
         return self.gap(at, marks) & (self.kind[at] == DIGITS) & (self.kind[at - 1] == DIGITS)
 
-    def is_word(self, at: Ints | slice, words: Container[str] | frozenset[str]) -> Flags:
+    def is_word(self, at: Ints | slice, words: Set[str]) -> Flags:
         """Whether each token is one of these lexicon keys."""
         listed = np.zeros(len(self.keys), dtype=bool)
-        listed[[self.keys[word] for word in self.keys.keys() & words]] = True  # type: ignore[operator]
+        listed[[self.keys[word] for word in self.keys.keys() & words]] = True
         return listed[self.key[at]]
 
     def find(self, lexicon: Mapping[str, Any]) -> Phrases:

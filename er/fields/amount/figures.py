@@ -8,7 +8,7 @@ import polars as pl
 from er.fields.lexicon.cldr import cldr
 from er.fields.lexicon.typed import by_phrase, listed
 from er.fields.spans import inside, scatter, spans
-from er.fields.tokens import DIGITS, IDEOGRAPH, Flags, Floats, Ints, Tokens
+from er.fields.tokens import DIGITS, IDEOGRAPH, SIGN, Flags, Floats, Ints, Tokens
 
 
 class Form(IntEnum):
@@ -34,7 +34,7 @@ SHORT_SCALES = by_phrase(
     }
 )
 # Scales that are also names, initials or "credit": the plain number is kept beside them.
-_DOUBTFUL_SCALES = listed("k, к, m, mm, cr, bin, mila, mie, mil, mill, ty, mio, grand, lac, miler, juta")
+_DOUBTFUL_SCALES = listed("k, к, m, mm, cr, bin, mila, mie, mil, mill, ty, grand, lac, miler, juta")
 _MAX_GROUPS = 5
 
 
@@ -69,7 +69,9 @@ def _plain_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
     places = tokens.size[whole_end]
     has_fraction = tokens.chained(whole_end, "[.,]") & free[whole_end]
     has_fraction &= ~(is_grouped & tokens.same_gap(whole_end, start + 1))
-    has_fraction &= (places <= 2) | (tokens.gap(whole_end, r"\.") & (places <= 8)) | ((places == 3) & is_grouped)
+    has_fraction &= (
+        (places <= 2) | (tokens.gap(whole_end, r"\.") & (places <= 8)) | ((places == 3) & (is_grouped | (whole == 0)))
+    )
     end = whole_end + has_fraction
     value = whole + has_fraction * tokens.number(whole_end) / 10.0 ** np.minimum(places, 15)
     form = np.select(
@@ -77,6 +79,10 @@ def _plain_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
         [Form.CENTS, Form.FRACTION, Form.SPACED, Form.GROUPED],
         Form.BARE,
     )
+    # "$.75" and " .75" have no whole part, unlike "Rs.75".
+    is_part = tokens.gap(start, r"(?:.*\s)?\.") & ((tokens.kind[start - 1] == SIGN) | ~tokens.gap(start, r"\."))
+    is_part &= (form == Form.BARE) & (tokens.size[start] == 2)
+    value, form = np.where(is_part, value / 100, value), np.where(is_part, Form.CENTS, form)
     is_whole = ~(tokens.chained(end, "[.'_]") & free[end])
 
     # "2 350.00" may be a quantity and a price, so the parts of a spaced number stay as lesser readings.
@@ -106,7 +112,7 @@ def find_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
     is_doubtful = tokens.is_word(at, _DOUBTFUL_SCALES)
     # Not "500 M. Perez", "500 Mila Novak" or "20.00 CR".
     is_name = is_doubtful & ~is_glued & (tokens.is_capital(at) | tokens.gap(end, r"\. ?") & (tokens.size[at] == 1))
-    fits = tokens.gap(at, " ?") & ~is_name & ~tokens.joined[end] & (value < 10_000)
+    fits = tokens.gap(at, " ?") & ~is_name & ~tokens.joined[end] & (value < 100_000)
     value = value * factor
     # 3万5000 and 3万5千 go on after the scale.
     goes_on = (tokens.kind[at] == IDEOGRAPH) & tokens.gap(end, " ?") & tokens.is_digits(end, 1, 4)

@@ -6,11 +6,37 @@ from er.fields.cues import ASIDE, FEE, TOTAL
 
 _VALUE, _WEIGHT = pl.col("value"), pl.col("weight")
 # The least weight of something that is clearly money, and of something that could be the main amount.
-_MONEY, _POSSIBLE = 0.5, 0.15
+_MONEY, _POSSIBLE = 0.5, 0.11
 # Beyond this many sums a note is a list, such as a receipt, and pairs of them add up by chance.
 _FEW = 3
+# However prominent one sum is, the others keep this much of their weight.
+_LEAST_SHARE = 0.2
 # The largest share of the main amount that a fee may be, with and without a word that calls it one.
 _NAMED_FEE_SHARE, _UNNAMED_FEE_SHARE = 0.9, 0.25
+
+
+def _with_change(ordered: pl.DataFrame) -> pl.DataFrame:
+    """On a till receipt, a round sum less the next one is what was paid, and those two are cash and change."""
+    is_list = pl.col("is_cents").sum().over("row") > _FEW
+    sums = ordered.filter(is_list, "is_cents").select("row", "start", "value", change=_VALUE.shift(-1).over("row"))
+    cash = sums.filter(_VALUE % 1 == 0, pl.col("change") < _VALUE, pl.col("change") != _VALUE / 2).select(
+        "row", "change", cash="value", value=(_VALUE - pl.col("change")).round(8)
+    )
+    cash = cash.join(sums, on=["row", "value"], how="semi")
+    parts = pl.concat([cash.select("row", value=name, part=pl.lit(name)) for name in ("value", "cash", "change")])
+    parts = parts.unique(["row", "value"], keep="first", maintain_order=True)
+    return ordered.join(parts, on=["row", "value"], how="left", maintain_order="left").with_columns(
+        is_paid=pl.col("part").eq_missing("value"),
+        is_aside=pl.col("is_aside") | (pl.col("part").is_not_null() & (pl.col("part") != "value")),
+        # Among many sums with cents, a currency singles out none, and a number without cents is something else.
+        weight=pl.when(~is_list)
+        .then(_WEIGHT)
+        .when("is_cents")
+        .then(_WEIGHT + (0.95 - _WEIGHT) * 0.8)
+        .when(pl.col("is_priced") & pl.col("sure"))
+        .then(_WEIGHT)
+        .otherwise(_WEIGHT * 0.5),
+    )
 
 
 def _merged(amounts: pl.DataFrame) -> pl.DataFrame:
@@ -23,13 +49,14 @@ def _merged(amounts: pl.DataFrame) -> pl.DataFrame:
         is_total=(pl.col("cue") == TOTAL) & (_WEIGHT >= _MONEY),
         is_aside=pl.col("cue") == ASIDE,
     )
+    ordered = _with_change(ordered)
     best_first = ordered.sort("weight", descending=True, maintain_order=True)
     return best_first.group_by("row", "value", maintain_order=True).agg(
         pl.col("start", "end", "sign", "weight").first(),
         pl.col("currency").first(ignore_nulls=True),
         pl.col("is_fee").any(),
         pl.col("is_aside").all(),
-        totals=pl.col("is_total").sum(),
+        pl.col("is_total", "is_cents", "is_paid").any(),
         repeats=(_WEIGHT >= _MONEY).sum(),
     )
 
@@ -42,20 +69,22 @@ def _ranked(amounts: pl.DataFrame) -> pl.DataFrame:
         largest=largest, largest_money=largest_money, sums=(_WEIGHT >= _MONEY).sum().over("row")
     )
     # "School fees 900 EUR" has no larger sum beside it, so it is the amount.
-    amounts = amounts.with_columns(is_fee=pl.col("is_fee") & (_NAMED_FEE_SHARE * pl.col("largest") >= _VALUE))
+    ceiling = pl.max_horizontal(_NAMED_FEE_SHARE * pl.col("largest_money"), _UNNAMED_FEE_SHARE * pl.col("largest"))
+    amounts = amounts.with_columns(is_fee=pl.col("is_fee") & (ceiling >= _VALUE))
     prominence = (
         pl.col("repeats").clip(1, 4).sqrt()
-        * (1 + 0.3 * pl.col("totals").clip(0, 1) * pl.col("sums").clip(1, 6) / 2)
-        * pl.when("is_aside").then(0.5).otherwise(1)
-        * (_VALUE / pl.col("largest_money")).clip(0.01, 1) ** 0.2
+        * (1 + 0.3 * pl.col("is_total") * pl.col("sums").clip(1, 6) / 2)
+        * pl.when("is_paid").then(1.6).when("is_aside").then(0.5).otherwise(1)
+        * (_VALUE / pl.col("largest_money")).clip(0.001, 1) ** pl.when(pl.col("sums") > _FEW).then(0.5).otherwise(0.2)
     )
     amounts = amounts.with_columns(prominence=prominence)
     is_rival = (_WEIGHT >= _MONEY) & ~pl.col("is_fee")
-    share = (pl.col("prominence") / (pl.col("prominence") * is_rival).max().over("row")).clip(0, 1)
+    share = (pl.col("prominence") / (pl.col("prominence") * is_rival).max().over("row")).clip(_LEAST_SHARE, 1)
     fee_share = pl.when((pl.col("largest_money") > _VALUE) | pl.col("currency").is_null()).then(0.1).otherwise(0.4)
     factor = pl.when("is_fee").then(fee_share).when(pl.col("largest_money") > 0).then(share).otherwise(1)
-    # A bare number beside real money is seldom the amount.
-    factor *= pl.when((_WEIGHT < _MONEY) & (pl.col("largest_money") > 0)).then(0.5).otherwise(1)
+    # A bare number beside real money is seldom the amount, unless that money is small enough to be its fee.
+    is_overshadowed = (pl.col("largest_money") > 0) & ((pl.col("largest_money") > 20) | (pl.col("sums") > 1))
+    factor *= pl.when((_WEIGHT < _MONEY) & is_overshadowed).then(0.5).otherwise(1)
     return amounts.with_columns(look=_WEIGHT, weight=_WEIGHT * factor)
 
 

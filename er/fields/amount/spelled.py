@@ -1,7 +1,7 @@
 """Numbers written in words, in any language of the lexicon."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 import numpy as np
@@ -30,11 +30,12 @@ _LINKS = {
     "bg": "и",
     "fa": "و",
     "ar": "و",
+    "vi": "lẻ, linh",
     "zh": "零",
     "zh_Hant": "零",
 }
-_UNLISTED = {
-    "en": {word: SHORT_SCALES[word] for word in ("grand", "lakh", "lakhs", "crore", "crores")},
+_UNLISTED: dict[str, Mapping[str, float]] = {
+    "en": {word: SHORT_SCALES[word] for word in ("grand", "lakh", "lakhs", "crore", "crores")} | {"half": 0.5},
     "it": {
         "cent": 100,
         **{
@@ -42,8 +43,12 @@ _UNLISTED = {
             for n, name in enumerate(["due", "tre", "quattro", "cinque", "sei", "sette", "otto", "nove"], 2)
         },
     },
-    "zh": {"两": 2},
-    "zh_Hant": {"兩": 2},
+    "de": {"halbe": 0.5, "einhalb": 0.5, "anderthalb": 1.5},
+    "es": {"medio": 0.5},
+    "hu": {"ket": 2},
+    "zh": {"两": 2, "一十": 10},
+    "zh_Hant": {"兩": 2, "一十": 10},
+    "vi": {"khong": 0, "khongtram": 0},
     "sv": {"usen": 1000},
 }
 _LONGEST_WORD = 80
@@ -51,11 +56,11 @@ _LONGEST_RUN = 24
 
 
 @cache
-def _pieces(language: str) -> dict[str, int]:
+def _pieces(language: str) -> dict[str, float]:
     """A language's pieces without their spaces, since "vingt-et-un" and "einundzwanzig" are the same idea."""
     links = dict.fromkeys(listed(_LINKS[language]), 0) if language in _LINKS else {}
     spelled = {piece.replace(" ", ""): value for piece, value in cldr("number_pieces")[language].items()}
-    return links | _UNLISTED.get(language, {}) | spelled
+    return {**links, **_UNLISTED.get(language, {}), **spelled}
 
 
 @cache
@@ -82,25 +87,25 @@ def _compound_languages(word: str) -> int:
     return reached[-1]
 
 
-def _languages(words: list[str]) -> list[int]:
+def _languages(word: str) -> int:
+    """The languages in which the word is a number or part of one."""
     whole, pieces = _vocabulary()
-    # Only long words that start and end like a piece are worth taking apart.
-    starts, ends = {piece[:3] for piece in pieces}, {piece[-3:] for piece in pieces}
-    return [
-        whole.get(word, 0)
-        | pieces.get(word, 0)
-        | (
-            _compound_languages(word)
-            if 6 < len(word) <= _LONGEST_WORD and (word[:3] in starts or word[:2] in starts) and word[-3:] in ends
-            else 0
-        )
-        for word in words
-    ]
+    is_worth_splitting = 5 < len(word) <= _LONGEST_WORD and word[-3:] in _endings()
+    return whole.get(word, 0) | pieces.get(word, 0) | (_compound_languages(word) if is_worth_splitting else 0)
 
 
-def _split(text: str, pieces: dict[str, int]) -> list[int] | None:
+@cache
+def _endings() -> frozenset[str]:
+    """The last three letters that a compound may have."""
+    pieces = _vocabulary()[1]
+    last_letters = {piece[-1] for piece in pieces}
+    short = {letter + piece for piece in pieces if len(piece) == 2 for letter in last_letters}
+    return frozenset(short | {piece[-3:] for piece in pieces})
+
+
+def _split(text: str, pieces: dict[str, float]) -> list[float] | None:
     """The values of the pieces that make up the text, longest first."""
-    tails: dict[int, list[int]] = {len(text): []}
+    tails: dict[int, list[float]] = {len(text): []}
     for start in reversed(range(len(text))):
         for end in sorted(tails, reverse=True):
             if text[start:end] in pieces:
@@ -109,23 +114,25 @@ def _split(text: str, pieces: dict[str, int]) -> list[int] | None:
     return tails.get(0)
 
 
-def _total(values: list[int]) -> int | None:
+def _total(values: list[float]) -> float | None:
     """Add up pieces: a hundred or more multiplies the smaller parts before it."""
-    parts: list[int] = []
+    parts: list[float] = []
     for value in filter(None, values):
-        if value >= 100 and re.fullmatch("10+", str(value)):
-            smaller = 0
+        if value >= 100 and re.fullmatch("10+", f"{value:.0f}"):
+            smaller = 0.0
             while parts and parts[-1] < value:
                 smaller += parts.pop()
             value *= smaller or 1
         # What follows must fit in the zeros of what came before: "twenty five", but not "five twenty".
-        if parts and parts[-1] % 10 ** len(str(value)):
+        if value == 0.5 and parts == [1] and 0 not in values:
+            parts.pop()  # "eine halbe Million"
+        if parts and value >= 1 and parts[-1] % 10 ** len(f"{value:.0f}"):
             return None
         parts.append(value)
     return sum(parts) if parts and values[-1] and sum(parts) < 10**13 else None
 
 
-def _read_run(words: list[str], masks: list[int]) -> Iterator[tuple[int, int, int]]:
+def _read_run(words: list[str], masks: list[int]) -> Iterator[tuple[int, int, float]]:
     """The longest numbers in a run of number words, each as its start, end and value."""
     languages = list(cldr("number_pieces"))
     start = 0
@@ -148,13 +155,13 @@ def _read_run(words: list[str], masks: list[int]) -> Iterator[tuple[int, int, in
 def find_spelled(tokens: Tokens, free: Flags) -> pl.DataFrame:
     """Every number in words among the free tokens, with the columns of `find_figures`.
 
-    A short one has a low weight: "to" is Danish for 2 and "on" Turkish for 10.
+    A short one has a low weight, and one of two letters is dropped: "to" is Danish for 2 and "on" Turkish for 10.
     """
     words = list(tokens.keys)
-    masks = np.array(_languages(words), dtype=np.int64)
+    masks = np.array([_languages(word) for word in words], dtype=np.int64)
     at = np.flatnonzero((masks != 0)[tokens.key] & free)
     continues = (
-        np.isin(at - 1, at) & tokens.gap(at, "[ \\-]?|, ") & (masks[tokens.key[at]] & masks[tokens.key[at - 1]] != 0)
+        np.isin(at - 1, at) & tokens.gap(at, "[ '-]?|, ") & (masks[tokens.key[at]] & masks[tokens.key[at - 1]] != 0)
     )
     runs = pl.DataFrame({"at": at, "run": np.cumsum(~continues), "word": tokens.key[at]})
     runs = runs.group_by("run").agg(pl.col("at").first(), pl.col("word").head(_LONGEST_RUN))
@@ -173,5 +180,5 @@ def find_spelled(tokens: Tokens, free: Flags) -> pl.DataFrame:
     value = found["value"].to_numpy()
     letters = found["letters"].to_numpy() * np.where(tokens.kind[start] == IDEOGRAPH, 3, 1)
     weight = np.where((letters >= 7) & (value > 20), 1.0, np.where((letters >= 5) & (value >= 20), 0.5, 0.2))
-    is_word = ~tokens.joined[start] & ~tokens.joined[end]
+    is_word = (letters > 2) & ~tokens.joined[start] & ~tokens.joined[end]
     return spans(is_word, start, end, weight, False, value=value, form=start * 0 + Form.SPELLED, two_ways=False)

@@ -16,6 +16,7 @@ _ORDINARY = listed(
     reales, won, sol, sole, soles, soli, rand, dong, frank, franks, franco, franchi, corona, lira, lev, leva, lei, yuan,
     yen, pond, sterling, buck, livre, livres, libra, naira, taka, eu, ft, fr, tl, tk, nis, р"""
 )
+_RARE_AND_ORDINARY = listed("all, top, cup, bob, gel, sos, mop, bam, amd, ves")
 # The signs made of letters alone that are seldom anything else.
 _LETTER_SIGNS = listed("kr, zl, kc, ft, rm, rp, rs, ksh, tsh, ush, fcfa, f cfa, fr, tl, tk, eu, лв, грн, р, r, s")
 _WRITTEN_FIRST = listed("euro, euros, rupees, rupee, dollar, dollars, sfr, rmb, stg, dhs, franken")
@@ -42,11 +43,13 @@ def _trust(phrase: str) -> tuple[float, float, bool]:
         trust = 1.0 if is_major and phrase not in _ORDINARY else 0.8 if is_major else 0.7
         return trust, trust, trust < 1 and (not is_major or phrase not in ("ron", "rub", "php", "sar", "ars"))
     is_sign = phrase in cldr("currency_signs")
+    if phrase == "d":
+        return 0, 1.0, False
     if is_sign and phrase.isascii() and "$" not in phrase and phrase not in _LETTER_SIGNS:
         return 0, 0, False
     if phrase in ("r", "s"):
-        return 0.6, 0, True
-    after = 0.7 if phrase in _ORDINARY else 1.0
+        return 0.5, 0, True
+    after = 1.0 if phrase not in _ORDINARY else 0.85 if phrase in _LETTER_SIGNS else 0.7
     is_name = phrase.isascii() and "$" not in phrase and phrase not in _LETTER_SIGNS
     is_name |= not is_sign and phrase in cldr("currency_names")
     return 0 if is_name and phrase not in _WRITTEN_FIRST else after, after, False
@@ -55,9 +58,15 @@ def _trust(phrase: str) -> tuple[float, float, bool]:
 def find_units(tokens: Tokens) -> Units:
     found = tokens.find(currency_words())
     start, end = found.start, found.end
-    before, after, needs_capitals = np.array([_trust(phrase) for phrase in found.keys] or [(0, 0, 0)])[found.entry].T
+    before, after, needs_capitals = np.array([_trust(phrase) for phrase in found.keys] or [(0, 0, False)])[
+        found.entry
+    ].T
     is_shouted = tokens.is_upper(start)
     fits = (needs_capitals == 0) | is_shouted
+    # Where every word is in capitals, ALL and TOP are only words.
+    fits &= tokens.mixed_case[tokens.row[start]] | ~tokens.is_word(start, _RARE_AND_ORDINARY)
+    # Keys drop accents, so the đ of the dong has to be told from a plain d.
+    fits &= ~tokens.is_word(start, {"d"}) | tokens.spellings.gather(tokens.piece[start]).is_in(["đ", "Đ"]).to_numpy()
     # "500 Frank Miller" and "500 RON SMITH" name people.
     is_doubtful = tokens.is_word(start, _ORDINARY) & (end - start == 1) & ~tokens.joined[start]
     is_titled = tokens.is_capital(start) & ~is_shouted & (tokens.size[start] > 2)
@@ -65,7 +74,7 @@ def find_units(tokens: Tokens) -> Units:
     starts_name &= ~tokens.mixed_case[tokens.row[start]] & (tokens.size[end] > 3)
     after = after * (fits & ~(is_doubtful & (is_titled | starts_name)))
     # R is the rand only in "R500" or "R 500.00", and S the sol only in "S/ 500".
-    is_rand = tokens.joined[end] | (tokens.gap(end, " ") & tokens.chained(end + 1))
+    is_rand = (tokens.joined[end] & (tokens.size[end] <= 4)) | (tokens.gap(end, " ") & tokens.chained(end + 1))
     fits &= ~tokens.is_word(start, {"r"}) | is_rand | (end - start > 1)
     fits &= ~tokens.is_word(start, {"s"}) | tokens.gap(end, r"/\.? ?") | (end - start > 1)
     before = before * (fits & ~(is_doubtful & is_titled))

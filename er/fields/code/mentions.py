@@ -6,7 +6,8 @@ import polars as pl
 from er.fields.code.cells import EMAIL, read_codes
 from er.fields.code.masks import CROSSES, is_masked
 from er.fields.cues import ACCOUNT, FEE, LABELS, PHONE, REFERENCE, TAIL, TOTAL, Cues
-from er.fields.spans import spans
+from er.fields.date.named import ORDINAL_ENDINGS
+from er.fields.spans import claimed, inside, spans
 from er.fields.tokens import DIGITS, LETTERS, Flags, Ints, Tokens
 
 # How much a plain number looks like an identifier, by its count of digits.
@@ -29,7 +30,8 @@ def _sum_between(values: Ints | Flags, start: Ints, end: Ints) -> Ints:
 
 def find_emails(tokens: Tokens) -> pl.DataFrame:
     at_sign = tokens.gap(_EVERY, "@")
-    start = end = np.zeros(0, dtype=np.int64)
+    start: Ints = np.zeros(0, dtype=np.int64)
+    end = start
     if at_sign.any():
         start, end = _runs(tokens.is_alphanumeric, tokens.gap(_EVERY, r"[.+_\-@]?"))
         has_sign = _sum_between(at_sign, start + 1, end) == 1
@@ -39,47 +41,53 @@ def find_emails(tokens: Tokens) -> pl.DataFrame:
     )
 
 
-def _unspaced(tokens: Tokens, cues: Cues, free: Flags) -> pl.DataFrame:
-    """Runs of letters and digits, tied by nothing or by one mark."""
+def _unspaced(tokens: Tokens, free: Flags) -> tuple[Ints, Ints, Flags]:
+    """Runs of letters and digits tied by nothing or by one mark, and which of them are also read in parts."""
     is_digits = tokens.kind == DIGITS
-    # Banks separate the fields of a description with slashes and hyphens, so a whole word is no part of a code.
-    is_word = (tokens.kind == LETTERS) & (tokens.size > 4) & ~tokens.joined & ~np.roll(tokens.joined, -1)
-    by_slash = tokens.gap(_EVERY, "/") & ~is_word & ~np.roll(is_word, 1)
-    by_hyphen = tokens.gap(_EVERY, "[-_]") & ~is_word
+    is_word = (tokens.kind == LETTERS) & ~tokens.joined & ~np.roll(tokens.joined, -1)
+    is_long_word = is_word & (tokens.size > 4)
+    by_slash = tokens.gap(_EVERY, "/") & ~is_long_word & ~np.roll(is_long_word, 1)
+    by_hyphen = tokens.gap(_EVERY, "[-_]") & ~is_long_word
     by_dot = tokens.gap(_EVERY, r"\.") & is_digits & np.roll(is_digits, 1)
     member = tokens.is_alphanumeric & free
     member[tokens.digits - 1] &= ~tokens.is_word(tokens.digits - 1, CROSSES | {"x"}) | ~is_masked(tokens, tokens.digits)
-    start, end = _runs(member, tokens.joined | by_slash | by_hyphen | by_dot)
-    digits = _sum_between(tokens.size * is_digits, start, end)
-    start, end, digits = start[digits > 0], end[digits > 0], digits[digits > 0]
-    size = _sum_between(tokens.size, start, end)
+    tied = tokens.joined | by_slash | by_hyphen | by_dot
+    start, end = _runs(member, tied)
 
-    label = cues.label(start)
-    masked = is_masked(tokens, start) | ((label == TAIL) & (end - start == 1))
-    weight = _BY_DIGITS[np.minimum(digits, 7)]
-    is_padded = (
-        is_digits[start]
-        & (tokens.size[start] > 2)
-        & (tokens.number(start) < 10.0 ** (tokens.size[start].clip(1, 15) - 1))
+    # Banks also separate the fields of a description with slashes: "NEFT/N123456/JOHN".
+    is_field = np.where(is_digits, tokens.size > 5, tokens.size > 2)
+    breaks = (
+        by_slash & member & np.roll(member, 1) & (is_field | np.roll(is_field & (is_digits | (tokens.size > 3)), 1))
     )
-    weight = np.where(size > digits, np.select([size >= 6, size >= 4], [0.9, 0.7], 0.35), weight)
-    weight = np.where((size > digits) & (digits == 1) & (end - start == 2), np.minimum(weight, 0.6), weight)
-    weight = np.where(is_padded, np.maximum(weight, 0.85), weight)
+    has_parts = _sum_between(breaks, start + 1, end) > 0
+    if has_parts.any():
+        in_parts = np.zeros(len(tokens), dtype=bool)
+        in_parts[inside(start[has_parts], end[has_parts])] = True
+        part_start, part_end = _runs(in_parts, tied & ~breaks)
+        start, end = np.append(start, part_start), np.append(end, part_end)
+    return start, end, np.append(has_parts, np.zeros(len(start) - len(has_parts), dtype=bool))
+
+
+def _weighed(tokens: Tokens, cues: Cues, start: Ints, end: Ints, has_parts: Flags) -> pl.DataFrame:
+    digits = _sum_between(tokens.size * (tokens.kind == DIGITS), start, end)
+    at = np.flatnonzero(digits)
+    start, end, has_parts, digits = start[at], end[at], has_parts[at], digits[at]
+    size, label = _sum_between(tokens.size, start, end), cues.label(start)
+    is_pair = end - start == 2
+    masked = is_masked(tokens, start) | ((label == TAIL) & (end - start == 1))
     is_labelled = np.isin(label, LABELS) | tokens.gap(start, ".*[#°] ?") | masked
-    weight = np.where(is_labelled, np.maximum(weight, 0.9), weight)
-    is_decimal = (end - start == 2) & by_dot[start + 1] & ~is_labelled
+
+    mixed = np.select([is_pair & (digits == 1) & (size > 3), size >= 6, size >= 4], [0.6, 0.9, 0.7], 0.35)
+    weight = np.where(size > digits, mixed, _BY_DIGITS[np.minimum(digits, 7)])
+    weight = np.where(tokens.is_padded(start) & (tokens.size[start] > 2), np.maximum(weight, 0.85), weight)
+    weight = np.where(is_pair & (digits <= 2) & tokens.is_word(start + 1, ORDINAL_ENDINGS), 0.1, weight)
+    weight = np.where(is_labelled, np.maximum(weight, 0.9), weight) * np.where(has_parts & ~is_labelled, 0.7, 1)
+    is_decimal = is_pair & tokens.gap(start + 1, r"\.") & ~is_labelled
     is_decimal |= (size == digits) & (tokens.chained(start, "[,']") | tokens.chained(end, "[,']")) & (digits < 5)
     weight = np.where(is_decimal | (label == TOTAL) | (label == FEE), weight * 0.3, weight)
-    is_sure = masked | (size > 6) | ((size == digits) & (digits > 4) & (end - start == 1))
-    return spans(
-        (weight > 0) & (size <= _LONGEST_CODE),
-        start,
-        end,
-        weight,
-        is_sure,
-        masked=masked,
-        label=np.where(masked, TAIL, label),
-    )
+    is_sure = ~has_parts & (masked | (size > 6) | ((size == digits) & (digits > 4) & (end - start == 1)))
+    keep = (weight > 0) & (size <= _LONGEST_CODE)
+    return spans(keep, start, end, weight, is_sure, masked=masked, label=np.where(masked, TAIL, label))
 
 
 def find_spaced_numbers(tokens: Tokens, cues: Cues, free: Flags) -> pl.DataFrame:
@@ -87,8 +95,9 @@ def find_spaced_numbers(tokens: Tokens, cues: Cues, free: Flags) -> pl.DataFrame
     at = tokens.digits
     member = np.zeros(len(tokens), dtype=bool)
     is_alone = ~(
-        tokens.joined[at] | tokens.joined[at + 1] | tokens.chained(at, "[.,:]") | tokens.chained(at + 1, "[.,:]")
+        tokens.joined[at] | tokens.joined[at + 1] | tokens.chained(at, "[.,:/]") | tokens.chained(at + 1, "[.,:/]")
     )
+    is_alone &= ~(tokens.gap(at, "[-/]") & (tokens.kind[at - 1] == LETTERS))
     member[at] = free[at] & is_alone & (tokens.size[at] <= 10)
     start, end = _runs(member, tokens.gap(_EVERY, r"[ \-]|\) ?| \("))
     is_grouped = (end - start > 1) & (end - start < 12)
@@ -97,12 +106,16 @@ def find_spaced_numbers(tokens: Tokens, cues: Cues, free: Flags) -> pl.DataFrame
     has_space = _sum_between(~tokens.gap(_EVERY, "-"), start + 1, end) > 0
     label = np.where(tokens.gap(start, r".*\+"), PHONE, cues.label(start))
     weight = np.where(np.isin(label, LABELS), 0.96, np.where(end - start > 2, 0.85, 0.5))
-    return spans((digits >= 6) & (digits <= 34) & has_space, start, end, weight, False, masked=False, label=label)
+    is_sure = (end - start > 2) & (digits >= 10)
+    return spans((digits >= 6) & (digits <= 34) & has_space, start, end, weight, is_sure, masked=False, label=label)
 
 
 def find_codes(tokens: Tokens, cues: Cues, free: Flags) -> pl.DataFrame:
     """Readings with `masked` and `label`, among the free tokens."""
-    return pl.concat([_unspaced(tokens, cues, free), find_spaced_numbers(tokens, cues, free)])
+    spaced = find_spaced_numbers(tokens, cues, free)
+    codes = _weighed(tokens, cues, *_unspaced(tokens, free))
+    is_group = pl.Series(claimed(tokens, spaced)[codes["start"].to_numpy()])
+    return pl.concat([codes.with_columns(pl.col("weight") * pl.when(is_group).then(0.4).otherwise(1)), spaced])
 
 
 def with_normal_form(codes: pl.DataFrame) -> pl.DataFrame:

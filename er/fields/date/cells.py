@@ -9,7 +9,7 @@ import polars as pl
 from er.errors import UserError
 from er.fields.characters import key, phrase_key, plain
 from er.fields.clock.cells import read_times
-from er.fields.date.months import CENTURY_PIVOT, NO_YEAR, month_names
+from er.fields.date.months import CENTURY_PIVOT, NO_YEAR, month_names, months_for
 from er.fields.lexicon.cldr import cldr
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -21,7 +21,27 @@ _TIME = (
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-./ ]) ?(\d{1,2})(?: ?(?:\2|/?') ?(\d{1,4}))?(\.?)(?:z|[+-]\d\d:\d\d)?", re.ASCII)
 _EAST_ASIAN = re.compile(r"(?:(\d{2,4}) ?[年년] ?)?(\d{1,2}) ?[月월] ?(\d{1,2}) ?[日号號일]? ?\(?\D{0,3}\)?", re.ASCII)
-_FILLERS = {"st", "nd", "rd", "th", "of", "the", "de", "del", "d", "er", "o", "e", "den", "r", "г", "р", "года", "m"}
+_FILLERS = {
+    "st",
+    "nd",
+    "rd",
+    "th",
+    "of",
+    "the",
+    "de",
+    "del",
+    "d",
+    "er",
+    "o",
+    "e",
+    "den",
+    "r",
+    "г",
+    "р",
+    "года",
+    "gada",
+    "m",
+}
 
 # A cell's readings by order. "fixed" is the only reading of a cell that says itself which part is which.
 Readings = dict[str, tuple[date, bool]]
@@ -39,7 +59,9 @@ def _day(year: str | None, month: str | int, day: str) -> tuple[date, bool] | No
         return None
 
 
-def _numeric(first: str, mark: str, second: str, third: str | None, final_dot: str) -> dict:
+def _numeric(
+    first: str, mark: str, second: str, third: str | None, final_dot: str
+) -> dict[str, tuple[date, bool] | None]:
     if len(first) == 4:
         return {"fixed": _day(first, second, third)} if third else {}
     # Without a year, 12.05 is an amount and 3-1 a score.
@@ -51,7 +73,7 @@ def _numeric(first: str, mark: str, second: str, third: str | None, final_dot: s
     return readings | {"ymd": _day(first, second, third)} if third else readings
 
 
-def _named(text: str) -> dict:
+def _named(text: str, month_of: dict[str, int]) -> dict[str, tuple[date, bool] | None]:
     numbers = re.findall("[0-9]+", text)
     if not 1 <= len(numbers) <= 3:
         return {}
@@ -63,7 +85,7 @@ def _named(text: str) -> dict:
     if not all(map(_is_known, words)) or len(numbers) > 2 or not months:
         return {}
     # In "mar 5 nov" the first is a Tuesday.
-    month = month_names()[months[-1] if months[0] in cldr("weekdays") else months[0]][0]
+    month = month_of[months[-1] if months[0] in cldr("weekdays") else months[0]]
     if len(numbers) == 1:
         return {"fixed": _day(None, month, numbers[0])}
     day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
@@ -79,7 +101,7 @@ def _without_weekday(phrase: str) -> list[str]:
     return words[2:] if " ".join(words[:2]) in cldr("weekdays") else words
 
 
-def _readings(cell: str) -> Readings:
+def _readings(cell: str, month_of: dict[str, int]) -> Readings:
     text = key(cell)
     prefix = re.match(r"\D*", text)
     bare = text[prefix.end() :] if prefix and phrase_key(prefix[0]) in cldr("weekdays") else text
@@ -94,7 +116,7 @@ def _readings(cell: str) -> Readings:
     elif found := _EAST_ASIAN.fullmatch(text):
         readings = {"fixed": _day(*found.groups())}
     else:
-        readings = _named(text)
+        readings = _named(text, month_of)
     return {order: reading for order, reading in readings.items() if reading}
 
 
@@ -117,7 +139,8 @@ def _preference(shape: str, cells: list[Readings]) -> tuple[list[str], bool]:
 
 
 def _choose(distinct: list[str], order: str | None) -> list[tuple[date | None, date | None, bool | None]]:
-    readings = [_readings(cell) for cell in distinct]
+    month_of = months_for(set(re.findall(r"[^\W\d]+", key(" ".join(distinct)))))
+    readings = [_readings(cell, month_of) for cell in distinct]
     preferences = {
         shape: _preference(
             shape, [read for cell, read in zip(distinct, readings, strict=True) if _shape(cell) == shape and read]

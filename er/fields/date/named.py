@@ -12,7 +12,7 @@ from er.fields.date.months import month_names
 from er.fields.lexicon.cldr import cldr
 from er.fields.lexicon.typed import listed
 from er.fields.spans import scatter
-from er.fields.tokens import DIGITS, LETTERS, Flags, Ints, Tokens
+from er.fields.tokens import DIGITS, LETTERS, Flags, Floats, Ints, Tokens
 
 ORDINAL_ENDINGS = listed("st, nd, rd, th, er, re, e, ème, o, ste, de, ten, te, го, ого")
 _LINKS = listed("of, de, del, d, di, the")
@@ -93,8 +93,8 @@ def _with_years(
     days: _Days,
     span: tuple[Ints, Ints],
     month: Ints,
-    trust: np.ndarray,
-    share: np.ndarray,
+    trust: Floats,
+    share: Floats,
 ) -> list[pl.DataFrame]:
     """Readings with the year that follows, and without it wherever that number may be something else."""
     start, end = span
@@ -105,7 +105,12 @@ def _with_years(
     has_year &= ~(
         tokens.chained(at + 1, "[.,:/]") & (is_short | (tokens.size[at + 1] <= 2) & tokens.gap(at + 1, "[.,]"))
     )
-    has_year &= np.where(is_short & ~is_tight, (year >= 2010) & (year <= 2035), (year >= 1900) & (year < 2050))
+    # Hungarian, Lithuanian and Latvian put the year first.
+    leading = start - 1 - tokens.is_word(start - 1, {"m", "gada"})
+    is_led = (days.start > start) | tokens.is_word(start - 1, {"gada"})
+    leads = tokens.is_digits(leading, 4, 4) & is_led & tokens.gap(start, r"\.? ?|[-/]")
+    leads &= (tokens.number(leading) >= 2005) & (tokens.number(leading) <= 2035) & ~(has_year & ~is_short)
+    has_year &= ~leads & np.where(is_short & ~is_tight, (year >= 2010) & (year <= 2035), (year >= 1900) & (year < 2050))
     # A comma belongs in "March 5, 2024"; after "5 March" it may start an amount.
     is_apart = tokens.gap(at, ",.*") & ((days.end < end) | is_short)
     is_odd = (year < 2005) | (year > 2035)
@@ -123,10 +128,6 @@ def _with_years(
         [0.0, 1.0, 0.15, 1.0, 0.25, 0.7, 0.8],
         1.0,
     )
-    # Hungarian and Lithuanian put the year first.
-    leading = start - 1 - tokens.is_word(start - 1, {"m"})
-    leads = ~has_year & tokens.is_digits(leading, 4, 4) & (days.start > start) & tokens.gap(start, r"\.? ?|[-/]")
-    leads &= (tokens.number(leading) >= 2005) & (tokens.number(leading) <= 2035)
     with_year = share * belief * np.where(is_short & ~is_tight, trust, np.maximum(trust, 0.9))
     without = share * trust * (1 - belief * 0.8)
     is_sure = share * trust >= 0.8
@@ -144,6 +145,7 @@ def find_named_dates(tokens: Tokens, units: Units, free: Flags) -> pl.DataFrame:
     found = tokens.find(month_names())
     at, end = found.start, found.end
     month, is_full, rank = np.array(found.meanings or [[0, 0, 0]])[found.entry].T
+    rival = np.array([cldr("rival_months").get(name, [0])[0] for name in found.keys] or [0])[found.entry]
     finder = _DayFinder(tokens, free)
     before, after = finder.before(at), finder.after(end)
 
@@ -178,4 +180,6 @@ def find_named_dates(tokens: Tokens, units: Units, free: Flags) -> pl.DataFrame:
         *_with_years(tokens, units, before, (before.start, end), month, trust, before_share),
         *_with_years(tokens, units, after, (at, after.end), month, trust, after_share),
     ]
+    if rival.any():
+        readings += _with_years(tokens, units, before, (before.start, end), rival, trust, before_share * 0.3)
     return pl.concat(readings).filter(pl.col("weight") > 0)

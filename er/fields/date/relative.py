@@ -33,7 +33,7 @@ _DAYS = by_phrase(
         overmorgen, pojutrze, i övermorgon, ylihuomenna, pozítří, holnapután, poimâine, послезавтра,
         післязавтра, μεθαύριο, 后天, 明後日, 모레""",
         # Phrases that contain one of those words and name no day.
-        None: "la mañana, am morgen, guten morgen, gestern morgen früh",
+        None: "la mañana, am morgen, guten morgen",
     }
 )
 _LAST, _THIS, _NEXT, _LAST_WEEK, _THIS_WEEK, _NEXT_WEEK, _LAST_MONTH, _THIS_MONTH, _NEXT_MONTH = range(9)
@@ -141,7 +141,8 @@ class _Reader:
         gone = anchor - (anchor - this_week - 1) % 7 - 1
         trust = np.where(self._tokens.is_word(start, set(_SHORT_WEEKDAYS)) & (which < 0), 0.4, 1.0)
         # In "Friday, 8 March" the weekday adds nothing.
-        keep = ~(self._absolute[end] | self._absolute[end + 1] | self._absolute[start - 1])
+        linked = end + self._tokens.is_word(end, _LINKS | {"the", "den", "le"})
+        keep = ~(self._absolute[linked] | self._absolute[start - 1])
         options = [
             (which < 0, gone, 0.5),
             (which < 0, coming, 0.5),

@@ -47,6 +47,19 @@ def _calendar(kind: str) -> dict[str, list[int]]:
     return found
 
 
+def _rival_months() -> dict[str, list[int]]:
+    """Names that a later language gives to another month, as Croatian does "listopada": [month, its rank]."""
+    first = _calendar("months")
+    return {
+        phrase_key(name): [number, rank]
+        for rank, language in enumerate(LANGUAGES)
+        for context in Locale.parse(language).months.values()
+        for width in ("wide", "abbreviated")
+        for number, name in context[width].items()
+        if first.get(phrase_key(name), [number])[0] != number
+    }
+
+
 def _offsets() -> dict[str, int]:
     """Phrases such as "# days ago", with the days that each unit stands for."""
     found: dict[str, int] = {}
@@ -161,6 +174,8 @@ def _numbers() -> dict[str, dict[str, Any]]:
             for whole in _spellings(engine, number):
                 for unit in _spellings(engine, part):
                     rest = whole.removeprefix(unit) if number % 100 == 0 else whole.removesuffix(unit)
+                    if rest != whole and value == 100 and number % 100:
+                        rest = rest.removesuffix(" e ")  # Portuguese "cento e três"
                     is_whole_word = number % 100 or value != 100 or rest.startswith(" ") or len(rest) > 3
                     if rest != whole and rest.strip() and " " not in rest.strip() and is_whole_word:
                         pieces[language].setdefault(rest.strip(), value)
@@ -176,6 +191,7 @@ def build() -> dict[str, dict[str, Any]]:
     """Every section of the vocabulary."""
     sections: dict[str, dict[str, Any]] = {
         "months": _calendar("months"),
+        "rival_months": _rival_months(),
         "weekdays": _calendar("days"),
         "offsets": _offsets(),
         "day_periods": _day_periods(),

@@ -8,11 +8,12 @@ from er.fields.lexicon.typed import listed
 from er.fields.words.fold import fold
 
 _TO = listed(
-    """to, recipient, payee, beneficiary, an, empfänger, à, bénéficiaire, a, para, beneficiario, destinatario, aan, naar,
-    dla, do, odbiorca, till, til, для, получатель, gei"""
+    """to, recipient, payee, beneficiary, an, empfänger, à, bénéficiaire, a, para, beneficiario, destinatario,
+    aan, naar, dla, do, odbiorca, till, til, для, получатель, gei"""
 )
-_FROM = listed("from, by, sender, payer, von, absender, de, par, da, van, od, från, fra, от")
+_FROM = listed("from, sender, payer, von, absender, de, da, van, od, från, fra, от")
 _AT = listed("at, with, bei, chez, en, presso, bij, hos")
+_BY = listed("by, par, via, durch")
 # Small words that may stand inside a name, but not at its ends.
 _PARTICLES = listed(
     "and, und, et, y, e, en, i, of, the, de, del, della, di, da, du, van, von, der, den, la, le, al, bin"
@@ -36,18 +37,19 @@ def guess_names(words: pl.DataFrame) -> pl.DataFrame:
     word, capital, text = pl.col("word"), pl.col("capital"), pl.col("text")
     is_adjacent = ((pl.col("row").diff() == 0) & (pl.col("position").diff() == 1)).fill_null(False)
     is_initial = (text.str.len_chars() == 1) & (text != text.str.to_lowercase()) & (word != "i")
-    is_common = _among(_TO | _FROM | _AT | _PARTICLES | _COMMON | CUE_WORDS | set(VERBS)) & ~is_initial
+    is_common = _among(_TO | _FROM | _AT | _BY | _PARTICLES | _COMMON | CUE_WORDS | set(VERBS)) & ~is_initial
     # In a note with no capitals to go by, any uncommon word may be part of a name.
     has_no_case = ~(capital & (pl.col("position") > 0)).any().over("row")
     words = words.with_columns(
         is_adjacent=is_adjacent,
+        is_initial=is_initial,
         is_name=~is_common & (capital | has_no_case) & word.str.contains("[a-z]"),
         lead=pl.when(_among(_TO))
         .then(3.0)
         .when(_among(_FROM) | _among(_AT))
         .then(2.0)
-        .when(_among(set(VERBS)))
-        .then(1.0),
+        .when(_among(_BY | set(VERBS)))
+        .then(0.6),
     )
     is_name, adjacent = pl.col("is_name"), pl.col("is_adjacent")
     next_is_name = (is_name & adjacent).shift(-1)
@@ -63,7 +65,10 @@ def guess_names(words: pl.DataFrame) -> pl.DataFrame:
     names = runs.agg(
         pl.col("row").first(),
         name=text.head(_LONGEST_NAME),
-        score=pl.col("score").first() + 0.6 * pl.len().clip(1, 2) + 0.5 * capital.any(),
+        score=pl.col("score").first()
+        + 0.6 * pl.len().clip(1, 2)
+        + 0.5 * capital.any()
+        + 0.9 * (pl.col("is_initial") & capital).any(),
         letters=word.str.len_bytes().sum(),
     )
     best = names.filter(pl.col("letters") > 1).sort("score", descending=True, maintain_order=True)
