@@ -60,7 +60,8 @@ def run_process(command: list[str], folder: Path) -> Run:
         run = Run(time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
         if process.returncode:
             log.seek(0)
-            run.failure = f"exit {process.returncode}: {log.read().strip().rpartition(chr(10))[2][:200]}"
+            said = [line.strip("│ \n") for line in log if any(map(str.isalpha, line))]
+            run.failure = f"exit {process.returncode}: {''.join(said[-1:])[:200]}"
     return run
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from er.fields.amount.cells import read_amounts
+from er.fields.characters import plain
 
 _MIN_ROWS = 3
 
@@ -35,10 +36,10 @@ def is_running_balance(balance: pl.Series, others: Sequence[pl.Series]) -> bool:
 
 
 def find_sides(columns: Mapping[str, pl.Series]) -> tuple[str, str] | None:
-    """Two columns of which nearly every row fills exactly one, as debit and credit columns do."""
-    used = {name: cells.str.contains("[1-9]").fill_null(False) for name, cells in columns.items()}
+    """Two columns of which most rows fill one and no row both, as debit and credit columns do."""
+    used = {name: plain(cells).str.contains("[1-9]").fill_null(False) for name, cells in columns.items()}
     for first, second in combinations(used, 2):
         one, other = used[first], used[second]
-        if one.any() and other.any() and not (one & other).any() and (one | other).sum() >= 0.8 * len(one):
+        if one.any() and other.any() and not (one & other).any() and (one | other).sum() >= 0.6 * len(one):
             return first, second
     return None

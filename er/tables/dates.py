@@ -4,6 +4,7 @@ from datetime import date
 
 import polars as pl
 
+from er.fields.characters import plain
 from er.fields.date.cells import read_dates
 from er.tables.columns import Kind, Schema
 from er.tables.kinds import SERIAL_DAYS
@@ -27,6 +28,7 @@ def read_date_columns(frame: pl.DataFrame, schema: Schema, order: str | None = N
 
 def _spell_out(cells: pl.Series) -> pl.Series:
     """Spreadsheet day numbers and six-digit dates, which are dates only because their column is."""
+    cells = plain(cells).str.replace(r"^([0-9]{8})\.0+$", "$1")
     number = cells.str.extract(r"^([0-9]{5}(?:[.,][0-9]+)?)$").str.replace(",", ".").cast(pl.Float64)
     if number.count():
         moment = pl.lit(_SERIAL_ZERO).cast(pl.Datetime) + pl.duration(seconds=(pl.lit(number) * 86_400).round())

@@ -1,5 +1,6 @@
 """One column's kind and role, from its values and the hints in its header."""
 
+import re
 from collections.abc import Set
 
 from er.tables.columns import Kind
@@ -12,6 +13,8 @@ _SOME = 0.3
 _FEW_VALUES = 8
 # 1954 to 2064, as a spreadsheet counts days.
 SERIAL_DAYS = (20_000, 60_000)
+# 240131, or 20240131.0 from a column that was once taken for floats.
+_COMPACT_DATE = re.compile(r"[0-9]{2}[0-3][0-9]{3}|(?:19|20)[0-9]{6}\.0+")
 
 PARTY = frozenset({"party", "payee", "payer"})
 _MONEY = frozenset({"amount", "debit", "credit", "fee", "tax", "balance"})
@@ -41,15 +44,15 @@ def guess_kind(cells: Survey, hints: Hints) -> Kind | None:
 def _is_date(cells: Survey, hints: Hints) -> bool:
     if "date" in hints and not hints & (_MONEY | {"code"}):
         is_serial = cells.amounts >= _MOST and SERIAL_DAYS[0] <= cells.low <= cells.high <= SERIAL_DAYS[1]
-        return cells.dates >= _SOME or is_serial or _is_six_digit_date(cells)
+        return cells.dates >= _SOME or is_serial or _is_compact_date(cells)
     if cells.full_dates >= _MOST:
         return cells.amounts < _MOST
     # 20240131 and 12-03-45 could as well be an invoice and a sort code.
     return cells.dates >= (0.9 if cells.whole else _MOST) and not hints & (_IDENTIFIER | _MONEY)
 
 
-def _is_six_digit_date(cells: Survey) -> bool:
-    fitting = sum(len(cell) == 6 and cell.isdigit() and cell[2:4] <= "31" for cell in cells.sample)
+def _is_compact_date(cells: Survey) -> bool:
+    fitting = sum(_COMPACT_DATE.fullmatch(cell) is not None for cell in cells.sample)
     return fitting >= 0.9 * len(cells.sample)
 
 

@@ -55,7 +55,7 @@ def read_statement(
     ).select(COLUMNS)
     used = {*money.sources, *money.helpers, *date_columns, *(name for _, names in words.values() for name in names)}
     result = _with_others(result, table.frame.drop(used))
-    result, row_notes = _without_balance_lines(result, cells.frame, schema)
+    result, row_notes = _only_transactions(result, cells.frame, schema)
     notes = [*([] if kinds else _choice_notes(schema, money)), *amount_notes, *currency_notes, *row_notes]
     return Table(table.name, result, (*table.notes, *notes))
 
@@ -120,17 +120,19 @@ def _with_others(result: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     return result.with_columns(column.alias(name) for column, name in zip(others, unique_names(wanted), strict=True))
 
 
-def _without_balance_lines(result: pl.DataFrame, frame: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, list[str]]:
-    """Opening and closing balances are no transactions. Any other row without an amount stays."""
+def _only_transactions(result: pl.DataFrame, frame: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, list[str]]:
+    """Balance lines and remarks are no transactions. A dated row that only lacks its amount stays."""
     no_amount = result["amount"].is_null()
     balances = [column.name for column in schema.columns if column.role == "balance"]
     is_balance = no_amount & frame[balances[0]].is_not_null() if balances else no_amount & False
+    is_remark = no_amount & ~is_balance & result["date"].is_null()
     notes = [
         f"{what}: row {', '.join(str(at + 1) for at in rows.arg_true().head(10))}{' and more' * bool(rows.sum() > 10)}."
         for what, rows in (
             ("Set aside, as it holds a balance and no amount", is_balance),
-            ("Kept without an amount", no_amount & ~is_balance),
+            ("Set aside, as it has neither date nor amount", is_remark),
+            ("Kept without an amount", no_amount & ~is_balance & ~is_remark),
         )
         if rows.any()
     ]
-    return result.filter(~is_balance), notes
+    return result.filter(~is_balance & ~is_remark), notes

@@ -84,16 +84,15 @@ def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
 def _sample(cells: pl.Series) -> pl.Series:
     """Evenly spaced cells in the order of their hashes, so that common values keep their weight."""
     step = -(-len(cells) // SAMPLE_SIZE) or 1
-    return cells.gather(cells.hash(seed=0).arg_sort().gather_every(step)).str.head(_LONGEST_TEXT)
+    return plain(cells.gather(cells.hash(seed=0).arg_sort().gather_every(step)).str.head(_LONGEST_TEXT))
 
 
 def _readings(stacked: pl.DataFrame) -> pl.DataFrame:
-    cells = plain(stacked["cell"])
+    cells = stacked["cell"]
     short = cells.set(cells.str.len_chars() > _LONGEST_VALUE, None)
     has_digit = short.str.contains("[0-9]").fill_null(False)
     numeric, wordy = short.set(~has_digit, None), short.set(has_digit | (short.str.len_chars() > 20), None)
     return stacked.with_columns(
-        cell=cells,
         value=read_amounts(numeric)["value"],
         date=read_dates(numeric.set(numeric.str.contains(r"^[-+]|^[0-9]+[.,][0-9]+$|[0-9]{15}"), None))["date"],
         minute=read_times(numeric),

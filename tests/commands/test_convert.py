@@ -53,6 +53,7 @@ LAYOUTS = {
         "Date,Payee,Amount\n45322,Ada,12\n45323.5,Bo,-7",
         "2024-01-31,12,,Ada,,,\n2024-02-01,-7,,Bo,,,",
     ),
+    "dates saved as floats": ("Date,Payee,Amount\n20240131.0,Ada,12", "2024-01-31,12,,Ada,,,"),
     "six-digit dates": (
         "Date,Payee,Amount\n240131,Ada,12\n240201,Bo,-7",
         "2024-01-31,12,,Ada,,,\n2024-02-01,-7,,Bo,,,",
@@ -122,6 +123,12 @@ def test_only_balance_lines_are_set_aside():
     source = statement(Date=["2024-01-31"] * 3, Amount=[None, "5.00", None], Balance=["10.00", "15.00", None])
     with pytest.warns(UserWarning, match="Set aside.*row 1|Kept without an amount: row 3"):
         assert er.convert(source)["amount"].to_list() == [5, None]
+
+
+def test_a_row_with_neither_date_nor_amount_is_set_aside():
+    source = statement(Date=[None, "2024-01-31"], Text=["all figures in euros", "rent"], Amount=[None, "5.00"])
+    with pytest.warns(UserWarning, match="neither date nor amount: row 1"):
+        assert er.convert(source)["description"].to_list() == ["rent"]
 
 
 def test_pandas_in_gives_pandas_out():

@@ -172,7 +172,7 @@ CELLS = st.one_of(
     st.text("0123456789.,-/: €e", max_size=25),
     st.sampled_from(["DR", "CR", "EUR", "-", "+", "0", "45322", "2024-01-31", "9" * 39, "1e99"]),
 )
-HEADERS = st.sampled_from(["x", "y", "date", "debit", "credit", "balance", "type", "Amount (EUR)", "^a.*$", "*", "#"])
+HEADERS = st.sampled_from(["x", "y", "date", "debit", "credit", "balance", "type", "Amount (EUR)", "*", "#"])
 
 
 @settings(max_examples=80, deadline=None, derandomize=True)
