@@ -42,10 +42,10 @@ def like(result: pl.DataFrame, source: object) -> Any:
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """Every column as text that has one reading: ISO dates and plain decimals. Empty cells are null."""
+    frame = pl.DataFrame(dict(zip(unique_names(frame.columns), frame, strict=True)))
     while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
         frame = _flatten(frame, nested[0])
-    names = unique_names(frame.columns)
-    return pl.DataFrame([_column_as_text(column).alias(name) for column, name in zip(frame, names, strict=True)])
+    return pl.DataFrame([_column_as_text(column).alias(column.name) for column in frame])
 
 
 def number_as_text(number: float | Decimal) -> str | None:

@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ class Table:
 
 def unique_names(names: Iterable[str | None]) -> list[str]:
     """Column names with blanks filled in (`column_3`) and repeats numbered (`amount_2`)."""
-    wanted = [" ".join((name or "").split()) or f"column_{at}" for at, name in enumerate(names, 1)]
+    wanted = [_plain_name(name or "") or f"column_{at}" for at, name in enumerate(names, 1)]
     reserved = set(wanted)
     chosen: dict[str, None] = {}
     for name in wanted:
@@ -29,3 +30,8 @@ def unique_names(names: Iterable[str | None]) -> list[str]:
             candidate = f"{name}_{number}"
         chosen[candidate] = None
     return list(chosen)
+
+
+def _plain_name(name: str) -> str:
+    # Polars takes "*" and "^...$" for patterns that select columns.
+    return re.sub(r"^\*$|^[\^ ]+(?=.*\$$)", "", " ".join(name.split()))

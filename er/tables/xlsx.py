@@ -21,12 +21,16 @@ _DECIMAL = r"^-?(?:0|[1-9]\d{0,10})(?:\.\d{1,4})?$"
 
 def write_sheets(sheets: Mapping[str, pl.DataFrame], file: BinaryIO) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     for name, frame in sheets.items():
         _check_fits(name, frame)
-    with Workbook(file, {"constant_memory": True, "remove_timezone": True, "use_zip64": True}) as book:
-        for name, frame in sheets.items():
-            _write_sheet(book, name, frame)
+    try:
+        with Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
+            for name, frame in sheets.items():
+                _write_sheet(book, name, frame)
+    except FileCreateError as error:
+        raise OSError(str(error)) from error
 
 
 def _check_fits(name: str, frame: pl.DataFrame) -> None:

@@ -74,6 +74,9 @@ def test_padding_is_ignored(read, content):
         (HEADER + "01.02.2025;Opening balance;0,00\n" + FIRST + SECOND + "28.02.2025;Solde final;9,00\n", "lines 2, 5"),
         (HEADER + FIRST + "Subtotal;;-12,50\n" + SECOND, "line 3 "),
         (HEADER + FIRST + HEADER + SECOND, "line 3 "),
+        (HEADER + ";;EUR\n" + FIRST + SECOND, "line 2 "),
+        (HEADER + "****;****;****\n" + FIRST + SECOND + "----;----;----\n", "lines 2, 5 "),
+        (TABLE + "\nOpening balance;Debits;Credits\n0,00;12,50;1.200,00\n", "lines 5, 6 "),
         (HEADER + FIRST + "Week two;;\n" + SECOND, "line 3 "),
     ],
 )
@@ -108,6 +111,8 @@ def test_data_that_resembles_a_footer_is_kept(read, row):
         ("id,date,amount,note\na,2025-01-02,5.00,rent\nb,,,paid Ada 7 on Monday\n", 2),
         ("date,note\n2025-01-02,rent 500\n,paid Ada 7 on Monday\n", 2),
         ("note,date,amount\nrent,2025-01-02,5.00\ngas,2025-01-03,6.00\npaid Ada 7 on Monday,,\n", 3),
+        ("a1,paid Ada 50\na2,rent May 500\n", 2),
+        ("date,note\n2025-01-02,rent 500\n2025-01-03,gas\n,balance 70\nyesterday,paid Ada 7\n", 4),
         ("id,note\n1,rent 500\n2,gas 60\nlate,paid Ada 7\n", 3),
         ("name,city\nAda,London\nname,Paris\n\nBob,Rome\n", 3),
     ],
@@ -136,12 +141,28 @@ def test_no_header(read, title, count):
         ("name,2024,2025\nAda,5,6\nBob,7,8\n", ["name", "2024", "2025"]),
         ("Date;Amount;\n;Debit;Credit\n03.02.2025;5,00;\n04.02.2025;;6,00\n", ["Date", "Debit", "Credit"]),
         ('"Booking\ndate", "Payee"\n2025-01-02, "King, Ada"\n', ["Booking date", "Payee"]),
+        ("id,note\n1,rent; 2025-01-02; 5.00\n2,gas; 2025-01-03; 6.00\n", ["id", "note"]),
         ("Customers\n\nname,city\nAda,London\nBob,Rome\n", ["name", "city"]),
         ("Account:,Main\n\nid,text\n1,rent 500\n", ["id", "text"]),
     ],
 )
 def test_column_names(read, content, columns):
     assert read(content).frame.columns == columns
+
+
+def test_no_header_and_commas_in_the_cells(read):
+    frame = read('03.02.2025;"Ada";-3,87;EUR\n04.02.2025;"POS 2,55";-2,55;EUR\n').frame
+    assert frame["column_3"].to_list() == ["-3,87", "-2,55"]
+
+
+def test_a_later_header_does_not_displace_a_table(read):
+    frame = read(TABLE + FIRST + "\nDatum;Name;Betrag\n" + SECOND).frame
+    assert (frame.columns, frame.rows()[:2]) == (COLUMNS, ROWS)
+
+
+def test_column_names_are_not_patterns(read):
+    frame = read("Date;^Payee$;*\n" + FIRST + ";Invoice 17;\n04.02.2025;'=x;1,00\n").frame
+    assert frame.to_dict(as_series=False)["Payee$"] == ["Bäckerei Müller Invoice 17", "=x"]
 
 
 def test_cells_stay_as_written(read):
@@ -171,6 +192,9 @@ def test_plain_text_is_one_note_per_line(read, notes):
         ("note\npaid Ada, 50\npaid Bob, 60\n", {"note": ["paid Ada, 50", "paid Bob, 60"]}),
         ('note\n"paid Ada, 50"\npaid Bob; 60\n', {"note": ["paid Ada, 50", "paid Bob; 60"]}),
         ("note\npaid Ada, thanks\npaid Bob, 60\n", {"note": ["paid Ada, thanks", "paid Bob, 60"]}),
+        ("note\ngas 60\nrent,thanks\nBob 7\n", {"note": ["gas 60", "rent,thanks", "Bob 7"]}),
+        ("note\n12,50€ to Ada\n", {"note": ["12,50€ to Ada"]}),
+        ("note\nrent; 2025-01-02; 5.00\n", {"note": ["rent; 2025-01-02; 5.00"]}),
         ("amount\n12,50\n13,50\n", {"amount": ["12,50", "13,50"]}),
         ("paid Ada 50\npaid Bob 60\n", {"text": ["paid Ada 50", "paid Bob 60"]}),
     ],

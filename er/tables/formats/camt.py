@@ -25,9 +25,10 @@ def read(document: Document) -> Table:
     if not reports:
         raise document.error("this XML is not a CAMT.052, .053 or .054 statement")
     entries: list[Entry] = []
-    for number, (report, booking) in enumerate((report, item) for report in reports for item in report.findall("Ntry")):
+    bookings = [(booking, _account(report, "Acct")) for report in reports for booking in report.findall("Ntry")]
+    for number, (booking, own_account) in enumerate(bookings):
         try:
-            entries += _entries(booking, _account(report, "Acct"))
+            entries += _entries(booking, own_account)
         except ValueError as error:
             offset = [tag.start() for tag in re.finditer(r"<(?:[\w.-]+:)?Ntry[\s/>]", document.text)][number]
             raise document.error(f"in this entry, {error}", document.text.count("\n", 0, offset) + 1) from None

@@ -35,13 +35,17 @@ def read_as(document: Document, dialect: Dialect) -> Table:
     page = _read_regular(text, dialect, header, lines) if len(start) > SAMPLE_ROWS else None
     grid, numbers = page or _read_irregular(document, text, dialect, header)
     table = table_from_page(document.name, rows[: header.end], header, grid, numbers)
-    return replace(table, frame=_unguarded(table.frame)) if '="' in text or "'" in text else table
+    return replace(table, frame=_unguarded(table.frame))
 
 
 def _has_columns(reading: Reading, text: str) -> bool:
     """False for one column of notes or amounts that merely contain the separator."""
+    if reading.is_prose and re.match(r"\s*\w+\r?\n(?![\r\n])", text):
+        return False
     if reading.header.names:
-        is_first_note = reading.header.start == 1 and reading.is_prose and len(reading.kinds) < 2
+        is_first_note = reading.is_under_text and (
+            len(reading.kinds) < 2 if reading.is_prose else not reading.kinds and reading.regularity < 0.8
+        )
         return len(reading.header.names) > 1 and not is_first_note
     is_first_line_split = reading.dialect.separator in text.lstrip().partition("\n")[0]
     is_typed = "date" in reading.kinds or (is_first_line_split and not reading.is_prose)
@@ -84,5 +88,6 @@ def _unguarded(frame: pl.DataFrame) -> pl.DataFrame:
     if not frame.width:
         return frame
     names = unique_names(pl.select(unguarded(pl.lit(pl.Series(frame.columns)))).to_series())
-    frame = frame.select(unguarded(pl.all()).replace("", None))
+    marked = [column.name for column in frame if (column.str.starts_with("'") | column.str.starts_with("=")).any()]
+    frame = frame.with_columns(unguarded(pl.col(marked)).replace("", None))
     return frame.rename(dict(zip(frame.columns, names, strict=True)))

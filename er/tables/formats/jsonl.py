@@ -12,7 +12,7 @@ from er.tables.frames import as_text, value_as_text
 from er.tables.table import Table
 
 # Numbers never pass through a float, so that long ids and exact amounts keep every digit.
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=str, parse_constant=lambda _: None, strict=False)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=str, parse_constant=Decimal, strict=False)
 
 
 def read(document: Document) -> Table:
@@ -29,15 +29,14 @@ def read(document: Document) -> Table:
 
 
 def _records(document: Document) -> Iterator[tuple[int | None, object]]:
-    if document.head.startswith("[") or document.head.partition("\n")[0].strip() == "{":
+    is_one_line = document.suffix == ".json" and "\n" not in document.text.strip()
+    if is_one_line or document.head.startswith("[") or document.head.partition("\n")[0].strip() == "{":
         whole = _decode(document, document.text, 1)
         yield from ((None, record) for record in _listed(whole))
         return
     for line, text in enumerate(document.lines, 1):
         if text.strip():
-            record = _decode(document, text, line)
-            is_whole_file = document.suffix == ".json" and text.strip() == document.text.strip()
-            yield from ((line, item) for item in (_listed(record) if is_whole_file else [record]))
+            yield line, _decode(document, text, line)
 
 
 def _listed(whole: object) -> list[object]:

@@ -21,6 +21,7 @@ class Details(NamedTuple):
 
 
 def read_details(lines: list[str]) -> Details:
+    lines = [line[:_WRAP_WIDTH] + line[_WRAP_WIDTH:].rstrip() for line in lines]
     unwrapped = "".join(lines).strip()
     if numbered := re.match(r"\w{0,4}([?~<>^])\d\d", unwrapped):
         return _numbered(unwrapped, numbered[1])

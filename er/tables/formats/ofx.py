@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 
@@ -28,7 +27,7 @@ def read(document: Document) -> Table:
         raise document.error("it is not an OFX file: there is no <OFX> tag")
     if not re.search(r"(?i)</OFX\s*>[^<]*(?:<!--.*-->\s*)?\Z", text):
         raise document.error("the file ends before </OFX>, so it is cut off", len(document.lines))
-    records = list(_transactions(text))
+    records = _transactions(text)
     entries = []
     is_unsigned = not any("-" in fields.get("TRNAMT", "") for _, fields in records)
     for offset, fields in records:
@@ -39,7 +38,7 @@ def read(document: Document) -> Table:
     return entries_table(document, entries)
 
 
-def _transactions(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _transactions(text: str) -> list[tuple[int, dict[str, str]]]:
     """Where each transaction starts, and its values by tag along with its statement's currency and account."""
     statement: dict[str, str] = {}
     found: list[tuple[int, dict[str, str]]] = []
@@ -57,7 +56,7 @@ def _transactions(text: str) -> Iterator[tuple[int, dict[str, str]]]:
             is_original_currency = not closes
         elif not closes and (value := _CHARACTER.sub(_character, match[3]).strip()):
             fields.setdefault("ORIGCURSYM" if tag == "CURSYM" and is_original_currency else tag, value)
-    yield from found
+    return found
 
 
 def _character(match: re.Match[str]) -> str:

@@ -1,15 +1,18 @@
 """Split delimited text into records, and refuse those that are malformed."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from er.tables import limits
 from er.tables.document import Document
 from er.tables.layout.header import SAMPLE_ROWS
 from er.tables.layout.shapes import filled, is_value, kind, typed_columns
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,9 @@ class Dialect:
     spaced: bool = False
     """Whether a space stands between the separator and an opening quote."""
 
-    def reader(self, text: str, strict: bool = False) -> "csv._reader":
+    def reader(self, text: str, strict: bool = False) -> "Reader":
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_BYTES))
-        lines = io.StringIO(text, newline="")
+        lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
 
 
@@ -64,7 +67,8 @@ def mend_ragged(document: Document, dialect: Dialect, rows: list[list[str]], lin
         row = rows[at]
         fits = all(kind(row[column]) != "text" for column in typed) and width - 1 not in typed
         if not (fits and all(cell.startswith(" ") for cell in row[width:])):
-            cause = f'{len(row)} cells, but the header has {width}. Put quotes around text that contains "{dialect.separator}"'
+            advice = f'Put quotes around text that contains "{dialect.separator}"'
+            cause = f"{len(row)} cells, but the header has {width}. {advice}"
             raise document.error(cause, lines[at])
         row[width - 1 :] = [dialect.separator.join(row[width - 1 :])]
     if data and not document.text.endswith(("\n", "\r")) and _is_cut_off([rows[at] for at in data], width, typed):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
+from statistics import mode
 
 from er.tables.formats.records import Dialect
 from er.tables.layout.header import SAMPLE_ROWS, Header, find_header
@@ -24,7 +25,8 @@ class Reading:
     header: Header
     regularity: float
     """The share of rows under the header that have the usual number of cells."""
-    width: int
+    is_under_text: bool
+    """Whether a line of text stands directly above the header."""
     kinds: list[str]
     """"date" or "number" for each column that holds such values."""
     is_prose: bool
@@ -32,7 +34,10 @@ class Reading:
 
     @property
     def score(self) -> float:
-        return self.regularity + (len(filled(self.header.names)) > 1) + 0.5 * bool(self.kinds) + ("date" in self.kinds)
+        # A wrong separator also yields labels, but they start with a space or hold the right one.
+        labels = [name for name in self.header.names if name and not re.search(r"^ |[\t;|]", name)]
+        header = 1.5 if len(labels) > 1 else 0.5 * (len(self.header.names) > 1)
+        return self.regularity + header + 0.5 * bool(self.kinds) + 0.75 * ("date" in self.kinds)
 
     @property
     def is_plainly_table(self) -> bool:
@@ -71,8 +76,8 @@ def _reading(sample: str, separator: str) -> Reading | None:
     except csv.Error:
         return None
     header = find_header(rows)
-    body = [row for row in rows[header.end :] if filled(row)] or [list(header.names)]
-    width = max(len(header.names), Counter(map(len, body)).most_common(1)[0][0])
+    body = [row for row in rows[header.end :] if filled(row)]
+    width = max(len(header.names), mode(map(len, body)) if body else 0)
     if width < 2:
         return None
     usual = Counter(len(row) for row in body if len(row) > 1 and not _has_other_quoted_cells(row, separator))
@@ -80,8 +85,8 @@ def _reading(sample: str, separator: str) -> Reading | None:
     return Reading(
         dialect,
         header,
-        regularity=max(usual.values(), default=0) / len(body),
-        width=width,
+        regularity=max(usual.values(), default=0) / max(len(body), 1),
+        is_under_text=header.start > 0 and bool(filled(rows[header.start - 1])),
         kinds=list(typed_columns(body).values()),
         is_prose=2 * sum(cell.startswith(" ") for cell in later_cells) > len(later_cells),
     )

@@ -33,6 +33,11 @@ def read(document: Document) -> Table:
         raise document.error("the workbook is protected by a password. Save a copy without one") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise document.error(f"it is cut off, damaged or not a workbook ({error})") from None
+    except BaseException as error:
+        # On some damaged XLS files the Rust parser panics, with an exception class that cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise document.error("the workbook is damaged") from None
 
 
 def _check_archive(document: Document) -> None:

@@ -9,12 +9,13 @@ import polars as pl
 
 from er.fields.amount.cells import read_amounts
 from er.tables.layout.header import SAMPLE_ROWS, same_labels
-from er.tables.layout.shapes import DATE, Row, filled, is_value, kind, typed_columns
+from er.tables.layout.shapes import DATE, Row, filled, is_transaction, is_value, kind, typed_columns
 from er.tables.layout.summaries import OPENING_OR_CLOSING, SUMMARY
 
 _LONGEST_FOOTER = 30
 _FOOTER_LINES = 3
 _LONGEST_LABEL = 80
+_LONGEST_UNIT = 12
 _MOST_WITHOUT_AMOUNT = 0.1
 
 
@@ -33,7 +34,7 @@ class Body:
         self.above = [row for row in above if filled(row)]
         self.ids = [at for at, name in enumerate(cells.columns) if name.casefold() == "id"]
         sample = [row for row in cells.head(SAMPLE_ROWS).rows() if not self._is_repeat(row)]
-        typed = typed_columns([row for row in sample if len(filled(row)) > 1 and not _has_label(row, SUMMARY)])
+        typed = typed_columns(_surely_data(sample))
         self.dates = [at for at, found in typed.items() if found == "date" and at not in self.ids]
         self.numbers = [at for at, found in typed.items() if found == "number"]
         self.amounts = [at for at in self.numbers if at not in self.ids]
@@ -46,7 +47,9 @@ class Body:
         """The role of each row that is not data, by its position."""
         unusual = self._unusual()
         rows = dict(zip(unusual, self.cells[unusual].rows(), strict=True))
-        roles = {at: role for at, row in rows.items() if (role := self._role(row))}
+        roles = {at: role for at, row in rows.items() if (role := self._role(row, is_first=at == 0))}
+        for at in self._summary_block(roles):
+            roles.setdefault(at, Role.TOTAL)
         for at in range(self.cells.height - 1, max(0, self.cells.height - _LONGEST_FOOTER), -1):
             role = roles.get(at) or self._footer_role(at)
             if not role:
@@ -58,8 +61,19 @@ class Body:
                 del roles[at]
         return roles
 
+    def _summary_block(self, roles: dict[int, Role]) -> range:
+        """In a statement, labels such as "Opening balance" below the last dated row head a block of totals."""
+        start = end = self.cells.height
+        for at in range(end - 1, max(0, end - _LONGEST_FOOTER), -1):
+            row = self.cells.row(at)
+            if not self.is_statement or self.ids or self._is_dated(row):
+                break
+            if roles.get(at) == Role.TOTAL and not self._has_amount(row):
+                start = at
+        return range(start, end)
+
     def _unusual(self) -> list[int]:
-        tests = [pl.lit(False)]
+        tests = [pl.int_range(pl.len()) == 0]
         for row in self.above:
             at = filled(row)[0]
             if at < self.cells.width:
@@ -67,20 +81,21 @@ class Body:
         if self.dates:
             tests.append(~pl.any_horizontal(pl.nth(self.dates).str.contains(DATE).fill_null(False)))
         if self.is_statement and not self.ids:
-            tests.append(pl.any_horizontal(pl.all().str.contains(OPENING_OR_CLOSING)))
+            texts = [at for at in range(self.cells.width) if at not in self.dates and at not in self.numbers]
+            tests += [pl.nth(at).str.contains(OPENING_OR_CLOSING) for at in texts]
         if self.numbers and not self.dates:
             tests.append(~pl.nth(self.numbers[0]).str.contains(r"\d"))
         return self.cells.select(pl.any_horizontal(tests)).to_series().arg_true().to_list()
 
-    def _role(self, row: Row) -> Role | None:
-        if self._is_repeat(row):
+    def _role(self, row: Row, is_first: bool) -> Role | None:
+        if self._is_repeat(row) or _is_rule(row) or (is_first and self._is_units(row)):
             return Role.HEADING
         used = filled(row)
         has_id = any(row[at] for at in self.ids)
         if self._is_dated(row):
             return Role.TOTAL if not has_id and _has_label(row, OPENING_OR_CLOSING) else None
         is_out_of_place = used[0] in self.dates or used[0] in self.numbers
-        if _has_label(row[: used[0] + 1], SUMMARY) and (is_out_of_place or (self.dates and not has_id)):
+        if _has_label(row[: used[0] + 1], SUMMARY) and (is_out_of_place or (self.is_statement and not has_id)):
             return Role.TOTAL
         if has_id or not self.is_statement or any(is_value(row[at]) for at in self.numbers):
             return None
@@ -104,7 +119,7 @@ class Body:
             return Role.TOTAL
         if not _is_wordy(row[used[0]]):
             return None
-        if used[0] in self.dates and not any(is_value(row[column]) for column in self.amounts):
+        if used[0] in self.dates and (self.is_statement or len(used) == 1) and not self._has_amount(row):
             return Role.HEADING
         is_misplaced = used[0] in self.numbers or (used[0] in self.ids and " " in (row[used[0]] or "").strip())
         is_apart = self.is_statement and self.after_gap[max(at - _FOOTER_LINES, 0) : at + 1].any()
@@ -119,6 +134,11 @@ class Body:
         *above, last = read_amounts(self.cells.to_series(columns[0]).head(at + 1))["exact"]
         return last is not None and abs(sum(Decimal(value or 0) for value in above) - Decimal(last)) < Decimal("0.005")
 
+    def _is_units(self, row: Row) -> bool:
+        """Whether the row only gives units, such as "EUR" or "dd/mm/yyyy", for the columns of values."""
+        typed = {*self.dates, *self.amounts}
+        return set(filled(row)) <= typed and all(kind(cell) == "text" and _is_unit(cell) for cell in row if cell)
+
     def _is_repeat(self, row: Row) -> bool:
         return any(same_labels(row, other) for other in self.above)
 
@@ -129,9 +149,24 @@ class Body:
         return any(is_value(row[at]) for at in self.amounts)
 
 
+def _surely_data(sample: Sequence[Row]) -> list[Row]:
+    """The rows from which to learn the columns' kinds, without what may be a footer."""
+    rows = [row for row in sample if len(filled(row)) > 1 and not _has_label(row, SUMMARY) and not _is_rule(row)]
+    dated = [row for row in rows if is_transaction(row)]
+    return dated if 2 * len(dated) >= len(rows) else rows
+
+
+def _is_rule(row: Row) -> bool:
+    return all(re.fullmatch(r"\s*[-=*_]{3,}\s*", cell) for cell in row if cell)
+
+
+def _is_unit(cell: str) -> bool:
+    return len(cell) <= _LONGEST_UNIT and not re.search(r"\d", cell)
+
+
 def _has_label(row: Row, pattern: str) -> bool:
     return any(cell and len(cell) <= _LONGEST_LABEL and re.search(pattern, cell) for cell in row)
 
 
 def _is_wordy(cell: str | None) -> bool:
-    return kind(cell) == "text" and re.search(r"[^\W\d]{3}|^[-=*_]{3}", cell or "") is not None
+    return kind(cell) == "text" and re.search(r"[^\W\d]{3}", cell or "") is not None

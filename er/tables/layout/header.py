@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from statistics import median_high
 
-from er.tables.layout.shapes import Row, filled, is_value, kind, typed_columns
+from er.tables.layout.shapes import Row, filled, is_transaction, is_value, kind, typed_columns
 
 SAMPLE_ROWS = 200
 _SEARCHED_ROWS = 60
@@ -42,7 +42,7 @@ def find_header(rows: Sequence[Row]) -> Header:
         if best is None:
             if _names_most_columns(rows[at], beneath) and not _follows_data(rows[:at], rows[at], beneath):
                 best = at
-        elif _outranks(rows[at], rows[best], beneath, after_gap=not filled(rows[at - 1])):
+        elif _outranks(rows[at], rows[best], beneath, not filled(rows[at - 1])) and _is_summary(rows[best:at], beneath):
             best = at
     return _without_labels(rows, used) if best is None else _with_second_row(rows, best)
 
@@ -56,13 +56,21 @@ def _single_column_header(rows: Sequence[Row], at: int) -> Header:
 def _is_labels(row: Row, beneath: Sequence[Row]) -> bool:
     cells = {at: (row[at] or "").strip() for at in filled(row)}
     labels = list(cells.values())
-    if len(labels) < 2 or (labels[0].endswith(":") and not labels[-1].endswith(":")):
-        return False
-    if any(len(label) > _LONGEST_LABEL for label in labels) and not _labels_typed_column(row, beneath):
+    if len(labels) < 2 or _is_caption(row):
         return False
     if (values := [label for label in labels if is_value(label)]) and not _are_column_numbers(values):
         return False
-    return not any(_is_code_like_those_beneath(cell, at, beneath) for at, cell in cells.items() if cell not in values)
+    if values or _labels_typed_column(row, beneath):
+        return True
+    return not any(
+        len(cell) > _LONGEST_LABEL or _is_code_like_those_beneath(cell, at, beneath) for at, cell in cells.items()
+    )
+
+
+def _is_caption(row: Row) -> bool:
+    """Whether the row reads like "Account:", "Main"."""
+    first, last = ((row[filled(row)[at]] or "").rstrip() for at in (0, -1))
+    return first.endswith(":") and not last.endswith(":")
 
 
 def _are_column_numbers(values: list[str]) -> bool:
@@ -98,7 +106,8 @@ def _names_most_columns(row: Row, beneath: Sequence[Row]) -> bool:
 def _follows_data(above: Sequence[Row], row: Row, beneath: Sequence[Row]) -> bool:
     """Whether this is a wordy row in the middle or at the foot of a table that has no header."""
     if not _labels_typed_column(row, beneath):
-        return any(len(filled(other)) >= max(3, len(filled(row))) for other in above)
+        nearest = above[-1:] if beneath else above
+        return any(len(filled(other)) >= len(filled(row)) and not _is_caption(other) for other in nearest)
     typed = typed_columns(beneath)
     return any(len(filled(other)) > len(filled(row)) and _fits(other, typed) for other in above)
 
@@ -113,6 +122,12 @@ def _outranks(row: Row, earlier: Row, beneath: Sequence[Row], after_gap: bool) -
     typed = typed_columns(beneath)
     labels_all = all(at < len(row) and kind(row[at]) == "text" for at in typed)
     return is_wider or (after_gap and labels_all and len(typed) > 1 and _names_most_columns(row, beneath))
+
+
+def _is_summary(section: Sequence[Row], beneath: Sequence[Row]) -> bool:
+    """False for a section with more transactions than the one beneath it, which is a table in its own right."""
+    above, below = (sum(map(is_transaction, rows)) for rows in (section, beneath))
+    return above <= (max(below, 2) if below else 0)
 
 
 def same_labels(row: Row, other: Row) -> bool:

@@ -55,7 +55,7 @@ def table_from_page(
 
 def _named_columns(grid: pl.DataFrame, header: Header) -> tuple[pl.DataFrame, list[int]]:
     """The columns that have a name or any content, and their positions on the page."""
-    grid = grid.select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))
+    grid = grid.select(pl.when(pl.all().str.strip_chars_start() != "").then(pl.all()))
     used = {at for at, column in enumerate(grid) if column.null_count() < grid.height}
     kept = sorted(used.union(filled(header.names)))
     labels = [header.names[at] if at < len(header.names) else None for at in kept]

@@ -44,6 +44,10 @@ def is_value(cell: str | None) -> bool:
     return kind(cell) in ("date", "number")
 
 
+def is_transaction(row: Row) -> bool:
+    return {"date", "number"} <= set(map(kind, row))
+
+
 def filled(row: Row) -> list[int]:
     """The positions of the cells that hold anything."""
     return [at for at, cell in enumerate(row) if cell and not cell.isspace()]
