@@ -73,9 +73,8 @@ def accuracy(result: Path, truth: Path) -> dict[str, float]:
 
 def blocking(folder: Path) -> dict[str, float]:
     """The share of true pairs that reach scoring, overall and by kind, and the candidates for each left row."""
-    from er.matching.pipeline import candidate_ids
-
     from er.learning.metrics import PAIR, judge, recall_by_kind
+    from er.matching.pipeline import candidate_ids
     from er.tables.read import read_table
 
     candidates = candidate_ids(folder / "left.csv", folder / "right.csv").unique(PAIR)
