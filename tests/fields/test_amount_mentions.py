@@ -116,7 +116,7 @@ def test_a_stated_sum_proves_the_fee():
     ]
 
 
-@pytest.mark.parametrize("language", [name for name in LANGUAGES if name not in ("ar", "he", "sl", "lt", "lv")])
+@pytest.mark.parametrize("language", [name for name in LANGUAGES if name not in ("ar", "he")])
 def test_numbers_in_words_read_back(language):
     values = [34, 71, 99, 108, 260, 583, 1200, 2750, 9016, 45_300]
     engine = RbnfEngine.for_language(language)

@@ -46,6 +46,7 @@ _UNLISTED: dict[str, Mapping[str, float]] = {
     "de": {"halbe": 0.5, "einhalb": 0.5, "anderthalb": 1.5},
     "es": {"medio": 0.5},
     "hu": {"ket": 2},
+    "lv": {"tukstos": 1000, "div": 2, "tris": 3, "cetr": 4, "piec": 5, "ses": 6, "septin": 7, "aston": 8, "devin": 9},
     "zh": {"两": 2, "一十": 10},
     "zh_Hant": {"兩": 2, "一十": 10},
     "vi": {"khong": 0, "khongtram": 0},
