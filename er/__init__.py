@@ -12,7 +12,25 @@ if TYPE_CHECKING:
     from er.commands.match import match
     from er.commands.parse import parse
 
-__all__ = ["UserError", "convert", "evaluate", "match", "parse"]
+__all__ = [
+    "UserError",
+    "audit",
+    "batch",
+    "convert",
+    "evaluate",
+    "group",
+    "hash",
+    "index",
+    "join",
+    "lookup",
+    "match",
+    "models",
+    "parse",
+    "profile",
+    "review",
+    "train",
+    "watch",
+]
 
 # These libraries report usage unless told not to, and read the switch when they are imported.
 for _switch in ("HF_HUB_DISABLE_TELEMETRY", "MLFLOW_DISABLE_TELEMETRY"):

@@ -2,12 +2,30 @@
 
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
 from er.errors import UserError
 
-COMMANDS = ("match", "parse", "evaluate", "convert")
+COMMANDS = (
+    "match",
+    "parse",
+    "evaluate",
+    "convert",
+    "audit",
+    "review",
+    "train",
+    "models",
+    "join",
+    "index",
+    "lookup",
+    "group",
+    "profile",
+    "watch",
+    "hash",
+    "batch",
+)
 
 
 def build_app() -> typer.Typer:
@@ -17,7 +35,13 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        app.command(name)(import_module(f"er.cli.{name}").command)
+        if find_spec(f"er.cli.{name}") is None:
+            continue
+        command = import_module(f"er.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

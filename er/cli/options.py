@@ -1,14 +1,47 @@
 """Options that mean the same in every command."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from er.errors import UserError
+from er.settings import CARDINALITIES, Settings
+
+SETTINGS = frozenset(setting.name for setting in fields(Settings))
+
+Left = Annotated[str, typer.Argument(help="A file, a folder, a glob, or - for standard input.", show_default=False)]
+Right = Annotated[str, typer.Argument(help="The other table. Either may be the notes.", show_default=False)]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="Write here: .csv, .parquet, .jsonl or .xlsx. Default: CSV on standard output."),
+    typer.Option(
+        "--output", "-o", help="Write here: .csv, .parquet, .jsonl or .xlsx. Default: CSV on standard output."
+    ),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet to read from a workbook.")]
 DateOrder = Annotated[str | None, typer.Option(help="How to read dates like 03/04/2025: dmy, mdy or ymd.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags override it.")]
+LeftId = Annotated[str | None, typer.Option(help='The column of left ids. Default: "id", else the row number.')]
+RightId = Annotated[str | None, typer.Option(help="The column of right ids.")]
+LeftColumn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=KIND", help="What a left column holds: amount, date, code, name, text, ignore..."),
+]
+RightColumn = Annotated[list[str] | None, typer.Option(metavar="NAME=KIND", help="What a right column holds.")]
+LeftSheet = Annotated[str | None, typer.Option(help="The sheet of the left workbook, if it differs.")]
+RightSheet = Annotated[str | None, typer.Option(help="The sheet of the right workbook, if it differs.")]
+Cardinality = Annotated[str | None, typer.Option(help=f"Whether rows may share a partner: {', '.join(CARDINALITIES)}.")]
+Precision = Annotated[
+    float | None, typer.Option(help="The share of accepted pairs that must be right. Default: 0.998.")
+]
+Threshold = Annotated[float | None, typer.Option(help="Accept pairs from this confidence, whatever the precision.")]
+Encoder = Annotated[str | None, typer.Option(help='The text encoder: a Hugging Face name, a folder, or "none".')]
+
+
+def assignments(given: list[str] | None) -> dict[str, str]:
+    """Repeated NAME=VALUE flags as a dictionary."""
+    if malformed := [text for text in given or () if "=" not in text]:
+        raise UserError(f'"{malformed[0]}" must have the form NAME=KIND, such as total=amount.')
+    return {name: value for name, _, value in (text.rpartition("=") for text in given or ())}

@@ -1,0 +1,35 @@
+"""`er match`."""
+
+from er.cli import options
+from er.cli.output import emit, say
+
+
+def command(
+    left: options.Left,
+    right: options.Right,
+    output: options.Output = None,
+    config: options.Config = None,
+    left_id: options.LeftId = None,
+    right_id: options.RightId = None,
+    left_column: options.LeftColumn = None,
+    right_column: options.RightColumn = None,
+    sheet: options.Sheet = None,
+    left_sheet: options.LeftSheet = None,
+    right_sheet: options.RightSheet = None,
+    date_order: options.DateOrder = None,
+    cardinality: options.Cardinality = None,
+    precision: options.Precision = None,
+    threshold: options.Threshold = None,
+    encoder: options.Encoder = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Pair two tables, either of which may be free text."""
+    from er.commands.match import match
+    from er.matching.result import summary
+
+    given = {name: value for name, value in locals().items() if name in options.SETTINGS}
+    columns = {"left_columns": options.assignments(left_column), "right_columns": options.assignments(right_column)}
+    result = match(left, right, output=output, config=config, progress=not quiet, **given, **columns)
+    if output is None:
+        emit(result, None)
+    say(summary(result), quiet)

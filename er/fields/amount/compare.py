@@ -1,0 +1,138 @@
+"""How two amounts agree: exactly, through a fee or a slip of the pen, or within a tolerance."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import Level, Scale, Side, value_hashes
+from er.fields.readings import BestReading, density, first_of_rows, share_of_others
+
+# Amounts are compared as whole thousandths, the smallest unit that currencies use.
+UNIT = 1000
+LARGEST_FEE = 40 * UNIT
+GRAINS = np.array([1, 10, 100, 500, 1000, 5000, 10_000, 50_000, 100_000, 1_000_000])
+BANDS = np.array([0.002, 0.006, 0.015, 0.03, 0.06, 0.12, 0.25, 0.5])
+BAND_WIDTHS = np.diff(BANDS, prepend=0, append=BANDS[-1] + 4).astype(np.float32)
+BAND_SHARES = (0.002, 0.003, 0.004, 0.004, 0.003, 0.002, 0.002, 0.001)
+
+SCALE = Scale(
+    *(
+        Level(f"{side}_{band}", share, "amounts differ by {gap}", agrees=band <= 0.06)
+        for side in ("below", "above")
+        for band, share in zip(BANDS, BAND_SHARES, strict=True)
+    ),
+    Level("far", 0.008, "amounts differ by {gap}", agrees=False),
+    Level("same", 0.85, "same amount"),
+    Level("gross", 0.02, "same amount once the fee is counted"),
+    Level("rounded", 0.02, "same amount, rounded"),
+    Level("swapped", 0.006, "amount has two digits swapped"),
+    Level("fee_below", 0.02, "amounts differ by {gap}, like a fee"),
+    Level("fee_above", 0.005, "amounts differ by {gap}, like a fee"),
+    Level("digit", 0.002, "amounts differ in one digit", agrees=False),
+    Level("scaled", 0.0005, "one amount is a power of ten times the other", agrees=False),
+    Level("same_figure", 0.0005, "same figure in another currency", agrees=False),
+    Level("other_currency", 0.01, "other currency", agrees=False),
+    Level("unclear", 0.01, "no such amount found", agrees=False),
+    firmness=20,
+)
+SETTLED = SCALE.among("same", "gross")
+
+
+def in_units(values: pl.Series) -> np.ndarray:
+    return np.rint(values.to_numpy() * UNIT).astype(np.int64)
+
+
+def grain_of(units: np.ndarray) -> np.ndarray:
+    """The roundest step that each amount is a multiple of."""
+    grain = np.ones_like(units)
+    for step in GRAINS[1:]:
+        grain[units % step == 0] = step
+    return grain
+
+
+class Amounts(BestReading):
+    kind = "amount"
+    scale = SCALE
+
+    def __init__(self, records: Side, notes: Side) -> None:
+        super().__init__(records.amounts, notes.amounts, records.rows, notes.rows)
+        mine, theirs = self.records.items, self.notes.items
+        self.values = value_hashes(first_of_rows(mine, 1), "value", records.rows)
+        self.record_units, self.note_units = in_units(mine["value"]), in_units(theirs["value"])
+        self.record_logs, self.note_logs = (np.log(u + 1.0) for u in (self.record_units, self.note_units))
+        self.record_grain, self.note_grain = grain_of(self.record_units), grain_of(self.note_units)
+        self.record_gross, self.note_gross = ((items["role"] == "gross").to_numpy() for items in (mine, theirs))
+        self.crowding = density(self.record_logs, self.record_logs, reach=0.15, usual=0.2)
+        self.repeats = share_of_others(self.record_units, records.rows)
+        self.record_currency, self.note_currency, self.clash = _currency_clashes(mine["currency"], theirs["currency"])
+
+    def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        mine, theirs = self.record_units[record], self.note_units[note]
+        gap = theirs - mine
+        apart = np.abs(gap)
+        ratio = np.abs(self.note_logs[note] - self.record_logs[record])
+        band = np.searchsorted(BANDS, ratio)
+        level = np.where(band == len(BANDS), SCALE["far"], 1 + band + len(BANDS) * (gap > 0))
+        span = BAND_WIDTHS[band]  # the width of the level, in the log of the amount
+
+        def mark(name: str, chosen: np.ndarray, units: np.ndarray | float) -> None:
+            level[chosen] = SCALE[name]
+            span[chosen] = units / (mine[chosen] + 1.0)
+
+        # Later marks win, so the strongest explanation of a gap comes last.
+        tenfold = np.flatnonzero(np.abs(ratio / np.log(10) - np.rint(ratio / np.log(10))) < 1e-4)
+        mark("scaled", tenfold, self.record_grain[record[tenfold]] * 4.0)
+        one_digit, swapped = _slips(mine, theirs, apart)
+        mark("digit", one_digit, self.record_grain[record[one_digit]] * 15.0)
+        fee = np.flatnonzero((apart <= LARGEST_FEE) & (apart % (UNIT // 4) == 0) & (ratio < 0.7))
+        for name, chosen in (("fee_below", fee[gap[fee] < 0]), ("fee_above", fee[gap[fee] > 0])):
+            # Large fees are rarer than small ones, so each stands for a wider stretch of amounts.
+            steps = 4 + 1.5 * apart[chosen] / UNIT
+            mark(name, chosen, np.minimum(self.record_grain[record[chosen]], 2 * UNIT) * steps)
+        mark("swapped", swapped, self.record_grain[record[swapped]] * 2.0)
+        close = np.flatnonzero(ratio < 0.1)
+        step, finer = self.note_grain[note[close]], self.record_grain[record[close]]
+        coarse = np.maximum(step, finer)
+        rounded = ((step != finer) & (2 * apart[close] <= coarse)) | (apart[close] < np.minimum(coarse, UNIT))
+        rounded |= apart[close] <= UNIT // 50
+        rounded &= (ratio[close] < 0.03) | (apart[close] <= 5 * UNIT)
+        mark("rounded", close[rounded], np.maximum(4 * apart[close[rounded]], UNIT // 10))
+        same = np.flatnonzero(gap == 0)
+        mark("same", same, self.record_grain[record[same]] * 0.4)
+        level[same[self.record_gross[record[same]] | self.note_gross[note[same]]]] = SCALE["gross"]
+
+        chance = self.crowding[record] * span + self.repeats[record]
+        chance[level == SCALE["far"]] = 0.7
+        clash = self.clash[self.record_currency[record], self.note_currency[note]]
+        level[clash] = np.where(gap[clash] == 0, SCALE["same_figure"], SCALE["other_currency"])
+        chance[clash] = np.where(gap[clash] == 0, np.maximum(chance[clash], 0.01), 0.7)
+        return level, chance, gap / UNIT
+
+    def details(self, record: np.ndarray, note: np.ndarray) -> dict[str, np.ndarray]:
+        return {"ratio": np.abs(self.note_logs[note] - self.record_logs[record]), "reading": self.notes.weight[note]}
+
+
+def _slips(mine: np.ndarray, theirs: np.ndarray, apart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the amounts differ in one digit, and where by two neighbouring digits swapped."""
+    place = (10 ** np.floor(np.log10(np.maximum(apart, 1)))).astype(np.int64)
+    lower = np.maximum(place // 10, 1)
+    short = np.flatnonzero((apart % lower == 0) & (apart > 0))
+    mine, theirs, apart, place = mine[short], theirs[short], apart[short], place[short]
+    single = apart % place == 0
+    one_digit = single & (mine // (10 * place) == theirs // (10 * place))
+    unit = np.where(single, place, lower[short])
+    swapped = (mine // unit % 10 == theirs // (10 * unit) % 10) & (theirs // unit % 10 == mine // (10 * unit) % 10)
+    swapped &= mine // (100 * unit) == theirs // (100 * unit)
+    return short[one_digit], short[swapped]
+
+
+def _currency_clashes(mine: pl.Series, theirs: pl.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each reading's currency as a number, and a table of which two cannot be the same."""
+    mine, theirs = mine.fill_null(""), theirs.fill_null("")
+    names = pl.concat([mine, theirs]).unique().sort()
+    codes = [set(name.split()) for name in names]
+    clash = np.array([[bool(one and other and not one & other) for other in codes] for one in codes])
+    return (
+        mine.cast(pl.Enum(names)).to_physical().to_numpy(),
+        theirs.cast(pl.Enum(names)).to_physical().to_numpy(),
+        clash,
+    )

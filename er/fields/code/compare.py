@@ -1,0 +1,129 @@
+"""Whether a note quotes a record's account, reference or other code, or quotes another record's."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.code.links import GRADES, code_vocabulary, link_codes
+from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
+from er.fields.ragged import best_of_runs, expand, find, scatter, starts_of, union_of_runs
+from er.fields.readings import SURE_READING, likeliest
+
+MOST_CODES = 64  # per row: one bit each
+
+SCALE = Scale(
+    Level("same", 0.55, "{column} agrees"),
+    Level("number", 0.12, "{column} has the same number"),
+    Level("tail", 0.22, "{column} ends the same"),
+    Level("extended", 0.03, "{column} agrees up to its last characters"),
+    Level("typo", 0.025, "{column} agrees but for one character"),
+    Level("typos", 0.005, "{column} agrees but for two characters"),
+    Level("neighbour", 0.004, "{column} is close but not the same", agrees=False),
+    Level("another", 0.004, "{column} of another row is quoted", agrees=False),
+    Level("unknown", 0.015, "{column} differs", agrees=False),
+)
+QUOTED = GRADES.index("tail")  # this grade and better ones are the code itself, not a guess
+# How many codes of the same length reach each grade.
+VARIANTS = np.array([1, 1, 1, 3, 60, 3000, 40])
+
+
+class Codes:
+    def __init__(self, records: Side, notes: Side) -> None:
+        self.record_rows, self.note_rows = records.rows, notes.rows
+        my_words, their_words = code_vocabulary(records.codes["code"]), code_vocabulary(notes.codes["code"])
+        self.vocabulary_size = my_words.height
+        self.mine = _numbered(records.codes, my_words).with_columns(count=pl.col("row").n_unique().over("id"))
+        theirs = _numbered(notes.codes, their_words).with_columns(place=pl.int_range(pl.len()).over("row"))
+        self.links = self._linked(theirs, link_codes(my_words, their_words))
+        self.link_keys = self._key(self.links["row"].to_numpy(), self.links["mine"].to_numpy())
+        self.link_bit = np.uint64(1) << self.links["place"].to_numpy().astype(np.uint64)
+        self.link_grade, self.link_chance = self.links["grade"].to_numpy(), self.links["chance"].to_numpy()
+        parts = self.mine.partition_by("source", as_dict=True)
+        self.columns = {str(name): _Column(part, theirs, self) for (name,), part in sorted(parts.items())}
+
+    def _key(self, note: np.ndarray, code: np.ndarray) -> np.ndarray:
+        return note.astype(np.int64) * self.vocabulary_size + code
+
+    def _linked(self, theirs: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+        """Per note, the records' codes that it may quote, and the chance of doing so by accident."""
+        links = links.with_columns(meanings=pl.len().over("theirs"))
+        linked = theirs.with_columns(offered=pl.len().over("row")).join(links, left_on="id", right_on="theirs")
+        linked = linked.sort("row", "mine", "grade", "place").unique(["row", "mine"], keep="first", maintain_order=True)
+        grade, size = linked["grade"].to_numpy(), linked["unpadded"].str.replace_all("-", "").str.len_chars()
+        by_accident = linked["offered"].to_numpy() * VARIANTS[grade] * 0.1 ** size.clip(upper_bound=9).to_numpy()
+        others = linked.select(pl.len().over("mine", pl.col("grade") <= QUOTED) - 1).to_series().to_numpy()
+        in_series = (grade > QUOTED) * (linked["meanings"].to_numpy() - 0.9) + (
+            grade == GRADES.index("neighbour")
+        ) * 0.3
+        chance = (
+            by_accident / linked["weight"].to_numpy() + others / (self.note_rows + 3) + in_series / self.record_rows
+        )
+        return linked.with_columns(chance=np.minimum(chance, 1).astype(np.float32))
+
+    def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
+        hits = {name: self._hits(column, pairs) for name, column in self.columns.items()}
+        explained = np.zeros(pairs.size, np.uint64)
+        for pair, _, link in hits.values():
+            explained |= union_of_runs(pair, self.link_bit[link], pairs.size)
+        return [self._compared(name, pairs, *hits[name], ~explained) for name in self.columns]
+
+    def _hits(self, column: "_Column", pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pair, item = expand(column.starts, pairs.record)
+        found, link = find(self.link_keys, self._key(pairs.note[pair], column.code[item]))
+        return pair[found], item[found], link
+
+    def _compared(
+        self, name: str, pairs: Pairs, pair: np.ndarray, item: np.ndarray, link: np.ndarray, unexplained: np.ndarray
+    ) -> Comparison:
+        column = self.columns[name]
+        others = np.bitwise_count(column.known[pairs.note] & unexplained)
+        level = np.where(column.alike[pairs.note] & unexplained, SCALE["unknown"], MISSING).astype(np.int8)
+        level[others > 0] = SCALE["another"]
+        level[~column.filled[pairs.record]] = MISSING
+        surprises = -np.log(np.maximum(self.link_chance[link], column.repeats[item]))
+        best = best_of_runs(pair, surprises + np.log(SCALE.shares[self.link_grade[link] + 1]))
+        # A guess does not stand against a code that plainly names another row.
+        best = best[(self.link_grade[link[best]] <= QUOTED) | (others[pair[best]] == 0)]
+        level[pair[best]] = self.link_grade[link[best]] + 1
+        surprise = scatter(pair[best], surprises[best], pairs.size, 0)
+        details = {"others": others.astype(np.float32), "repeats": column.row_repeats[pairs.record]}
+        return Comparison("code", name, SCALE, level, surprise, details, column.values)
+
+    def learn(self, sure: Pairs, habits: Habits) -> None:
+        """The shares of the levels are all that there is to learn about codes."""
+
+    def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""
+        return self.mine.select("row", key="id"), self.links.select("row", "chance", key="mine")
+
+
+class _Column:
+    """One column's codes, and which of each note's codes look as if they belong in it."""
+
+    def __init__(self, mine: pl.DataFrame, theirs: pl.DataFrame, codes: Codes) -> None:
+        self.starts = starts_of(mine, codes.record_rows)
+        self.code = mine["id"].to_numpy()
+        self.values = value_hashes(mine, "id", codes.record_rows)
+        self.repeats = ((mine["count"].to_numpy() - 1) / (codes.record_rows + 3)).astype(np.float32)
+        self.row_repeats = scatter(mine["row"].to_numpy(), mine["count"].to_numpy() - 1.0, codes.record_rows)
+        # A note's code cannot contradict a year or a branch number that many rows share.
+        telling = mine.filter(pl.col("weight") >= SURE_READING)
+        self.filled = np.diff(starts_of(telling, codes.record_rows)) > 0
+        quoted = codes.links.filter((pl.col("grade") <= QUOTED) & pl.col("mine").is_in(telling["id"].implode()))
+        quoting = theirs.with_columns(quotes=pl.col("id").is_in(quoted["id"].implode())).filter(
+            (pl.col("weight") >= SURE_READING) | (pl.col("size") >= 4)
+        )
+        usual_shapes = telling.filter(pl.len().over("shape") >= 0.05 * pl.len())["shape"].implode()
+        quoting = quoting.with_columns(often=pl.col("quotes").mean().over("shape") >= 0.3)
+        alike = (pl.col("weight") >= SURE_READING) & (pl.col("shape").is_in(usual_shapes) | pl.col("often"))
+        self.known = _bits(quoting.filter(pl.col("quotes") & pl.col("often")), codes.note_rows)
+        self.alike = _bits(quoting.filter(alike), codes.note_rows)
+
+
+def _numbered(codes: pl.DataFrame, vocabulary: pl.DataFrame) -> pl.DataFrame:
+    once = codes.unique(["row", "source", "code"], keep="first", maintain_order=True)
+    forms = vocabulary.select("id", "code", "unpadded", "size", "shape")
+    return likeliest(once, MOST_CODES).join(forms, on="code", maintain_order="left")
+
+
+def _bits(codes: pl.DataFrame, rows: int) -> np.ndarray:
+    return union_of_runs(codes["row"].to_numpy(), np.uint64(1) << codes["place"].to_numpy().astype(np.uint64), rows)

@@ -1,0 +1,65 @@
+"""Array steps for tables in which each row owns a run of items, such as its amounts or its words."""
+
+import numpy as np
+import polars as pl
+
+
+def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:
+    """Where each row's run begins in `items`, which is sorted by `row`; the last entry is the end."""
+    return np.searchsorted(items["row"].to_numpy(), np.arange(rows + 1))
+
+
+def expand(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every item of each of `rows`: its owner's place in `rows`, and the item's index."""
+    first = starts[rows]
+    counts = starts[rows + 1] - first
+    owner = np.repeat(np.arange(len(rows)), counts)
+    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+
+
+def cross(
+    record_starts: np.ndarray, note_starts: np.ndarray, records: np.ndarray, notes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every combination of a record's item and a note's item: the pair's place, and the two indices."""
+    pair, record_item = expand(record_starts, records)
+    owner, note_item = expand(note_starts, notes[pair])
+    return pair[owner], record_item[owner], note_item
+
+
+def run_heads(owner: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.diff(owner, prepend=-1) != 0)
+
+
+def best_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """The index of the first highest score in each run of the sorted `owner`."""
+    if not len(owner):
+        return np.empty(0, np.intp)
+    heads = run_heads(owner)
+    highest = np.repeat(np.maximum.reduceat(score, heads), np.diff(heads, append=len(owner)))
+    winners = np.flatnonzero(score == highest)
+    return winners[run_heads(owner[winners])]
+
+
+def union_of_runs(owner: np.ndarray, bits: np.ndarray, size: int) -> np.ndarray:
+    """The bitwise or of each run of the sorted `owner`; 0 for an owner with no run."""
+    united = np.zeros(size, bits.dtype)
+    if len(owner):
+        heads = run_heads(owner)
+        united[owner[heads]] = np.bitwise_or.reduceat(bits, heads)
+    return united
+
+
+def scatter(places: np.ndarray, values: np.ndarray, size: int, fill: float = np.nan) -> np.ndarray:
+    """An array of `size` that holds `values` at `places` and `fill` elsewhere."""
+    spread = np.full(size, fill, np.float32 if values.dtype.kind == "f" else values.dtype)
+    spread[places] = values
+    return spread
+
+
+def find(sorted_keys: np.ndarray, keys: np.ndarray, skip: np.ndarray | int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Which `keys` occur in `sorted_keys` more than `skip` times, and where the next occurrence stands."""
+    place = np.searchsorted(sorted_keys, keys) + skip
+    inside = np.flatnonzero(place < len(sorted_keys))
+    found = inside[sorted_keys[place[inside]] == keys[inside]]
+    return found, place[found]

@@ -1,0 +1,123 @@
+"""Choosing among a row's several readings of one field: the other table's row picks the one that fits best."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import MISSING, Comparison, Habits, Pairs, Scale
+from er.fields.ragged import best_of_runs, cross, expand, scatter, starts_of
+
+# Below this weight a reading may be something else altogether, so its disagreement says little.
+SURE_READING = 0.45
+MOST_RECORD_READINGS = 4
+MOST_NOTE_READINGS = 48
+
+
+def likeliest(items: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Each row's `most` readings of highest weight, best first."""
+    ordered = items.sort("row", "weight", descending=[False, True], maintain_order=True)
+    return first_of_rows(ordered, most)
+
+
+def first_of_rows(items: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Each row's first `most` items, for items sorted by row."""
+    return items.filter(pl.col("row").ne_missing(pl.col("row").shift(most)))
+
+
+class Readings:
+    """One table's readings of a field, with the weights that the habits give them."""
+
+    def __init__(self, items: pl.DataFrame, rows: int, label: str) -> None:
+        self.items = items
+        self.starts = starts_of(items, rows)
+        self.row = items["row"].to_numpy()
+        self.weight = items["weight"].to_numpy()
+        sources = items["source"].unique().sort()
+        self.source = items["source"].cast(pl.Enum(sources)).to_physical().to_numpy()
+        self.labels = [f"{label}:{source}" for source in sources]
+
+    def trusted_weights(self, habits: Habits) -> np.ndarray:
+        trust = np.array([habits.trust.get(label, 1.0) for label in self.labels], np.float32)
+        return self.weight * trust[self.source]
+
+    def log_shares(self, habits: Habits) -> np.ndarray:
+        """The log of the probability that each reading is the one that its row means."""
+        weight = self.trusted_weights(habits)
+        return np.log(weight / np.bincount(self.row, weight)[self.row]).astype(np.float32)
+
+    def best(self, habits: Habits, most: int) -> pl.DataFrame:
+        return likeliest(self.items.with_columns(weight=self.trusted_weights(habits)), most)
+
+    def learn(self, rows: np.ndarray, chosen: np.ndarray, habits: Habits) -> None:
+        """Trust a source by how often it was chosen, against how often its weights predicted."""
+        _, offered = expand(self.starts, rows)
+        predicted = np.bincount(self.source[offered], np.exp(self.log_shares(habits))[offered], len(self.labels))
+        seen = np.bincount(self.source[chosen], minlength=len(self.labels))
+        for label, ratio in zip(self.labels, (seen + 1) / (predicted + 1), strict=True):
+            habits.trust[label] = float(np.clip(habits.trust.get(label, 1.0) * ratio, 0.01, 100))
+
+
+class BestReading(ABC):
+    """Compares two rows by the combination of readings that speaks most for the pair."""
+
+    kind: ClassVar[str]
+    scale: ClassVar[Scale]  # has a level "unclear", for a doubtful reading that disagrees
+    values: np.ndarray | None = None
+
+    def __init__(self, records: pl.DataFrame, notes: pl.DataFrame, record_rows: int, note_rows: int) -> None:
+        self.records = Readings(likeliest(records, MOST_RECORD_READINGS), record_rows, f"{self.kind}:record")
+        self.notes = Readings(likeliest(notes, MOST_NOTE_READINGS), note_rows, f"{self.kind}:note")
+
+    @abstractmethod
+    def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For combinations of readings: the level, its chance between strangers, and the note's gap to the record."""
+
+    def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
+        pair, record, note, level, surprise, gap = self._choose(pairs, habits)
+        details = {"gap": scatter(pair, gap, pairs.size)} | {
+            name: scatter(pair, values, pairs.size) for name, values in self.details(record, note).items()
+        }
+        levels = scatter(pair, level.astype(np.int8), pairs.size, MISSING)
+        surprises = scatter(pair, surprise, pairs.size, 0)
+        return [Comparison(self.kind, "", self.scale, levels, surprises, details, self.values)]
+
+    def details(self, record: np.ndarray, note: np.ndarray) -> dict[str, np.ndarray]:
+        return {}
+
+    def learn(self, sure: Pairs, habits: Habits) -> None:
+        pair, record, note, level, *_ = self._choose(sure, habits)
+        telling = self.scale.agrees[level]
+        self.records.learn(sure.record[pair[telling]], record[telling], habits)
+        self.notes.learn(sure.note[pair[telling]], note[telling], habits)
+
+    def _choose(self, pairs: Pairs, habits: Habits) -> tuple[np.ndarray, ...]:
+        pair, record, note = cross(self.records.starts, self.notes.starts, *pairs)
+        level, chance, gap = self.grade(record, note)
+        surprise = self.records.log_shares(habits)[record] + self.notes.log_shares(habits)[note]
+        surprise -= np.log(np.minimum(chance, 1, dtype=np.float32))
+        weight = habits.log_shares(f"{self.kind}:", self.scale)[level] + surprise
+        best = best_of_runs(pair, weight)
+        pair, record, note, level, surprise, gap = (part[best] for part in (pair, record, note, level, surprise, gap))
+        doubtful = (self.notes.weight[self.notes.starts[pairs.note[pair]]] < SURE_READING) | (
+            self.records.weight[self.records.starts[pairs.record[pair]]] < SURE_READING
+        )
+        unclear = doubtful & (weight[best] < 0)
+        level[unclear] = self.scale["unclear"]
+        # The share of "unclear" among true pairs is no measure of it, as strangers show it just as often.
+        surprise[unclear] = -habits.log_shares(f"{self.kind}:", self.scale)[self.scale["unclear"]] - 1
+        return pair, record, note, level, surprise, gap
+
+
+def density(values: np.ndarray, at: np.ndarray, reach: float, usual: float) -> np.ndarray:
+    """The share of `values` per unit around each of `at`, drawn towards `usual` when they are few."""
+    ordered = np.sort(values)
+    near = np.searchsorted(ordered, at + reach, "right") - np.searchsorted(ordered, at - reach)
+    return ((np.maximum(near - 1, 0) / (2 * reach) + 10 * usual) / (len(values) + 10)).astype(np.float32)
+
+
+def share_of_others(values: np.ndarray, rows: int) -> np.ndarray:
+    """For each value, the share of rows that repeat it."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((counts[place] - 1) / (rows + 3)).astype(np.float32)

@@ -1,0 +1,100 @@
+"""How often a word stands in the partner too. That tells names from filler and legal forms, in any language."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import Habits
+from er.fields.words.index import WordIndex
+
+# How many sure pairs count as much as the first guess for one word, and for a class of words.
+WORD_FIRMNESS = 2
+CLASS_FIRMNESS = 10
+
+
+class Carry:
+    def __init__(self, index: WordIndex, free_text: frozenset[str]) -> None:
+        self.index = index
+        words, theirs = index.their_words, index.theirs
+        self.word = theirs["id"].to_numpy()
+        mine = (
+            words.join(index.my_words, on="word", how="left", maintain_order="left")["id_right"]
+            .fill_null(-1)
+            .to_numpy()
+        )
+        in_records = np.where(mine >= 0, index.in_records[mine], 0)
+        # A word far commoner in the notes than in the records is filler, even if some record has it.
+        supply = (
+            (in_records + 1) / index.record_rows / (np.bincount(self.word, minlength=words.height) / index.note_rows)
+        )
+        plausible = np.minimum(1, 2 * supply)[self.word]
+        linked = np.zeros(theirs.height, bool)
+        linked[index.held_item[index.held_credit >= 0.8]] = True
+        classes = theirs.with_columns(
+            linked=linked, initial=words["word"].str.len_chars().gather(self.word) == 1
+        ).select("source", "capital", "linked", "initial")
+        distinct = classes.unique().sort(pl.all()).with_row_index("class")
+        self.kind = classes.join(distinct, on=classes.columns, maintain_order="left")["class"].to_numpy()
+        self.kinds = ["/".join(map(str, row[1:])) for row in distinct.rows()]
+        self.usual = np.array([_usual(source in free_text, *rest) for _, source, *rest in distinct.rows()])
+        self.plausible = plausible.astype(np.float32)
+        self._remembered: dict[str, tuple[object, np.ndarray]] = {}
+
+    def of_notes(self, habits: Habits) -> np.ndarray:
+        """For each word of each note, the probability that its partner explains it."""
+        learned = habits.carried.get("notes")
+        if "notes" not in self._remembered or self._remembered["notes"][0] is not learned:
+            by_class = habits.carried.get("classes", {})
+            usual = np.array([by_class.get(kind, usual) for kind, usual in zip(self.kinds, self.usual, strict=True)])
+            own = _per_word(self.index.their_words, learned)[self.word]
+            self._remembered["notes"] = (
+                learned,
+                np.where(np.isnan(own), usual[self.kind] * self.plausible, own).astype(np.float32),
+            )
+        return self._remembered["notes"][1]
+
+    def of_column(self, name: str, habits: Habits) -> np.ndarray:
+        """For each word of the records, how much a note that lacks it lacks."""
+        learned = habits.carried.get(key := f"records:{name}")
+        if key not in self._remembered or self._remembered[key][0] is not learned:
+            kept = np.nan_to_num(_per_word(self.index.my_words, learned), nan=1.0)
+            self._remembered[key] = learned, (np.clip(self.index.rarity, 2, 6) * kept**2).astype(np.float32)
+        return self._remembered[key][1]
+
+    def learn_notes(self, item: np.ndarray, explained: np.ndarray, habits: Habits) -> None:
+        kind, plausible, size = self.kind[item], self.plausible[item], len(self.kinds)
+        by_class = (np.bincount(kind, explained, size) + CLASS_FIRMNESS * self.usual) / (
+            np.bincount(kind, plausible, size) + CLASS_FIRMNESS
+        )
+        by_class = np.minimum(by_class, 0.98)
+        habits.carried["classes"] = dict(zip(self.kinds, by_class.tolist(), strict=True))
+        habits.carried["notes"] = _rates(self.index.their_words, self.word[item], explained, by_class[kind] * plausible)
+
+    def learn_column(self, name: str, word: np.ndarray, kept: np.ndarray, habits: Habits) -> None:
+        usual = (kept.sum() + 1) / (len(kept) + 1)
+        rates = _rates(self.index.my_words, word, kept, np.full(len(word), usual))
+        habits.carried[f"records:{name}"] = {
+            word: float(np.clip(rate / usual, 0.2, 1.2)) for word, rate in rates.items()
+        }
+
+
+def _usual(in_free_text: bool, capital: bool, linked: bool, initial: bool) -> float:
+    if not in_free_text:
+        return 0.85 if linked else 0.7
+    if initial:
+        return 0.7 if capital else 0.15
+    return (0.85 if capital else 0.6) if linked else (0.45 if capital else 0.08)
+
+
+def _rates(vocabulary: pl.DataFrame, word: np.ndarray, hit: np.ndarray, guess: np.ndarray) -> dict[str, float]:
+    """The share of hits of each word seen often enough, drawn towards the guess for it."""
+    seen = np.bincount(word)
+    often = np.flatnonzero(seen >= 4)
+    hits, guessed = np.bincount(word, hit)[often], np.bincount(word, guess)[often] / seen[often]
+    rates = (hits + WORD_FIRMNESS * guessed) / (seen[often] + WORD_FIRMNESS)
+    return dict(zip(vocabulary["word"].gather(often), rates.tolist(), strict=True))
+
+
+def _per_word(vocabulary: pl.DataFrame, rates: dict[str, float] | None) -> np.ndarray:
+    if not rates:
+        return np.full(vocabulary.height, np.nan)
+    return vocabulary["word"].replace_strict(rates, default=np.nan, return_dtype=pl.Float64).to_numpy()

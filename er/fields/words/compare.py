@@ -1,0 +1,194 @@
+"""How much of a record's name a note holds, and how much of the note that leaves unexplained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
+from er.fields.ragged import expand, find, starts_of, union_of_runs
+from er.fields.words.carry import Carry
+from er.fields.words.index import WordIndex
+
+NAME = Scale(
+    Level("same", 0.55, "{column} agrees"),
+    Level("spelled", 0.2, "{column} agrees, spelled another way"),
+    Level("most", 0.08, "{column} mostly agrees"),
+    Level("part", 0.12, "part of {column} agrees"),
+    Level("longer", 0.02, "{column} is part of a longer name"),
+    Level("most_differs", 0.01, "a word of {column} differs", agrees=False),
+    Level("part_differs", 0.006, "{column} differs in part", agrees=False),
+)
+LEFTOVER = Scale(
+    Level("none", 0.75, ""),
+    Level("little", 0.09, ""),
+    Level("some", 0.06, ""),
+    Level("much", 0.04, "other names are mentioned", agrees=False),
+    Level("most", 0.015, "other names are mentioned", agrees=False),
+    Level("faint", 0.035, "", agrees=False),
+    Level("all", 0.01, "names do not agree", agrees=False),
+)
+INITIAL_CREDIT = 0.8
+INITIAL_SURPRISE = 2.0
+NAME_LIKE = 0.5  # a note's word counts as a name when partners explain it at least this often
+ONE = np.uint64(1)
+
+
+@dataclass
+class Hits:
+    """One column's words for many pairs (`pair`, `item`), and for those `found`, their entry in `held`."""
+
+    pair: np.ndarray
+    item: np.ndarray
+    found: np.ndarray
+    held: np.ndarray
+
+
+class Cells:
+    """One column's words."""
+
+    def __init__(self, words: pl.DataFrame, index: WordIndex) -> None:
+        rows = index.record_rows
+        self.starts = starts_of(words, rows)
+        self.row, self.word = words["row"].to_numpy(), words["id"].to_numpy()
+        self.values = value_hashes(words, "id", rows)
+        before = pl.when("follows").then(pl.col("id").shift()).otherwise(-1)
+        counted = words.with_columns(before=before).select(
+            repeat=pl.int_range(pl.len()).over("row", "id"),
+            together=pl.len().over("before", "id"),
+            before=pl.len().over("before"),
+        )
+        self.repeat, self.follows = counted["repeat"].to_numpy(), words["follows"].to_numpy()
+        # The chance of a word right after the one before it: "francisco" is no news after "san".
+        together, before_count = counted["together"].to_numpy(), counted["before"].to_numpy()
+        self.chained = ((together - 1 + 3 * index.chance[self.word] + 0.02) / (before_count + 2)).astype(np.float32)
+
+
+class Words:
+    def __init__(self, records: Side, notes: Side) -> None:
+        self.index = index = WordIndex(records, notes)
+        parts = index.mine.partition_by("source", as_dict=True)
+        self.columns = {str(name): Cells(part, index) for (name,), part in sorted(parts.items())}
+        self.carry = Carry(index, notes.free_text)
+        self.my_letter, self.my_initial = _first_letters(index.my_words["word"])
+        their_letter, their_initial = _first_letters(index.their_words["word"])
+        word, row = index.theirs["id"].to_numpy(), index.theirs["row"].to_numpy()
+        # One entry past the end, so that the last word has a right-hand neighbour to look at.
+        self.letter, self.initial = np.append(their_letter[word], np.uint32(0)), np.append(their_initial[word], False)
+        self.follows = np.append(index.theirs["follows"].to_numpy(), False)
+        self.bit = np.append(ONE << ((np.arange(len(row)) - index.note_starts[row]) % 64).astype(np.uint64), ONE)
+
+    def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        return self.index.keys()
+
+    def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
+        return self._align(pairs, habits)[0]
+
+    def learn(self, sure: Pairs, habits: Habits) -> None:
+        _, credits, (_, item, explained) = self._align(sure, habits)
+        self.carry.learn_notes(item, explained, habits)
+        for name, (words, credit) in credits.items():
+            self.carry.learn_column(name, words, credit > 0, habits)
+
+    def _align(self, pairs: Pairs, habits: Habits) -> tuple[list[Comparison], dict, tuple[np.ndarray, ...]]:
+        expected = np.append(self.carry.of_notes(habits), np.float32(0))
+        hits = {name: self._hits(cells, pairs) for name, cells in self.columns.items()}
+        used = np.zeros(pairs.size, np.uint64)
+        for hit in hits.values():
+            bits = self.bit[self.index.held_item[hit.held]] | self.bit[self.index.held_last[hit.held]]
+            used |= union_of_runs(hit.pair[hit.found], bits, pairs.size)
+        comparisons, credits = [], {}
+        for name, hit in hits.items():
+            comparison, credit = self._name(name, hit, pairs, used, expected, habits)
+            comparisons.append(comparison)
+            credits[name] = self.columns[name].word[hit.item], credit
+        pair, item = expand(self.index.note_starts, pairs.note)
+        explained = used[pair] & self.bit[item] > 0
+        return [*comparisons, _leftover(pair, expected[item], explained, pairs.size)], credits, (pair, item, explained)
+
+    def _hits(self, cells: Cells, pairs: Pairs) -> Hits:
+        pair, item = expand(cells.starts, pairs.record)
+        keys = pairs.note[pair].astype(np.int64) * self.index.my_words.height + cells.word[item]
+        return Hits(pair, item, *find(self.index.held_keys, keys, skip=cells.repeat[item]))
+
+    def _name(
+        self, name: str, hit: Hits, pairs: Pairs, used: np.ndarray, expected: np.ndarray, habits: Habits
+    ) -> tuple[Comparison, np.ndarray]:
+        """Grade one column. Note words that it reads as initials are added to `used`."""
+        cells, size = self.columns[name], pairs.size
+        word = cells.word[hit.item]
+        credit = np.zeros(len(word), np.float32)
+        credit[hit.found] = self.index.held_credit[hit.held]
+        surprise = np.bincount(hit.pair[hit.found], self._surprises(cells, hit), size)
+
+        # Beside a word that agrees, a free word of the note may be an initial, or a rival's name.
+        anchors = ~self.my_initial[word[hit.found]]
+        owner = np.repeat(hit.pair[hit.found[anchors]], 2)
+        first, last = self.index.held_item[hit.held[anchors]], self.index.held_last[hit.held[anchors]]
+        beside = np.column_stack([first - np.int64(1), last + 1]).ravel()
+        free = np.column_stack([self.follows[first], self.follows[last + 1]]).ravel()
+        free &= used[owner] & self.bit[beside] == 0
+        owner, beside = owner[free], beside[free]
+        lacking = np.flatnonzero(credit == 0)
+        letters, lacker = self.my_letter[word[lacking]], hit.pair[lacking]
+        any_lacking = union_of_runs(lacker, letters, size)
+        initials_lacking = union_of_runs(lacker, letters * self.my_initial[word[lacking]], size)
+        spells_out = (
+            np.where(self.initial[beside], any_lacking[owner], initials_lacking[owner]) & self.letter[beside] > 0
+        )
+        spelled = union_of_runs(owner[spells_out], self.letter[beside[spells_out]], size)
+        credit[lacking[spelled[lacker] & letters > 0]] = INITIAL_CREDIT
+        surprise = surprise + INITIAL_SURPRISE * np.bitwise_count(spelled)
+        used |= union_of_runs(owner[spells_out], self.bit[beside[spells_out]], size)
+        rival = np.bincount(owner[~spells_out & (expected[beside] >= NAME_LIKE)], minlength=size) > 0
+
+        worth = self.carry.of_column(name, habits)[word]
+        total = np.bincount(hit.pair, worth, size) + 1e-9
+        covered = np.bincount(hit.pair, worth * (credit > 0), size) / total
+        exactness = np.bincount(hit.pair, worth * credit, size) / total
+        whole = covered >= 0.9
+        level = np.select(
+            [(covered < 0.15) | (surprise < 0.3), whole & rival, whole & (exactness >= 0.94 * covered), whole, rival & (covered >= 0.62), rival, covered >= 0.62],
+            [MISSING, *(NAME[level] for level in ("longer", "same", "spelled", "most_differs", "part_differs", "most"))],
+            NAME["part"],
+        ).astype(np.int8)  # fmt: skip
+        # Any agreement at all is no worse than silence.
+        floor = -habits.log_shares(f"words:{name}", NAME)[level] * (NAME.agrees[level] & (level != NAME["longer"]))
+        surprise = np.where(level == MISSING, 0, np.maximum(surprise, floor)).astype(np.float32)
+        filled = total > 1e-6
+        details = {
+            "covered": np.where(filled, exactness, np.nan),
+            "lacking": np.where(filled, total * (1 - covered), np.nan),
+        }
+        return Comparison("words", name, NAME, level, surprise, details, cells.values), credit
+
+    def _surprises(self, cells: Cells, hit: Hits) -> np.ndarray:
+        item, place = hit.item[hit.found], self.index.held_item[hit.held].astype(np.int64)
+        word, credit = cells.word[item], self.index.held_credit[hit.held]
+        chance = np.where(credit >= 0.9, self.index.chance[word], self.index.loose_chance[word])
+        next_in_cell = (np.diff(hit.found, prepend=-2) == 1) & cells.follows[item]
+        in_order = next_in_cell & (np.diff(place, prepend=-2) == 1)
+        opens_both = ~cells.follows[item] & ~self.follows[place] & self.my_initial[word]
+        chained = cells.chained[item]
+        chance = np.where(in_order | opens_both, chained, np.where(next_in_cell, np.maximum(chained, chance), chance))
+        return -np.log(np.minimum(chance, 1)) * credit
+
+
+def _leftover(pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, size: int) -> Comparison:
+    cost = -np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2)
+    total, left = np.bincount(pair, cost, size), np.bincount(pair, cost * ~explained, size)
+    share = left / (total + 1e-9)
+    level = 1 + np.searchsorted([0.04, 0.2, 0.4, 0.7], share)
+    level[share > 0.9] = np.where(total[share > 0.9] < 1.8, LEFTOVER["faint"], LEFTOVER["all"])
+    level[total < 0.4] = MISSING
+    details = {"share": np.where(level == MISSING, np.nan, share), "left": left}
+    return Comparison("leftover", "", LEFTOVER, level.astype(np.int8), np.zeros(size, np.float32), details)
+
+
+def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's first letter as one bit (none for a number), and whether that is the whole word."""
+    letter = words.str.head(1).to_numpy().astype("S1").view(np.uint8).astype(np.uint32)
+    is_letter = letter >= ord("a")
+    return np.where(is_letter, np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0)), is_letter & (
+        words.str.len_chars() == 1
+    ).to_numpy()

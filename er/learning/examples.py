@@ -1,0 +1,49 @@
+"""Labelled candidates: what the pipeline finds in two tables, beside what is known to be true."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from er.learning.synthetic import generate
+from er.matching.decide import Findings
+from er.matching.inputs import read_inputs
+from er.matching.known import PAIR
+from er.matching.pipeline import investigate, start_search
+from er.progress import Progress
+from er.settings import Settings
+
+
+@dataclass(frozen=True)
+class Example:
+    """In `findings`, candidates and sums have a `label`, which is null where a pair teaches nothing."""
+
+    family: str
+    findings: Findings
+    truth: pl.DataFrame  # record, note, kind
+
+
+def synthetic_example(seed: int, rows: int, family: str | None = None, held_out: bool = False) -> Example:
+    scenario = generate(seed, rows, family, held_out)
+    settings = Settings()
+    inputs = read_inputs(scenario.left, scenario.right, settings)
+    findings = investigate(start_search(inputs, settings, Progress()), settings)
+    truth = inputs.with_rows(scenario.truth).select(*PAIR, "kind")
+    return Example(scenario.family, _labelled(findings, truth), truth)
+
+
+def _labelled(findings: Findings, truth: pl.DataFrame) -> Findings:
+    in_group = (pl.len().over("record") > 1) | (pl.len().over("note") > 1)
+    known = truth.select(*PAIR, true=True, in_group=in_group)
+
+    def judged(pairs: pl.DataFrame) -> pl.DataFrame:
+        return pairs.join(known, on=PAIR, how="left", maintain_order="left").with_columns(
+            pl.col("true").fill_null(False)
+        )
+
+    # The pairs of a group are neither one-to-one matches nor wrong.
+    single = pl.when(~pl.col("in_group").fill_null(False)).then("true")
+    candidates = judged(findings.candidates).with_columns(label=single).drop("true", "in_group")
+    sums = findings.sums
+    if not sums.is_empty():
+        sums = judged(sums).with_columns(label=pl.col("true").all().over("sum")).drop("true", "in_group")
+    return replace(findings, candidates=candidates, sums=sums)

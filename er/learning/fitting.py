@@ -1,0 +1,138 @@
+"""Fit the three classifiers of a model to labelled examples, and measure a model on others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from er.learning.boosting import calibrated, fit_forest
+from er.learning.examples import Example
+from er.matching.decide import decide
+from er.matching.forest import Forest
+from er.matching.known import PAIR
+from er.matching.model import Model, with_rivals
+from er.matching.rivals import probability
+from er.matching.sums import sum_features
+from er.settings import Settings
+
+SHARED = {"min_samples_leaf": 60, "l2_regularization": 10.0, "max_features": 0.5, "learning_rate": 0.1}
+PARAMETERS = {
+    "alone": SHARED | {"max_iter": 224, "max_leaf_nodes": 32},
+    "among_rivals": SHARED | {"max_iter": 128, "max_leaf_nodes": 24},
+    "sums": SHARED | {"max_iter": 160, "max_leaf_nodes": 12, "min_samples_leaf": 20, "l2_regularization": 3.0},
+}
+PRECISIONS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
+LOWEST_THRESHOLD = 0.5
+# Which way a date or an amount is off is a habit of the tables, and is already in the weights.
+NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_gap", "amount_gap", "time_gap"}
+BESIDE_RIVALS = (
+    *(
+        "standing",
+        "weight",
+        "log_odds",
+        "below_typical",
+        "fields_for",
+        "weight_against",
+        "amount_weight",
+        "date_weight",
+    ),
+    *("date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "log_imbalance", "partnered"),
+    *(
+        "typical_weight",
+        "has_amounts",
+        "has_dates",
+        "title_ratio",
+        "row_trigrams",
+        "meaning",
+        "sure_share",
+        "doubt_share",
+    ),
+)
+RISING = ("weight", "_worst", "log_odds", "standing", "first", "below_typical", "_against", "_lead_least", "_lead_most")
+RISING += ("trigrams", "meaning", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness", "weight_least")
+FALLING = (
+    "fields_against",
+    "_rival",
+    "belief_least",
+    "belief_most",
+    "amount_ratio",
+    "leftover_share",
+    "solutions",
+    "codes_another",
+)
+FALLING += ("amount_same_figure", "names_differ")
+
+
+def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Example]) -> Model:
+    pairs = _stack(fitting, (each.findings.candidates for each in fitting))
+    alone_features = [name for name in _features(pairs) if name != "standing"]
+    # The second classifier must see first scores as they are on new data, so they come from the other half.
+    halves = [_fit("alone", pairs.filter(pl.col("fold") != fold), alone_features) for fold in (0, 1)]
+    rivals = _stack(fitting, (_beside_rivals(each, halves[at % 2]) for at, each in enumerate(fitting)))
+    added = [name for name in _features(rivals) if name not in pairs.columns]
+    among_rivals = _fit("among_rivals", rivals, sorted({*added, *BESIDE_RIVALS} & set(rivals.columns)))
+    alone = _fit("alone", pairs, alone_features)
+    among_rivals = calibrated(among_rivals, _stack(calibrating, (_beside_rivals(each, alone) for each in calibrating)))
+
+    sums = _stack(fitting, (_sums(each, halves[at % 2], among_rivals) for at, each in enumerate(fitting)))
+    unseen_sums = _stack(calibrating, (_sums(each, alone, among_rivals) for each in calibrating))
+    model = Model(name, alone, among_rivals, calibrated(_fit("sums", sums, _features(sums)), unseen_sums), {})
+    return replace(model, thresholds=_thresholds(decided(model, calibrating, Settings(threshold=1))))
+
+
+def decided(model: Model, examples: Sequence[Example], settings: Settings) -> pl.DataFrame:
+    """The pairs that the model chooses in each example, with `example` and `label`."""
+    chosen = []
+    for number, each in enumerate(examples):
+        pairs = decide(each.findings, model, settings).pairs.join(each.truth, on=PAIR, how="left")
+        chosen.append(pairs.with_columns(example=number, label=pl.col("kind").is_not_null()))
+    return pl.concat(chosen)
+
+
+def _thresholds(pairs: pl.DataFrame) -> dict[str, float]:
+    """For each precision, the lowest confidence above which the pairs reach it."""
+    ranked = pairs.filter(~pl.col("ambiguous")).sort("confidence", descending=True)
+    precision = ranked["label"].cum_sum().to_numpy() / np.arange(1, ranked.height + 1)
+    lowest = [ranked["confidence"][int(np.flatnonzero(precision >= aim).max(initial=0))] for aim in PRECISIONS]
+    return {str(aim): max(threshold, LOWEST_THRESHOLD) for aim, threshold in zip(PRECISIONS, lowest, strict=True)}
+
+
+def _beside_rivals(example: Example, alone: Forest) -> pl.DataFrame:
+    candidates = example.findings.candidates
+    return with_rivals(candidates, alone.log_odds(candidates), example.findings.rivalry)
+
+
+def _sums(example: Example, alone: Forest, among_rivals: Forest) -> pl.DataFrame:
+    sums = example.findings.sums
+    if sums.is_empty():
+        return pl.DataFrame()
+    pairs = _beside_rivals(example, alone)
+    scored = pairs.with_columns(confidence=probability(among_rivals.log_odds(pairs)))
+    return sum_features(sums, scored, example.findings.rivalry.most_pairs).join(
+        sums.select("sum", "label").unique(), on="sum", maintain_order="left"
+    )
+
+
+def _stack(examples: Sequence[Example], tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The labelled rows of all examples. A large table counts for more than a small one, but not in proportion."""
+    parts = [
+        table.select(pl.exclude("^level:.*$")).with_columns(
+            importance=each.findings.rivalry.note_rows**-0.3, fold=at % 2
+        )
+        for at, (each, table) in enumerate(zip(examples, tables, strict=True))
+        if not table.is_empty()
+    ]
+    return pl.concat(parts, how="diagonal_relaxed", rechunk=True).drop_nulls("label")
+
+
+def _features(table: pl.DataFrame) -> list[str]:
+    return sorted(set(table.columns) - NOT_FEATURES)
+
+
+def _fit(name: str, table: pl.DataFrame, features: Sequence[str]) -> Forest:
+    trends = {
+        each: -1 if each.endswith(FALLING) else int(each.endswith(RISING) and each != "typical_weight")
+        for each in features
+    }
+    return fit_forest(table, features, trends, **PARAMETERS[name])

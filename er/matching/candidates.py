@@ -1,0 +1,160 @@
+"""Find each note's plausible partners and weigh them: a narrow search first, wider ones for what stays in doubt."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import Habits, Pairs, Scale, Side
+from er.matching.block import NARROW, WIDE, Views, distinct_pairs
+from er.matching.encoder import encode
+from er.matching.features import pair_table
+from er.matching.fields import Fields
+from er.matching.habits import learn_habits
+from er.matching.known import Known, pairs_of
+from er.matching.likeness import Likeness
+from er.matching.nearest import FLAT_SEARCH_LIMIT, nearest_by_angle
+from er.matching.rivals import Rivalry, marginals
+from er.matching.weigh import Overlap, Weighed
+from er.progress import Progress
+from er.settings import NO_ENCODER
+
+HABIT_SAMPLE = 3000
+PAIRS_AT_ONCE = 40_000
+SETTLED_LOG_ODDS = 6.0
+HOPELESS_LOG_ODDS = -13.0
+TEXT_NEIGHBOURS = 5
+ENCODER_BUDGET = 10_000  # rows of each table
+
+
+class Search:
+    """Two tables, prepared for finding and weighing pairs."""
+
+    def __init__(
+        self,
+        records: Side,
+        notes: Side,
+        rivalry: Rivalry,
+        progress: Progress,
+        habits: Habits | None = None,
+        known: Known | None = None,
+    ) -> None:
+        self.known = known or Known()
+        self.fields, self.rivalry, self.progress = Fields(records, notes), rivalry, progress
+        self.likeness, self.overlap = Likeness(records, notes), Overlap(records.rows)
+        self.habits = deepcopy(habits) or Habits()
+        self.views = Views(self.fields, self.habits)
+        self.by_text = not (self.fields.amounts and self.fields.dates)
+        self.scales: dict[str, Scale] = {}
+        self.searched: list[Pairs] = []
+
+    def learn_habits(self) -> None:
+        """Learn from a sample of the notes, twice: the first round changes how the second reads them."""
+        rows = self.fields.notes.rows
+        sample = np.unique(np.linspace(0, rows - 1, min(rows, HABIT_SAMPLE)).astype(np.int64))
+        pairs = self.known.allowed(self._wide(sample), self.rivalry)
+        for _ in range(2):
+            learn_habits(self.fields, self.rivalry, self._weigh(pairs), len(sample), self.habits)
+
+    def candidates(self, encoder: str, notes: np.ndarray | None = None) -> pl.DataFrame:
+        """The pairs worth showing to the classifier, for the given notes or all, with their features."""
+        notes = np.arange(self.fields.notes.rows) if notes is None else notes
+        found = self.table(self.known.allowed(self.views.search(notes, NARROW), self.rivalry), "Comparing")
+        doubtful = np.setdiff1d(notes, self._settled(found)["note"].to_numpy())
+        found = self._with(found, self._wide(doubtful), "Comparing the doubtful")
+        if encoder != NO_ENCODER and self.fields.words and not (self.fields.amounts or self.fields.dates):
+            found = self._with_meanings(found, encoder)
+        return self.completed(found)
+
+    def completed(self, found: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
+        """Add to a `table` the features that need its other pairs, and drop the pairs that rivals leave no hope."""
+        found = found.with_columns(standing=self._standing(found))
+        rank = pl.col("weight").rank("ordinal", descending=True).over("note")
+        found = found.filter((pl.col("standing") > HOPELESS_LOG_ODDS) | ((rank <= 3) & self.by_text) | keep_all)
+        starts = range(0, max(found.height, 1), PAIRS_AT_ONCE * 3)
+        parts = (found.slice(start, PAIRS_AT_ONCE * 3) for start in starts)
+        return pl.concat(part.with_columns(**self._context(pairs_of(part))) for part in parts)
+
+    def table(self, pairs: Pairs, label: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
+        """Weigh pairs, and keep those that reach `least` log odds."""
+        self.searched.append(pairs)
+        prior = self.rivalry.prior_log_odds(self.habits.partnered)
+
+        def weigh_part(start: int) -> pl.DataFrame:
+            weighed = self._weigh(pairs.take(slice(start, start + PAIRS_AT_ONCE)))
+            kept = np.flatnonzero(weighed.total(self.habits) + prior > least)
+            return pair_table(weighed, self.habits, prior, kept)
+
+        starts = range(0, max(pairs.size, 1), PAIRS_AT_ONCE)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return pl.concat(self.progress.track(pool.map(weigh_part, starts), label, len(starts)))
+
+    def _weigh(self, pairs: Pairs) -> Weighed:
+        comparisons = self.fields.compare(pairs, self.habits)
+        self.scales = {each.name: each.scale for each in comparisons}
+        return Weighed(pairs, comparisons, self.overlap.of(pairs, comparisons))
+
+    def _wide(self, notes: np.ndarray) -> Pairs:
+        pairs = self.views.search(notes, WIDE)
+        if not len(notes) or not (self.by_text or len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20):
+            return pairs
+        by_spelling = self.likeness.search(notes, TEXT_NEIGHBOURS)
+        return distinct_pairs(pl.concat([pl.DataFrame(pairs._asdict()).cast(pl.UInt32), by_spelling]))
+
+    def _with(self, found: pl.DataFrame, more: Pairs, label: str) -> pl.DataFrame:
+        new = pl.DataFrame(more._asdict()).join(found, on=["record", "note"], how="anti", maintain_order="left")
+        return pl.concat([found, self.table(self.known.allowed(pairs_of(new), self.rivalry), label)]).sort(
+            "note", "record"
+        )
+
+    def _standing(self, found: pl.DataFrame) -> np.ndarray:
+        return marginals(self.rivalry.among(pairs_of(found)), found["log_odds"].to_numpy())
+
+    def _settled(self, found: pl.DataFrame) -> pl.DataFrame:
+        unusual = (found["below_typical"].fill_nan(0) < -8) | (found["weight_against"] < -3)
+        return found.filter((self._standing(found) > SETTLED_LOG_ODDS) & ~unusual.to_numpy())
+
+    def _with_meanings(self, found: pl.DataFrame, encoder: str) -> pl.DataFrame:
+        """Search and compare by sentence embeddings, among the rows that spelling left in doubt."""
+        settled = self._settled(found)
+        rows = {}
+        for name, side in (("record", self.fields.records), ("note", self.fields.notes)):
+            promise = np.full(side.rows, -np.inf, np.float32)
+            np.maximum.at(promise, found[name].to_numpy(), found["log_odds"].to_numpy())
+            open_rows = (side.title != "").to_numpy().copy()
+            open_rows[settled[name].to_numpy()] &= name == self.rivalry.shared
+            by_promise = np.argsort(-promise, kind="stable")
+            rows[name] = np.sort(by_promise[open_rows[by_promise]][:ENCODER_BUDGET])
+        if not (len(rows["record"]) and len(rows["note"])):
+            return found
+        with self.progress.stage("Reading names with the encoder"):
+            mine = encode(self.fields.records.title.gather(rows["record"]), encoder)
+            theirs = encode(self.fields.notes.title.gather(rows["note"]), encoder)
+        record, note = nearest_by_angle(mine, theirs, 3)
+        found = self._with(found, Pairs(rows["record"][record], rows["note"][note]), "Comparing by meaning")
+        pairs = pairs_of(found)
+        encoded = np.flatnonzero(np.isin(pairs.record, rows["record"]) & np.isin(pairs.note, rows["note"]))
+        meaning = np.full(pairs.size, np.nan, np.float32)
+        places = (np.searchsorted(rows[name], getattr(pairs, name)[encoded]) for name in ("record", "note"))
+        meaning[encoded] = np.einsum("ij,ij->i", mine[next(places)], theirs[next(places)])
+        return found.with_columns(meaning=meaning)
+
+    def _context(self, pairs: Pairs) -> dict[str, pl.Expr]:
+        """String similarities of the pairs, and what kind of job this is."""
+        notes = self.fields.notes
+        features = self.likeness.of_titles(pairs, thorough=self.by_text) | {
+            "log_rows": np.log(max(self.rivalry.record_rows, self.rivalry.note_rows)),
+            "log_imbalance": abs(np.log(self.rivalry.record_rows / self.rivalry.note_rows)),
+            "partnered": self.habits.partnered,
+            "typical_weight": self.habits.typical_weight,
+            "free_text": float(bool(notes.free_text) and notes.amounts["source"].str.ends_with("/amount").any()),
+            "words_per_note": notes.words.height / notes.rows,
+            "has_amounts": float(bool(self.fields.amounts)),
+            "has_dates": float(bool(self.fields.dates)),
+        }
+        return {
+            name: pl.lit(pl.Series(value) if np.ndim(value) else float(value)).cast(pl.Float32)
+            for name, value in features.items()
+        }

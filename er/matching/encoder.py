@@ -1,0 +1,48 @@
+"""Sentence embeddings, for names and titles that no amount, date or code decides."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from er.errors import UserError
+from er.settings import NO_ENCODER
+
+LONGEST_TOKENS = 48
+
+
+def encode(texts: pl.Series, encoder: str) -> np.ndarray:
+    """One unit vector for each text. Each distinct text is encoded once."""
+    distinct = texts.unique().sort()
+    vectors = _load(encoder).encode(
+        distinct.to_list(), batch_size=64, normalize_embeddings=True, show_progress_bar=False
+    )
+    return np.asarray(vectors, np.float32)[distinct.search_sorted(texts).to_numpy()]
+
+
+@cache
+def _load(encoder: str) -> Any:
+    # Imported here because it takes seconds, and most jobs never need it.
+    from huggingface_hub.utils import disable_progress_bars
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    disable_progress_bars()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        # A copy on disk is used without asking the hub, so that results repeat and work offline.
+        model = SentenceTransformer(encoder, local_files_only=True)
+    except Exception:
+        try:
+            model = SentenceTransformer(encoder)
+        except Exception as error:
+            cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            raise UserError(
+                f'These tables need the text encoder "{encoder}", which could not be loaded: {cause}\n'
+                "Connect to huggingface.co once, give a folder that holds the model with --encoder FOLDER, "
+                f"or pass --encoder {NO_ENCODER} to compare by spelling alone."
+            ) from None
+    model.max_seq_length = LONGEST_TOKENS
+    return model

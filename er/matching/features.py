@@ -1,0 +1,70 @@
+"""What the classifier sees of a pair. Features are named by kind of field, so one model serves any schema."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.amount.compare import SCALE as AMOUNT
+from er.fields.code.compare import SCALE as CODE
+from er.fields.evidence import MISSING, Comparison, Habits
+from er.fields.words.compare import NAME
+from er.matching.weigh import Weighed
+
+KINDS = ("amount", "date", "time", "words", "leftover", "code", "direction")
+# Levels that the classifier sees by name, in whichever column they occur.
+FLAGS = {
+    "amount_same": ("amount", AMOUNT.among("same", "gross")),
+    "amount_fee": ("amount", AMOUNT.among("fee_below", "fee_above")),
+    "amount_rounded": ("amount", AMOUNT.among("rounded")),
+    "amount_slip": ("amount", AMOUNT.among("swapped", "digit")),
+    "amount_scaled": ("amount", AMOUNT.among("scaled")),
+    "amount_same_figure": ("amount", AMOUNT.among("same_figure")),
+    "amount_other_currency": ("amount", AMOUNT.among("other_currency")),
+    "amount_unclear": ("amount", AMOUNT.among("unclear")),
+    "names_whole": ("words", NAME.among("same", "spelled")),
+    "names_part": ("words", NAME.among("most", "part")),
+    "names_longer": ("words", NAME.among("longer")),
+    "names_differ": ("words", NAME.among("most_differs", "part_differs")),
+    "codes_quoted": ("code", CODE.among("same", "number", "tail")),
+    "codes_mistyped": ("code", CODE.among("extended", "typo", "typos")),
+    "codes_neighbour": ("code", CODE.among("neighbour")),
+    "codes_another": ("code", CODE.among("another")),
+    "codes_unknown": ("code", CODE.among("unknown")),
+}
+
+
+def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray) -> pl.DataFrame:
+    """The `kept` pairs: `record`, `note`, their features, and each comparison's `level:` for the reasons."""
+    comparisons = [each.take(kept) for each in weighed.comparisons]
+    weights = [weight[kept] for weight in weighed.weights(habits)]
+    total = sum(weights, -weighed.overlap[kept])
+    columns = {"weight": total, "log_odds": total + prior, "overlap": weighed.overlap[kept]}
+    columns["below_typical"] = total - habits.typical_weight
+    columns["fields_for"] = sum(weight > 1 for weight in weights)
+    columns["fields_against"] = sum(weight < -1 for weight in weights)
+    columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
+    for kind in KINDS:
+        if found := [(each, weight) for each, weight in zip(comparisons, weights, strict=True) if each.kind == kind]:
+            columns |= _of_kind(kind, *map(list, zip(*found, strict=True)))
+    for name, (kind, levels) in FLAGS.items():
+        columns[name] = sum((levels[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
+    table = {name: np.asarray(values, np.float32) for name, values in columns.items()}
+    levels = {f"level:{each.name}": each.level for each in comparisons}
+    return pl.DataFrame({"record": weighed.pairs.record[kept], "note": weighed.pairs.note[kept]} | table | levels)
+
+
+def _of_kind(kind: str, comparisons: list[Comparison], weights: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """One kind's total weight, and the details of its strongest column. Missing stays missing."""
+    present = np.array([each.level != MISSING for each in comparisons])
+    stacked = np.where(present, weights, np.nan)
+    strongest = np.argmax(np.where(present, stacked, -np.inf), axis=0), np.arange(present.shape[1])
+    absent = np.where(present.any(axis=0), 0, np.nan)
+    features = {
+        f"{kind}_weight": np.nansum(stacked, axis=0) + absent,
+        f"{kind}_worst": np.fmin.reduce(stacked),
+        f"{kind}_surprise": np.array([each.surprise for each in comparisons])[strongest] + absent,
+    }
+    for detail in comparisons[0].details:
+        features[f"{kind}_{detail}"] = np.array([each.details[detail] for each in comparisons])[strongest]
+    if "gap" in comparisons[0].details:
+        features[f"{kind}_apart"] = np.abs(features[f"{kind}_gap"])
+    return features

@@ -1,0 +1,28 @@
+"""Learn what is usual in these two tables (date lag, fees, signs, filler words) from their own surest pairs."""
+
+import numpy as np
+
+from er.fields.evidence import MISSING, Habits
+from er.matching.fields import Fields
+from er.matching.rivals import Rivalry, marginals, probability
+from er.matching.weigh import Weighed
+
+ROUNDS = 6
+SURE = 0.8
+
+
+def learn_habits(fields: Fields, rivalry: Rivalry, weighed: Weighed, note_count: int, habits: Habits) -> None:
+    """Expectation maximisation over the candidates of `note_count` notes."""
+    possible = rivalry.most_pairs * note_count / rivalry.note_rows
+    for _ in range(ROUNDS):
+        total = weighed.total(habits)
+        belief = probability(marginals(rivalry.among(weighed.pairs), total + rivalry.prior_log_odds(habits.partnered)))
+        habits.partnered = float(np.clip((belief.sum() + 3) / (possible + 4.5), 0.01, 0.9))
+        for each in weighed.comparisons:
+            counts = np.bincount(each.level, belief, len(each.scale.levels))
+            counts[MISSING] = 0
+            counts += each.scale.firmness * each.scale.shares
+            habits.shares[each.name] = (counts / counts.sum()).tolist()
+    sure = belief >= SURE
+    habits.typical_weight = float(np.median(total[sure])) if sure.sum() >= 8 else float("nan")
+    fields.learn(weighed.pairs.take(sure), habits)

@@ -1,0 +1,108 @@
+"""The two tables of a job: read, typed, and put in an order that does not depend on how they came."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import Side
+from er.fields.readings import likeliest
+from er.matching.rivals import Rivalry
+from er.matching.side import read_side
+from er.settings import Settings
+from er.tables.columns import Kind, Schema
+from er.tables.ids import row_ids
+from er.tables.read import Source, read_table
+from er.tables.schema import infer_schema
+from er.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Input:
+    """One table. The pipeline numbers rows by their content; `place` gives each one's place in the file."""
+
+    label: str  # "left" or "right"
+    table: Table
+    ids: pl.Series
+    id_column: str | None
+    schema: Schema
+    date_order: str | None
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The table without its ids, in the file's order."""
+        return self.table.frame.drop(self.id_column or [])
+
+    @cached_property
+    def place(self) -> np.ndarray:
+        used = [self.table.frame[column.name] for column in self.schema.columns if column.kind != Kind.ignore]
+        keys = pl.DataFrame([column.alias(str(at)) for at, column in enumerate([*used, self.ids])])
+        return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
+
+    @cached_property
+    def side(self) -> Side:
+        return read_side(self.table.frame[self.place], self.schema, self.date_order)
+
+    @cached_property
+    def money(self) -> pl.DataFrame:
+        """Each row's `id`, main `amount` and `currency`, in the file's order."""
+        main = likeliest(self.side.amounts.filter(role="amount"), 1)
+        signed = main.select(pl.when("negative").then(-pl.col("value")).otherwise("value")).to_series()
+        amounts = pl.repeat(None, self.side.rows, dtype=pl.Float64, eager=True).scatter(main["row"], signed)
+        ordered = self.side.stated.select("currency", amount=amounts)[np.argsort(self.place)]
+        return ordered.select(self.ids.alias("id"), "amount", "currency")
+
+    def structure(self) -> tuple:
+        """Greater for the table that is more like a feed. It never depends on which table was given first."""
+        kinds = {column.kind for column in self.schema.of(Kind.amount, Kind.date, Kind.time, Kind.code, Kind.name)}
+        text = sum(self.table.frame[column.name].str.len_bytes().sum() for column in self.schema.of(Kind.text))
+        size = sum(column.str.len_bytes().sum() for column in self.cells)
+        return Kind.amount in kinds, len(kinds), -text / len(self.ids), len(self.ids), -size
+
+
+@dataclass(frozen=True)
+class Inputs:
+    left: Input
+    right: Input
+
+    @cached_property
+    def records(self) -> Input:
+        return self.right if self.right.structure() > self.left.structure() else self.left
+
+    @property
+    def notes(self) -> Input:
+        return self.right if self.records is self.left else self.left
+
+    def rivalry(self, cardinality: str) -> Rivalry:
+        sharing = {"many-to-one": self.right, "one-to-many": self.left}.get(cardinality)
+        shared: Literal["record", "note"] | None = (
+            None if sharing is None else "record" if sharing is self.records else "note"
+        )
+        return Rivalry(len(self.records.ids), len(self.notes.ids), shared)
+
+    def with_ids(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Add `left_id` and `right_id` to pairs of `record` and `note`."""
+        named = (("record", self.records), ("note", self.notes))
+        return pairs.with_columns(
+            each.ids.gather(each.place[pairs[name].to_numpy()]).alias(f"{each.label}_id") for name, each in named
+        )
+
+    def with_rows(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Add `record` and `note` to pairs of `left_id` and `right_id`; null for an id that is not there."""
+        for name, each in (("record", self.records), ("note", self.notes)):
+            rows = pl.DataFrame({f"{each.label}_id": each.ids.gather(each.place), name: np.arange(len(each.ids))})
+            pairs = pairs.join(rows, on=f"{each.label}_id", how="left", maintain_order="left")
+        return pairs
+
+
+def read_input(source: Source, label: str, settings: Settings) -> Input:
+    table = read_table(source, getattr(settings, f"{label}_sheet") or settings.sheet)
+    ids, id_column = row_ids(table, getattr(settings, f"{label}_id"))
+    schema = infer_schema(table, getattr(settings, f"{label}_columns"), id_column)
+    return Input(label, table, ids, id_column, schema, settings.date_order)
+
+
+def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:
+    return Inputs(read_input(left, "left", settings), read_input(right, "right", settings))

@@ -1,0 +1,46 @@
+"""The one pipeline: from two tables to decided pairs."""
+
+import numpy as np
+import polars as pl
+
+from er.errors import UserError
+from er.matching.candidates import Search
+from er.matching.decide import Findings
+from er.matching.inputs import Inputs, read_inputs
+from er.matching.known import Known
+from er.matching.sums import find_sums
+from er.progress import Progress
+from er.settings import Settings
+from er.tables.read import Source
+
+
+def start_search(inputs: Inputs, settings: Settings, progress: Progress, known: Known | None = None) -> Search:
+    """Refuses tables that have no kind of field in common."""
+    with progress.stage("Reading the fields"):
+        search = Search(
+            inputs.records.side, inputs.notes.side, inputs.rivalry(settings.cardinality), progress, known=known
+        )
+    if not search.fields.comparers:
+        raise UserError(
+            f"{inputs.left.table.name} and {inputs.right.table.name} have nothing to compare: no amounts, dates, codes "
+            "or words stand in both. Say what a column holds with --left-column or --right-column NAME=KIND."
+        )
+    with progress.stage("Learning what is usual here"):
+        search.learn_habits()
+    return search
+
+
+def investigate(search: Search, settings: Settings) -> Findings:
+    candidates = search.candidates(settings.encoder)
+    sums = search.known.allowed_sums(find_sums(search, candidates), search.rivalry)
+    return Findings(candidates, sums, search.rivalry, search.scales, search.habits, search.known)
+
+
+def candidate_ids(left: Source, right: Source) -> pl.DataFrame:
+    """`left_id` and `right_id` of every pair that blocking hands on to be compared, for measuring it."""
+    settings = Settings()
+    inputs = read_inputs(left, right, settings)
+    search = start_search(inputs, settings, Progress())
+    investigate(search, settings)
+    record, note = map(np.concatenate, zip(*search.searched, strict=True))
+    return inputs.with_ids(pl.DataFrame({"record": record, "note": note}).unique()).select("left_id", "right_id")

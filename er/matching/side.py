@@ -1,0 +1,179 @@
+"""Turn a typed table into the readings that the fields compare."""
+
+import polars as pl
+
+from er.fields.clock.cells import read_times
+from er.fields.code.cells import read_codes
+from er.fields.evidence import Side
+from er.fields.scan import Mentions, scan
+from er.fields.summary import fees_and_currencies
+from er.fields.words.split import split_words
+from er.tables.columns import Kind, Schema
+from er.tables.dates import read_date_columns
+from er.tables.missing import blank_missing
+from er.tables.money import Money, read_money
+
+LARGEST_AMOUNT = 1e14
+LONGEST_CODE = 64
+# A date in a bank's text up to this many days before the booking is when the payment was made.
+SETTLEMENT_DAYS = 14
+
+ROW, WEIGHT, VALUE = pl.col("row"), pl.col("weight"), pl.col("value")
+KEY = {"row": pl.UInt32, "source": pl.String}
+LAYOUT: dict[str, dict] = {
+    "amounts": KEY
+    | {"value": pl.Float64, "negative": pl.Boolean, "currency": pl.String, "weight": pl.Float32, "role": pl.String},
+    "dates": KEY | {"day": pl.Int32, "has_year": pl.Boolean, "weight": pl.Float32},
+    "times": KEY | {"minute": pl.Int16, "weight": pl.Float32},
+    "codes": KEY | {"code": pl.String, "weight": pl.Float32},
+    "words": KEY | {"position": pl.Int32, "word": pl.String, "capital": pl.Boolean},
+    "directions": KEY | {"direction": pl.Int8},
+}
+
+
+def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None) -> Side:
+    cells = blank_missing(
+        frame[[column.name for column in schema.of(Kind.name, Kind.text, Kind.category, Kind.code, Kind.time)]]
+    )
+    money, dates = read_money(frame, schema), read_date_columns(frame, schema, date_order)
+    written_on = next((read.select(pl.when("has_year").then("date")).to_series() for read in dates.values()), None)
+    texts = {column.name: scan(cells[column.name], written_on) for column in schema.of(Kind.text)}
+    names = {column.name: cells[column.name] for column in schema.of(Kind.name, Kind.category)}
+    wordy = [column.name for column in schema.of(Kind.name, Kind.text, Kind.category, Kind.code)]
+    return Side(
+        rows=frame.height,
+        amounts=_amounts(money, texts),
+        dates=_dates(dates, texts, written_on, date_order),
+        times=_times({column.name: cells[column.name] for column in schema.of(Kind.time)}, dates, texts),
+        codes=_codes(cells, schema, names, texts),
+        words=_words(names, texts),
+        directions=_directions(money, texts),
+        stated=_stated(money, texts, frame.height),
+        title=cells[wordy[0]].fill_null("").str.head(300) if wordy else pl.repeat("", frame.height, eager=True),
+        free_text=frozenset(texts),
+    )
+
+
+def _stack(kind: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
+    layout = LAYOUT[kind]
+    stacked = pl.concat([pl.DataFrame(schema=layout), *(part.select(*layout).cast(layout) for part in parts)])
+    return stacked.sort("row", maintain_order=True).rechunk()
+
+
+def _amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
+    parts = []
+    for at, each in enumerate(money):
+        values = each.values.with_row_index("row").with_columns(role=pl.lit("amount"), negative=VALUE < 0)
+        if each.role == "fee" and at:
+            main = (
+                money[0].values.with_row_index("row").with_columns(fee=each.values["value"].abs(), negative=VALUE < 0)
+            )
+            main = main.filter(pl.col("fee") > 0).with_columns(
+                source=pl.lit(each.column), weight=0.5, role=pl.lit("gross")
+            )
+            parts += [main.with_columns(value=VALUE.abs() + sign * pl.col("fee")) for sign in (1, -1)]
+            continue
+        weight = 1.0 if at == 0 else 0.8 if each.role == "original" else 0.3
+        parts.append(values.with_columns(source=pl.lit(each.column), weight=weight))
+        parts.append(values.with_columns(value="other_value", source=pl.lit(f"{each.column}/other"), weight=weight / 2))
+    has_column = pl.lit(money[0].values["value"].is_not_null()).gather(ROW) if money else pl.lit(False)
+    for name, mentions in texts.items():
+        found = mentions.amounts.with_columns(source=pl.format("{}/{}", pl.lit(name), "role"), negative=False)
+        found = found.filter(~has_column | ((WEIGHT >= 0.6) & pl.col("currency").is_not_null()))
+        parts.append(found.with_columns(weight=WEIGHT * pl.when(has_column).then(0.2).otherwise(1)))
+    return _stack("amounts", parts).with_columns(VALUE.abs()).filter(VALUE > 0, VALUE < LARGEST_AMOUNT)
+
+
+def _dates(
+    columns: dict[str, pl.DataFrame], texts: dict[str, Mentions], written_on: pl.Series | None, order: str | None
+) -> pl.DataFrame:
+    in_text = []
+    for name, mentions in texts.items():
+        found = mentions.dates.with_columns(
+            day=pl.col("date").cast(pl.Int32), source=pl.format("{}/{}", pl.lit(name), "reading")
+        )
+        if order:
+            stated = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}[order]
+            unlikely = pl.col("reading").str.ends_with("_first") & (pl.col("reading") != stated)
+            found = found.with_columns(weight=pl.when(unlikely).then(WEIGHT / 20).otherwise(WEIGHT))
+        earlier = (
+            (pl.lit(written_on).gather(ROW).cast(pl.Int32) - pl.col("day")) if written_on is not None else pl.lit(-1)
+        )
+        found = found.with_columns(settles=earlier.is_between(1, SETTLEMENT_DAYS).fill_null(False))
+        in_text.append(
+            found.with_columns(weight=pl.when("settles").then(WEIGHT.clip(lower_bound=0.9)).otherwise(WEIGHT))
+        )
+    settled = pl.concat([pl.Series(dtype=pl.UInt32), *(found.filter("settles")["row"] for found in in_text)])
+    parts = []
+    for at, (name, read) in enumerate(columns.items()):
+        weight = pl.when(ROW.is_in(settled.implode())).then(0.2).otherwise(1.0 if at == 0 else 0.6)
+        read = read.with_row_index("row").with_columns(weight=weight)
+        unsettled = pl.when(pl.col("other_date").is_not_null()).then(pl.lit(f"{name}/either")).otherwise(pl.lit(name))
+        parts.append(read.with_columns(day=pl.col("date").cast(pl.Int32), source=unsettled))
+        parts.append(read.with_columns(day=pl.col("other_date").cast(pl.Int32), source=pl.lit(f"{name}/other")))
+    return _stack("dates", parts + in_text).drop_nulls("day")
+
+
+def _times(cells: dict[str, pl.Series], dates: dict[str, pl.DataFrame], texts: dict[str, Mentions]) -> pl.DataFrame:
+    minutes = {name: read_times(column) for name, column in cells.items()}
+    # A time that every row has is how the export writes a bare date.
+    minutes |= {name: read["minute"] for name, read in dates.items() if read["minute"].drop_nulls().n_unique() > 1}
+    parts = [
+        minute.to_frame("minute").with_row_index("row").with_columns(source=pl.lit(name), weight=1.0)
+        for name, minute in minutes.items()
+    ]
+    parts += [mentions.times.with_columns(source=pl.lit(name)) for name, mentions in texts.items()]
+    return _stack("times", parts).drop_nulls("minute")
+
+
+def _codes(
+    cells: pl.DataFrame, schema: Schema, names: dict[str, pl.Series], texts: dict[str, Mentions]
+) -> pl.DataFrame:
+    parts = [mentions.codes.with_columns(source=pl.lit(name)) for name, mentions in texts.items()]
+    for column in schema.of(Kind.code):
+        # One cell may list several references.
+        listed = (
+            cells[column.name]
+            .str.replace_all(r"; ?|, | \+ | & ", ";")
+            .str.split(";")
+            .to_frame("code")
+            .with_row_index("row")
+            .explode("code")
+        )
+        parts.append(listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0))
+    for name, column in names.items():
+        numbered = column.to_frame("text").with_row_index("row").filter(pl.col("text").str.contains("[0-9@]"))
+        if numbered.height:
+            found = scan(numbered["text"]).codes.filter(pl.col("code").str.count_matches(r"\w") >= 4)
+            parts.append(found.with_columns(row=numbered["row"].gather(found["row"]), source=pl.lit(name)))
+    return _stack("codes", parts).filter(pl.col("code").str.len_chars() <= LONGEST_CODE)
+
+
+def _words(names: dict[str, pl.Series], texts: dict[str, Mentions]) -> pl.DataFrame:
+    split = {name: split_words(column) for name, column in names.items()} | {
+        name: found.words for name, found in texts.items()
+    }
+    words = _stack("words", [found.with_columns(source=pl.lit(name)) for name, found in split.items()])
+    is_code = pl.col("word").str.contains("[0-9]") & (pl.col("word").str.len_bytes() >= 4)
+    return words.filter(~is_code)
+
+
+def _directions(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
+    signs = [money[0].values.select(direction=VALUE.sign()).with_row_index("row")] if money else []
+    if signs and (signs[0]["direction"] < 0).any():
+        return _stack("directions", [signs[0].with_columns(source=pl.lit("signed"))]).filter(pl.col("direction") != 0)
+    said = _stack("directions", [found.directions.with_columns(source=pl.lit("text")) for found in texts.values()])
+    if signs and 2 * said.height < signs[0].height:
+        return _stack("directions", [signs[0].with_columns(source=pl.lit("unsigned"))]).filter(pl.col("direction") != 0)
+    return said.unique("row", keep="first", maintain_order=True)
+
+
+def _stated(money: list[Money], texts: dict[str, Mentions], rows: int) -> pl.DataFrame:
+    """Each row's fee and currency, from its columns or else from its text."""
+    in_text = [fees_and_currencies(found, rows) for found in texts.values()]
+    fees = [each.values["value"].abs() for each in money if each.role == "fee"] + [found["fee"] for found in in_text]
+    currencies = [each.values["currency"] for each in money[:1]] + [found["currency"] for found in in_text]
+    return pl.select(
+        fee=pl.coalesce(*fees, pl.repeat(None, rows, dtype=pl.Float64)),
+        currency=pl.coalesce(*currencies, pl.repeat(None, rows, dtype=pl.String)).str.head(3),
+    )

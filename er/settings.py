@@ -1,0 +1,71 @@
+"""The settings of a match, from keyword arguments, flags or a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from er.errors import UserError
+
+CARDINALITIES = ("one-to-one", "many-to-one", "one-to-many")
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+NO_ENCODER = "none"
+
+
+@dataclass(frozen=True)
+class Settings:
+    left_id: str | None = None
+    right_id: str | None = None
+    left_columns: Mapping[str, str] = field(default_factory=dict)
+    right_columns: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    left_sheet: str | None = None
+    right_sheet: str | None = None
+    date_order: str | None = None
+    cardinality: str = CARDINALITIES[0]
+    precision: float = 0.998
+    threshold: float | None = None
+    encoder: str = DEFAULT_ENCODER
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and (wanted := _fault(name, value)):
+                raise UserError(f"The setting {name} must be {wanted}, not {value!r}.")
+
+
+def _fault(name: str, value: object) -> str | None:
+    """What the setting must be, if `value` is not that."""
+    if name in ("precision", "threshold"):
+        is_share = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= 1
+        return None if is_share else "a number above 0 and at most 1"
+    if name.endswith("_columns"):
+        is_table = isinstance(value, Mapping) and all(isinstance(kind, str) for kind in value.values())
+        return None if is_table else "a table of column names and kinds"
+    choices = {"cardinality": CARDINALITIES, "date_order": ("dmy", "mdy", "ymd")}.get(name)
+    if choices:
+        return None if value in choices else f"one of {', '.join(choices)}"
+    return None if isinstance(value, str) else "text"
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from None
+
+
+def load_settings(config: str | Path | None = None, **given: Any) -> Settings:
+    """The file's settings, overridden by those `given` that are not None."""
+    values = read_toml(config) if config else {}
+    for name, value in given.items():
+        if isinstance(value, Mapping) and isinstance(values.get(name), Mapping):
+            values[name] = {**values[name], **value}
+        elif value is not None:
+            values[name] = str(value) if isinstance(value, Path) else value
+    known = [setting.name for setting in fields(Settings)]
+    if unknown := sorted(set(values) - set(known)):
+        raise UserError(f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}.")
+    return Settings(**values)
