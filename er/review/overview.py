@@ -1,0 +1,102 @@
+"""The state of a match at a glance, as plain values for a template."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from babel.numbers import get_currency_precision
+from scipy.stats import beta
+
+from er.matching.decide import Decided
+from er.matching.inputs import Input, Inputs
+from er.tables.totals import DECISIONS, totals
+
+BINS = 20
+THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
+
+
+class SpotChecks(NamedTuple):
+    """A person's verdicts on accepted pairs that were drawn at random."""
+
+    right: int = 0
+    wrong: int = 0
+    unsure: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.right + self.wrong + self.unsure
+
+    def interval(self) -> tuple[float, float]:
+        """The exact 95% interval of precision. "Unsure" counts as wrong at its low end and as right at its high end."""
+        low = beta.ppf(0.025, self.right, self.wrong + self.unsure + 1) if self.right else 0.0
+        high = beta.ppf(0.975, self.right + self.unsure + 1, self.wrong) if self.wrong else 1.0
+        return float(low), float(high)
+
+
+class Bar(NamedTuple):
+    start: float
+    match: int
+    review: int
+
+
+class TradeOff(NamedTuple):
+    threshold: float
+    matched: int
+    to_review: int
+    expected_wrong: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    names: dict[str, str]  # by side
+    pairs: dict[str, int]  # by decision
+    confirmed: int
+    unmatched: dict[str, int]  # by side
+    totals: list[dict[str, Any]]  # the rows of `er.tables.totals`
+    histogram: list[Bar]
+    threshold: float
+    trade_off: list[TradeOff]
+
+
+def overview(inputs: Inputs, decided: Decided) -> Overview:
+    pairs = inputs.with_ids(decided.pairs)
+    sides = (inputs.left, inputs.right)
+    automatic = pairs.filter(pl.col("confidence") < 1)
+    return Overview(
+        names={each.label: title(each) for each in sides},
+        pairs={decision: pairs.filter(decision=decision).height for decision in DECISIONS[:2]},
+        confirmed=pairs.height - automatic.height,
+        unmatched={each.label: len(each.ids) - pairs[f"{each.label}_id"].n_unique() for each in sides},
+        totals=totals(pairs, inputs.left.money, inputs.right.money).to_dicts(),
+        histogram=_histogram(automatic),
+        threshold=decided.threshold,
+        trade_off=[_trade_off(pairs, threshold) for threshold in sorted({*THRESHOLDS, decided.threshold})],
+    )
+
+
+def title(table: Input) -> str:
+    """The file's name without its folders, which a report that is handed on should not give away."""
+    return PurePath(table.table.name).name.replace("the table", f"the {table.label} table") or table.label
+
+
+def money_text(amount: Decimal | float, currency: str | None) -> str:
+    """Grouped by thousands, with the currency's decimals, or more where the amount has more."""
+    exact = Decimal(str(amount)).normalize()
+    places = max(get_currency_precision(currency or ""), -int(exact.as_tuple().exponent))
+    return f"{exact:,.{places}f}"
+
+
+def _histogram(pairs: pl.DataFrame) -> list[Bar]:
+    counts = [
+        np.histogram(pairs.filter(decision=decision)["confidence"].to_numpy(), BINS, (0, 1))[0].tolist()
+        for decision in DECISIONS[:2]
+    ]
+    return [Bar(at / BINS, *both) for at, both in enumerate(zip(*counts, strict=True))]
+
+
+def _trade_off(pairs: pl.DataFrame, threshold: float) -> TradeOff:
+    accepted = pairs.filter(pl.col("confidence") >= threshold, ~pl.col("ambiguous"))["confidence"]
+    return TradeOff(threshold, len(accepted), pairs.height - len(accepted), float((1 - accepted).sum()))

@@ -1,0 +1,15 @@
+"""The overview of a match as one HTML file that needs no other file and runs no script."""
+
+from pathlib import Path
+
+from er.matching.decide import Decided
+from er.matching.inputs import Inputs
+from er.review.overview import overview
+from er.review.render import render
+from er.tables.write import replacing
+
+
+def write_report(path: Path, inputs: Inputs, decided: Decided) -> None:
+    page = render("report.html", overview=overview(inputs, decided))
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
