@@ -20,7 +20,7 @@ class Side:
     amounts: pl.DataFrame  # row, source, value, negative, currency, weight, role
     dates: pl.DataFrame  # row, source, day, has_year, weight
     times: pl.DataFrame  # row, source, minute, weight
-    codes: pl.DataFrame  # row, source, code, weight
+    codes: pl.DataFrame  # row, source, code, weight, role (what the text calls it, if anything)
     words: pl.DataFrame  # row, source, position, word, capital
     directions: pl.DataFrame  # row, source ("signed", "unsigned" or "text"), direction
     stated: pl.DataFrame  # fee and currency, one row per table row

@@ -13,7 +13,7 @@ from er.matching.forest import EVERY_LEAF, MOST_LEAVES, Forest
 
 
 def fit_forest(table: pl.DataFrame, features: Sequence[str], trends: Mapping[str, int], **parameters: Any) -> Forest:
-    """Fit to `label`, weighted by `importance`. `trends` names features that may only raise (1) or lower (-1) a score."""
+    """Fit to `label`, weighted by `importance`. A feature in `trends` may only raise (1) or lower (-1) a score."""
     known = [name for name in features if table[name].cast(pl.Float32).fill_nan(None).count()]
     classifier = HistGradientBoostingClassifier(
         monotonic_cst=[trends.get(name, 0) for name in known], early_stopping=False, random_state=0, **parameters

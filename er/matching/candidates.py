@@ -17,7 +17,7 @@ from er.matching.known import Known, pairs_of
 from er.matching.likeness import Likeness
 from er.matching.nearest import FLAT_SEARCH_LIMIT, nearest_by_angle
 from er.matching.rivals import Rivalry, marginals
-from er.matching.weigh import Overlap, Weighed
+from er.matching.weigh import Ceilings, Weighed
 from er.progress import Progress
 from er.settings import NO_ENCODER
 
@@ -43,10 +43,10 @@ class Search:
     ) -> None:
         self.known = known or Known()
         self.fields, self.rivalry, self.progress = Fields(records, notes), rivalry, progress
-        self.likeness, self.overlap = Likeness(records, notes), Overlap(records.rows)
+        self.likeness, self.ceilings = Likeness(records, notes), Ceilings(records.rows)
         self.habits = deepcopy(habits) or Habits()
         self.views = Views(self.fields, self.habits)
-        self.by_text = not (self.fields.amounts and self.fields.dates)
+        self.by_text = self.fields.by_text
         self.scales: dict[str, Scale] = {}
         self.searched: list[Pairs] = []
 
@@ -94,7 +94,7 @@ class Search:
     def _weigh(self, pairs: Pairs) -> Weighed:
         comparisons = self.fields.compare(pairs, self.habits)
         self.scales = {each.name: each.scale for each in comparisons}
-        return Weighed(pairs, comparisons, self.overlap.of(pairs, comparisons))
+        return Weighed(pairs, comparisons, self.ceilings.of(pairs, comparisons))
 
     def _wide(self, notes: np.ndarray) -> Pairs:
         pairs = self.views.search(notes, WIDE)

@@ -35,9 +35,9 @@ FLAGS = {
 def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray) -> pl.DataFrame:
     """The `kept` pairs: `record`, `note`, their features, and each comparison's `level:` for the reasons."""
     comparisons = [each.take(kept) for each in weighed.comparisons]
-    weights = [weight[kept] for weight in weighed.weights(habits)]
-    total = sum(weights, -weighed.overlap[kept])
-    columns = {"weight": total, "log_odds": total + prior, "overlap": weighed.overlap[kept]}
+    weights, overlap = Weighed(weighed.pairs.take(kept), comparisons, weighed.ceiling[kept]).weights(habits)
+    total = sum(weights, -overlap)
+    columns = {"weight": total, "log_odds": total + prior, "overlap": overlap}
     columns["below_typical"] = total - habits.typical_weight
     columns["fields_for"] = sum(weight > 1 for weight in weights)
     columns["fields_against"] = sum(weight < -1 for weight in weights)

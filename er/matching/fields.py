@@ -1,12 +1,25 @@
 """The kinds of field that two tables have in common, prepared for comparison."""
 
+import polars as pl
+
 from er.fields.amount.compare import Amounts
 from er.fields.clock.compare import Times
 from er.fields.code.compare import Codes
 from er.fields.date.compare import Dates
 from er.fields.evidence import Comparer, Comparison, Habits, Pairs, Side
-from er.fields.sign.compare import Directions
+from er.fields.sign.compare import Directions, both_tell_direction
 from er.fields.words.compare import Words
+
+# Any long text has something that might be a date or an amount. Below this share of rows, that is all it is.
+RARELY = 0.1
+
+
+def _stated_share(side: Side, kind: str) -> float:
+    """The share of rows that state a field. A doubtful reading counts for little, and a column in full."""
+    best = getattr(side, kind).group_by("row").agg(pl.col("weight").max(), pl.col("source").first())
+    in_text = pl.col("source").str.extract("^(.*)/").fill_null(pl.col("source")).is_in(list(side.free_text))
+    share = best.select(pl.when(in_text).then(pl.col("weight") ** 2).otherwise(1).sum()).item() / side.rows
+    return max(2 * share, RARELY * best.select((~in_text).any()).item())
 
 
 class Fields:
@@ -16,12 +29,19 @@ class Fields:
         def shared(kind: str) -> bool:
             return not (getattr(records, kind).is_empty() or getattr(notes, kind).is_empty())
 
-        self.amounts = Amounts(records, notes) if shared("amounts") else None
-        self.dates = Dates(records, notes) if shared("dates") else None
+        def usual(kind: str) -> bool:
+            return shared(kind) and min(_stated_share(side, kind) for side in (records, notes)) >= RARELY
+
+        self.amounts = Amounts(records, notes) if usual("amounts") else None
+        self.dates = Dates(records, notes) if usual("dates") else None
         self.codes = Codes(records, notes) if shared("codes") else None
         self.words = Words(records, notes) if shared("words") else None
-        times = Times(records, notes) if shared("times") else None
-        directions = Directions(records, notes) if shared("directions") and self.amounts else None
+        times = Times(records, notes) if usual("times") else None
+        # Where amounts and dates cannot decide, the text has to.
+        self.by_text = not (self.amounts and self.dates) or any(
+            _stated_share(side, kind) < 0.5 for side in (records, notes) for kind in ("amounts", "dates")
+        )
+        directions = Directions(records, notes) if both_tell_direction(records, notes) and self.amounts else None
         found = (self.amounts, self.dates, times, self.words, self.codes, directions)
         self.comparers: list[Comparer] = [comparer for comparer in found if comparer]
 

@@ -14,6 +14,8 @@ from er.matching.nearest import nearest_by_angle
 
 LONGEST_TITLE = 64
 LONGEST_ROW = 300
+# A model number is the same with or without its punctuation.
+WITHIN_CODE = r"([A-Z0-9])[-/.]([A-Z0-9]\B|[0-9]|[A-Z]\b)"
 ALPHABET = 37
 VECTOR_WIDTH = 256
 
@@ -63,7 +65,7 @@ class Likeness:
 
     @cached_property
     def _title_trigrams(self) -> "Trigrams":
-        return Trigrams(*(tidy(side.title) for side in self.sides))
+        return Trigrams(*(tidy(side.title.str.replace_all(WITHIN_CODE, "${1}${2}")) for side in self.sides))
 
     @cached_property
     def _row_trigrams(self) -> "Trigrams":

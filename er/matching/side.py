@@ -25,7 +25,7 @@ LAYOUT: dict[str, dict] = {
     | {"value": pl.Float64, "negative": pl.Boolean, "currency": pl.String, "weight": pl.Float32, "role": pl.String},
     "dates": KEY | {"day": pl.Int32, "has_year": pl.Boolean, "weight": pl.Float32},
     "times": KEY | {"minute": pl.Int16, "weight": pl.Float32},
-    "codes": KEY | {"code": pl.String, "weight": pl.Float32},
+    "codes": KEY | {"code": pl.String, "weight": pl.Float32, "role": pl.String},
     "words": KEY | {"position": pl.Int32, "word": pl.String, "capital": pl.Boolean},
     "directions": KEY | {"direction": pl.Int8},
 }
@@ -79,7 +79,8 @@ def _amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
     has_column = pl.lit(money[0].values["value"].is_not_null()).gather(ROW) if money else pl.lit(False)
     for name, mentions in texts.items():
         found = mentions.amounts.with_columns(source=pl.format("{}/{}", pl.lit(name), "role"), negative=False)
-        found = found.filter(~has_column | ((WEIGHT >= 0.6) & pl.col("currency").is_not_null()))
+        if money:
+            found = found.filter(WEIGHT >= 0.6, pl.col("currency").is_not_null())
         parts.append(found.with_columns(weight=WEIGHT * pl.when(has_column).then(0.2).otherwise(1)))
     return _stack("amounts", parts).with_columns(VALUE.abs()).filter(VALUE > 0, VALUE < LARGEST_AMOUNT)
 
@@ -140,7 +141,7 @@ def _codes(
             .with_row_index("row")
             .explode("code")
         )
-        parts.append(listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0))
+        parts.append(listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0, role=None))
     for name, column in names.items():
         numbered = column.to_frame("text").with_row_index("row").filter(pl.col("text").str.contains("[0-9@]"))
         if numbered.height:

@@ -14,16 +14,24 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 class Weighed:
     pairs: Pairs
     comparisons: list[Comparison]
-    overlap: np.ndarray  # evidence counted twice, such as a party's name and its account
+    ceiling: np.ndarray  # the most that the agreeing values can weigh together
 
-    def weights(self, habits: Habits) -> list[np.ndarray]:
-        return [habits.log_shares(each.name, each.scale)[each.level] + each.surprise for each in self.comparisons]
+    def weights(self, habits: Habits) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each comparison's weight, and how much of their sum is counted twice, as a party's name and account are."""
+        weights = [habits.log_shares(each.name, each.scale)[each.level] + each.surprise for each in self.comparisons]
+        linked = (weight * _agrees(each) for each, weight in zip(self.comparisons, weights, strict=True) if each.values is not None)
+        return weights, np.maximum(sum(linked, -self.ceiling), 0)
 
     def total(self, habits: Habits) -> np.ndarray:
-        return sum(self.weights(habits), -self.overlap)
+        weights, overlap = self.weights(habits)
+        return sum(weights, -overlap)
 
 
-class Overlap:
+def _agrees(comparison: Comparison) -> np.ndarray:
+    return (comparison.level != MISSING) & (comparison.surprise > 0.5) & comparison.scale.agrees[comparison.level]
+
+
+class Ceilings:
     """Fields that agree together are no rarer than the share of records that have all those values."""
 
     def __init__(self, record_rows: int) -> None:
@@ -34,10 +42,10 @@ class Overlap:
         telling = [each for each in comparisons if each.values is not None][:63]
         pattern, total = np.zeros(pairs.size, np.int64), np.zeros(pairs.size, np.float32)
         for at, each in enumerate(telling):
-            agrees = (each.level != MISSING) & (each.surprise > 0.5)
+            agrees = _agrees(each)
             pattern |= agrees.astype(np.int64) << at
             total += each.surprise * agrees
-        # How many further rows with these values to expect, for values that the records hold once.
+        # How many further rows with these values to expect. For values seen once, that is Good and Turing's estimate.
         unseen = np.exp(-0.4 * total)
         further = 2 * unseen / (self.rows + 2)
         patterns, place, counts = np.unique(pattern, return_inverse=True, return_counts=True)
@@ -46,10 +54,9 @@ class Overlap:
                 repeats, once, twice = self._count(agreeing)
                 chosen = np.flatnonzero(place == number)
                 seen = repeats[pairs.record[chosen]]
-                further[chosen] = np.where(
-                    seen > 0, seen, np.minimum((2 * twice + 2 * unseen[chosen]) / (once + 2), 0.7)
-                )
-        return np.maximum(total + np.log((further + 1e-30) / (self.rows + 2)), 0).astype(np.float32)
+                if_single = np.minimum((2 * twice + 2 * unseen[chosen]) / (once + 2), 0.7)
+                further[chosen] = np.where(seen > 0, seen, if_single)
+        return -np.log((further + 1e-30) / (self.rows + 2)).astype(np.float32)
 
     def _count(self, agreeing: list[Comparison]) -> tuple[np.ndarray, int, int]:
         """Per record, how many others have the same values; and how many values stand once, and twice."""
@@ -59,9 +66,6 @@ class Overlap:
             for each in agreeing:
                 together = together * MIXER + each.values
             _, place, counts = np.unique(together, return_inverse=True, return_counts=True)
-            self._repeats[names] = (
-                (counts[place] - 1).astype(np.float32),
-                int((counts == 1).sum()),
-                int((counts == 2).sum()),
-            )
+            others = (counts[place] - 1).astype(np.float32)
+            self._repeats[names] = others, int((counts == 1).sum()), int((counts == 2).sum())
         return self._repeats[names]

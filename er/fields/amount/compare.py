@@ -49,6 +49,15 @@ def grain_of(units: np.ndarray) -> np.ndarray:
     return grain
 
 
+def with_digits_swapped(amounts: pl.DataFrame) -> pl.DataFrame:
+    """`row` and `value`: each amount with any two neighbouring digits swapped."""
+    units, place = in_units(amounts["value"])[:, None], 10 ** np.arange(1, 9)
+    low, high = units // place % 10, units // (10 * place) % 10
+    swapped = units + 9 * place * (low - high)
+    owner, _ = np.nonzero(changed := swapped != units)
+    return pl.DataFrame({"row": amounts["row"].gather(owner), "value": swapped[changed] / UNIT})
+
+
 class Amounts(BestReading):
     kind = "amount"
     scale = SCALE

@@ -7,13 +7,20 @@ from er.fields.ragged import scatter
 
 # How often a true pair disagrees, and how many pairs it takes to believe in opposite conventions.
 # Amounts that are all positive may simply not say which way the money went.
-CONVENTIONS = {
+CONVENTIONS: dict[tuple[str, ...], tuple[float, float]] = {
     ("signed", "signed"): (0.01, 0.5),
     ("signed", "text"): (0.04, 1.5),
     ("text", "text"): (0.15, 1.5),
     ("signed", "unsigned"): (0.15, 0.0),
-    ("text", "unsigned"): (0.3, 0.0),
 }
+
+
+def _sources(records: Side, notes: Side) -> tuple[str, ...]:
+    return tuple(sorted(source for side in (records, notes) for source in side.directions["source"].head(1)))
+
+
+def both_tell_direction(records: Side, notes: Side) -> bool:
+    return _sources(records, notes) in CONVENTIONS
 
 
 class Directions:
@@ -22,8 +29,7 @@ class Directions:
             scatter(side.directions["row"].to_numpy(), side.directions["direction"].to_numpy(), side.rows, 0)
             for side in (records, notes)
         )
-        first, second = sorted(side.directions["source"][0] for side in (records, notes))
-        disagreeing, self.doubt = CONVENTIONS.get((first, second), (0.5, 0.0))
+        disagreeing, self.doubt = CONVENTIONS[_sources(records, notes)]
         self.scale = Scale(
             Level("same", 1 - disagreeing, ""),
             Level("opposite", disagreeing, "money went the other way", agrees=False),

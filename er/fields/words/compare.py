@@ -28,6 +28,8 @@ LEFTOVER = Scale(
     Level("faint", 0.035, "", agrees=False),
     Level("all", 0.01, "names do not agree", agrees=False),
 )
+# The same levels among strangers whose names partly agree. Where nothing agrees, strangers always reach the level.
+LEFTOVER_OF_NAMESAKES = np.array([1, 0.1, 0.08, 0.17, 0.35, 0.3, np.nan, np.nan], np.float32)
 INITIAL_CREDIT = 0.8
 INITIAL_SURPRISE = 2.0
 NAME_LIKE = 0.5  # a note's word counts as a name when partners explain it at least this often
@@ -104,7 +106,7 @@ class Words:
             credits[name] = self.columns[name].word[hit.item], credit
         pair, item = expand(self.index.note_starts, pairs.note)
         explained = used[pair] & self.bit[item] > 0
-        return [*comparisons, _leftover(pair, expected[item], explained, pairs.size)], credits, (pair, item, explained)
+        return [*comparisons, _leftover(pair, expected[item], explained, pairs.size, habits)], credits, (pair, item, explained)
 
     def _hits(self, cells: Cells, pairs: Pairs) -> Hits:
         pair, item = expand(cells.starts, pairs.record)
@@ -147,11 +149,13 @@ class Words:
         covered = np.bincount(hit.pair, worth * (credit > 0), size) / total
         exactness = np.bincount(hit.pair, worth * credit, size) / total
         whole = covered >= 0.9
+        most = covered >= 0.62
         level = np.select(
-            [(covered < 0.15) | (surprise < 0.3), whole & rival, whole & (exactness >= 0.94 * covered), whole, rival & (covered >= 0.62), rival, covered >= 0.62],
-            [MISSING, *(NAME[level] for level in ("longer", "same", "spelled", "most_differs", "part_differs", "most"))],
+            [whole & rival, whole & (exactness >= 0.94 * covered), whole, rival & most, rival, most],
+            [NAME[level] for level in ("longer", "same", "spelled", "most_differs", "part_differs", "most")],
             NAME["part"],
-        ).astype(np.int8)  # fmt: skip
+        ).astype(np.int8)
+        level[(covered < 0.15) | (surprise < 0.3)] = MISSING
         # Any agreement at all is no worse than silence.
         floor = -habits.log_shares(f"words:{name}", NAME)[level] * (NAME.agrees[level] & (level != NAME["longer"]))
         surprise = np.where(level == MISSING, 0, np.maximum(surprise, floor)).astype(np.float32)
@@ -174,7 +178,7 @@ class Words:
         return -np.log(np.minimum(chance, 1)) * credit
 
 
-def _leftover(pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, size: int) -> Comparison:
+def _leftover(pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, size: int, habits: Habits) -> Comparison:
     cost = -np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2)
     total, left = np.bincount(pair, cost, size), np.bincount(pair, cost * ~explained, size)
     share = left / (total + 1e-9)
@@ -182,7 +186,9 @@ def _leftover(pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, siz
     level[share > 0.9] = np.where(total[share > 0.9] < 1.8, LEFTOVER["faint"], LEFTOVER["all"])
     level[total < 0.4] = MISSING
     details = {"share": np.where(level == MISSING, np.nan, share), "left": left}
-    return Comparison("leftover", "", LEFTOVER, level.astype(np.int8), np.zeros(size, np.float32), details)
+    # Half of the strangers whose names agree are other rows of the same party, and look just as partners do.
+    chance = np.nan_to_num((np.exp(habits.log_shares("leftover:", LEFTOVER)) + LEFTOVER_OF_NAMESAKES) / 2, nan=1)
+    return Comparison("leftover", "", LEFTOVER, level.astype(np.int8), -np.log(chance)[level], details)
 
 
 def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
