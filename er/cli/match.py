@@ -1,7 +1,15 @@
 """`er match`."""
 
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from er.cli import options
 from er.cli.output import emit, say
+
+Workspace = Annotated[Path | None, typer.Option(help="The folder of verdicts and trained models. Default: .er")]
 
 
 def command(
@@ -9,6 +17,8 @@ def command(
     right: options.Right,
     output: options.Output = None,
     config: options.Config = None,
+    workspace: Workspace = None,
+    report: Annotated[Path | None, typer.Option(help="Also write an overview to this HTML file.")] = None,
     left_id: options.LeftId = None,
     right_id: options.RightId = None,
     left_column: options.LeftColumn = None,
@@ -29,7 +39,8 @@ def command(
 
     given = {name: value for name, value in locals().items() if name in options.SETTINGS}
     columns = {"left_columns": options.assignments(left_column), "right_columns": options.assignments(right_column)}
-    result = match(left, right, output=output, config=config, progress=not quiet, **given, **columns)
+    files = {"output": output, "config": config, "workspace": workspace, "report": report}
+    result = match(left, right, progress=not quiet, tell=partial(say, quiet=quiet), **files, **given, **columns)
     if output is None:
         emit(result, None)
     say(summary(result), quiet)

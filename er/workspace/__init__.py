@@ -1,0 +1,1 @@
+"""What a user has taught the tool, kept on disk: verdicts and trained models."""

@@ -1,0 +1,55 @@
+"""One run of the pipeline, with what a workspace has been taught."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from er.matching.candidates import Search
+from er.matching.decide import Decided, Findings, decide
+from er.matching.inputs import Inputs
+from er.matching.known import Known
+from er.matching.model import Model, shipped_model
+from er.matching.pipeline import investigate, start_search
+from er.progress import Progress
+from er.settings import Settings
+from er.workspace.folder import VERDICTS_FILE, workspace_folder
+
+
+@dataclass(frozen=True)
+class Job:
+    inputs: Inputs
+    search: Search
+    findings: Findings
+    decided: Decided
+    model: Model
+
+    @property
+    def taught(self) -> str:
+        """A sentence on what the workspace brought to this run; empty if nothing."""
+        known = self.findings.known
+        confirmed, rejected = known.confirmed.height, known.rejected.height
+        said = [f"Obeyed {confirmed:,} confirmed and {rejected:,} rejected pairs."] if confirmed or rejected else []
+        if self.model is not shipped_model():
+            said.append(f"Used the trained model {self.model.name}.")
+        return " ".join(said)
+
+
+def run_job(
+    inputs: Inputs,
+    settings: Settings,
+    workspace: str | Path | None = None,
+    progress: Progress | None = None,
+    known: Known | None = None,
+) -> Job:
+    """Match with the workspace's active model for these columns, else the shipped one, and obey its verdicts.
+
+    The workspace (None means `.er/`) is only read. `known`, where given, takes the place of its verdicts.
+    """
+    folder = workspace_folder(workspace)
+    if known is None and (folder / VERDICTS_FILE).exists():
+        from er.workspace.verdicts import Verdicts
+
+        known = Verdicts(folder).known(inputs)
+    model = shipped_model()
+    search = start_search(inputs, settings, progress or Progress(), known)
+    findings = investigate(search, settings)
+    return Job(inputs, search, findings, decide(findings, model, settings), model)

@@ -1,0 +1,42 @@
+"""Read and check a table of verdicts."""
+
+import polars as pl
+
+from er.errors import UserError
+from er.matching.inputs import Inputs
+
+IDS = ["left_id", "right_id"]
+VERDICTS = ("match", "no_match", "unsure")
+EXAMPLES = 5
+
+
+def checked(inputs: Inputs, verdicts: pl.DataFrame, name: str = "The verdicts") -> pl.DataFrame:
+    """The verdicts, each pair once. One message names every kind of fault."""
+    verdicts = verdicts.with_columns(pl.col(*IDS, "verdict").cast(pl.String).str.strip_chars().replace("", None))
+    spelled = pl.col("verdict").str.to_lowercase().str.replace_all("[ -]", "_")
+    numbered = verdicts.with_row_index("line", 1).with_columns(
+        verdict=pl.when(spelled.is_in(VERDICTS)).then(spelled).otherwise("verdict")
+    )
+
+    def quoted(column: str) -> pl.Expr:
+        return pl.format('"{}" (row {})', pl.col(column).fill_null(""), "line")
+
+    faults = {}
+    for column, table in zip(IDS, (inputs.left, inputs.right), strict=True):
+        unknown = numbered.filter(~pl.col(column).is_in(table.ids.implode()).fill_null(False))
+        faults[f"{table.table.name} has no row with the {column}"] = unknown.select(quoted(column))
+    is_valid = pl.col("verdict").is_in(VERDICTS).fill_null(False)
+    faults["A verdict is match, no_match or unsure, not"] = numbered.filter(~is_valid).select(quoted("verdict"))
+    by_pair = numbered.filter(is_valid).drop_nulls(IDS).group_by(IDS, maintain_order=True)
+    said = by_pair.agg(pl.format("{} in row {}", "verdict", "line").head(EXAMPLES), kinds=pl.col("verdict").n_unique())
+    faults["Verdicts contradict each other on"] = said.filter(pl.col("kinds") > 1).select(
+        pl.format('"{}" with "{}" ({})', *IDS, pl.col("verdict").list.join(", "))
+    )
+    if lines := [f"- {fault} {_some(cases.to_series())}." for fault, cases in faults.items() if cases.height]:
+        raise UserError("\n".join([f"{name} cannot be used, so nothing was changed:", *lines]))
+    return numbered.drop("line").unique(IDS, keep="first", maintain_order=True)
+
+
+def _some(cases: pl.Series) -> str:
+    rest = len(cases) - EXAMPLES
+    return ", ".join(cases.head(EXAMPLES)) + (f" and {rest:,} more" if rest > 0 else "")

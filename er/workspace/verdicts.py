@@ -1,0 +1,164 @@
+"""People's verdicts on pairs: append-only, and tied to what the rows say rather than to their ids."""
+
+import getpass
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+
+import polars as pl
+
+from er.matching.inputs import Input, Inputs
+from er.matching.known import PAIR, Known
+from er.workspace.content import Content
+from er.workspace.database import transaction
+from er.workspace.folder import VERDICTS_FILE
+from er.workspace.labels import IDS, checked
+from er.workspace.recognise import STORED, describe, recognise
+
+HISTORY = {
+    **dict.fromkeys((*IDS, "verdict", "who", "time"), pl.String),
+    "confidence": pl.Float64,
+    "model": pl.String,
+    "spot_check": pl.Boolean,
+    **dict.fromkeys(("number", "batch", "undoes"), pl.Int64),
+}
+_ROWS = {"left_row": pl.Int64, "right_row": pl.Int64}
+_STANDING = "verdicts WHERE verdict != 'undo' AND number NOT IN (SELECT undoes FROM verdicts WHERE undoes NOT NULL)"
+_OPTIONAL = {"confidence": None, "model": None, "spot_check": False}
+
+
+class Verdicts:
+    """Safe to use from several threads and processes at once. Only `record` creates the workspace.
+
+    Keep one object for as long as the inputs last: it remembers what it has read of them.
+    """
+
+    def __init__(self, workspace: Path) -> None:
+        self.path = Path(workspace) / VERDICTS_FILE
+        self._contents: dict[str, Content] = {}
+
+    def record(self, inputs: Inputs, verdicts: pl.DataFrame, who: str | None = None) -> int:
+        """Add all the verdicts or none, and return their batch number once they are on disk.
+
+        The columns are `left_id`, `right_id` and `verdict`, and optionally the `confidence` and `model` that were
+        shown and whether the pair was a random `spot_check`. A later verdict on a pair overrides an earlier one.
+        """
+        verdicts = checked(inputs, verdicts)
+        verdicts = verdicts.with_columns(
+            (pl.col(name) if name in verdicts.columns else pl.lit(default)).cast(HISTORY[name]).alias(name)
+            for name, default in _OPTIONAL.items()
+        ).select(*IDS, "verdict", "confidence", "model", pl.col("spot_check").fill_null(False))
+        contents = [self._content(table) for table in (inputs.left, inputs.right)]
+        # Done before the file is locked: this is the slow part on large tables.
+        described = [
+            describe(content, verdicts[name].unique(maintain_order=True))
+            for content, name in zip(contents, IDS, strict=True)
+        ]
+        with transaction(self.path, write=True) as database:
+            for content, rows, name, number in zip(contents, described, IDS, _ROWS, strict=True):
+                numbers = _row_numbers(database, content, rows).rename({"id": name, "row": number})
+                verdicts = verdicts.join(numbers, on=name, maintain_order="left")
+            return _append(database, verdicts, who)
+
+    def undo(self, inputs: Inputs, who: str | None = None, batch: int | None = None) -> pl.DataFrame:
+        """Take back one `batch`, by default the last that `who` gave on these tables, and return its verdicts.
+
+        The verdicts that it overrode hold again. With nothing to take back, the frame is empty.
+        """
+        with transaction(self.path, write=self.path.exists()) as database:
+            standing = self._standing(database, inputs)
+            if batch is None:
+                standing = standing.filter(who=who or current_user())
+            undone = standing.filter(pl.col("batch") == (pl.col("batch").max() if batch is None else batch))
+            marks = undone.select(*IDS, *_ROWS, verdict=pl.lit("undo"), spot_check=False, undoes="number")
+            _append(database, marks, who)
+        return inputs.with_rows(undone).select(*PAIR, *HISTORY).drop("undoes")
+
+    def current(self, inputs: Inputs) -> pl.DataFrame:
+        """The verdict that holds for each pair of these tables, oldest first.
+
+        The columns are `record` and `note`, then those of `history`, with the ids that the rows have now.
+        """
+        with transaction(self.path) as database:
+            standing = self._standing(database, inputs)
+        latest = standing.unique(IDS, keep="last", maintain_order=True)
+        return inputs.with_rows(latest).select(*PAIR, *HISTORY).drop("undoes")
+
+    def known(self, inputs: Inputs) -> Known:
+        return as_known(self.current(inputs))
+
+    def history(self) -> pl.DataFrame:
+        """Every verdict and undo, on whatever tables, with the ids that the rows had then."""
+        with transaction(self.path) as database:
+            return _select(database, HISTORY, "verdicts ORDER BY number")
+
+    def revision(self) -> int:
+        """A number that grows with every verdict and undo; 0 when there is none."""
+        with transaction(self.path) as database:
+            return database.execute("SELECT coalesce(max(number), 0) FROM verdicts").fetchone()[0]
+
+    def _content(self, table: Input) -> Content:
+        content = self._contents.get(table.label)
+        if content is None or content.table is not table:
+            content = self._contents[table.label] = Content(table)
+        return content
+
+    def _standing(self, database: Connection, inputs: Inputs) -> pl.DataFrame:
+        """The verdicts, not undone, whose two rows stand in these tables."""
+        verdicts, stored = _select(database, HISTORY | _ROWS, _STANDING), _select(database, STORED, "rows")
+        left, right = (recognise(stored, self._content(table)) for table in (inputs.left, inputs.right))
+        mirrored = {"left_row": "right_row", "right_row": "left_row", "left_id": "right_id", "right_id": "left_id"}
+        both_ways = (
+            pl.concat([verdicts, verdicts.rename(mirrored)], how="diagonal")
+            .join(left.select(left_row="row", left_now="id"), on="left_row", maintain_order="left")
+            .join(right.select(right_row="row", right_now="id"), on="right_row", maintain_order="left")
+        )
+        # Where both tables hold both rows, the ids tell which way round the verdict was meant.
+        kept_ids = pl.sum_horizontal(pl.col("left_id") == pl.col("left_now"), pl.col("right_id") == pl.col("right_now"))
+        return (
+            both_ways.sort("number", kept_ids, descending=[False, True], maintain_order=True)
+            .unique("number", keep="first", maintain_order=True)
+            .with_columns(left_id="left_now", right_id="right_now")
+        )
+
+
+def as_known(verdicts: pl.DataFrame) -> Known:
+    """What the pipeline must obey, from a frame of `record`, `note` and `verdict`."""
+    return Known(*(verdicts.filter(verdict=verdict).select(PAIR) for verdict in ("match", "no_match")))
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
+def _select(database: Connection, columns: Mapping[str, Any], source: str) -> pl.DataFrame:
+    rows = database.execute(f"SELECT {', '.join(columns)} FROM {source}").fetchall()
+    return pl.DataFrame(rows, dict(columns), orient="row")
+
+
+def _insert(database: Connection, table: str, rows: pl.DataFrame) -> None:
+    marks = ", ".join("?" * rows.width)
+    database.executemany(f"INSERT INTO {table} ({', '.join(rows.columns)}) VALUES ({marks})", rows.iter_rows())
+
+
+def _append(database: Connection, verdicts: pl.DataFrame, who: str | None) -> int:
+    last = database.execute("SELECT batch FROM verdicts ORDER BY number DESC LIMIT 1").fetchone()
+    batch, time = last[0] + 1 if last else 1, datetime.now(UTC).isoformat(timespec="seconds")
+    stamps = {"batch": batch, "time": time, "who": who or current_user()}
+    _insert(database, "verdicts", verdicts.with_columns(**{name: pl.lit(value) for name, value in stamps.items()}))
+    return batch
+
+
+def _row_numbers(database: Connection, content: Content, described: pl.DataFrame) -> pl.DataFrame:
+    """The stored `row` of each `id`. Rows that the store has not seen are added to it."""
+    stored = _select(database, STORED, "rows")
+    seen = recognise(stored, content)
+    new = described.join(seen, on="id", how="anti", maintain_order="left")
+    new = new.with_columns(row=pl.int_range(pl.len()) + stored.height + 1)
+    _insert(database, "rows", new)
+    return pl.concat([seen, new.select("row", "id")])
