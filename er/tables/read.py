@@ -1,4 +1,4 @@
-"""The one way in: a file, folder, glob, standard input or data frame becomes a table of text."""
+"""The one way in: a file, folder, glob, database table, standard input or data frame becomes a table of text."""
 
 import os
 from dataclasses import replace
@@ -9,7 +9,7 @@ from er.tables import limits
 from er.tables.document import load
 from er.tables.formats import read_document
 from er.tables.frames import as_polars, as_text
-from er.tables.sources import Source, is_pattern, skipped_files, source_files, source_path
+from er.tables.sources import Source, is_pattern, skipped_files, source_files, source_path, source_url
 from er.tables.stack import stack
 from er.tables.table import Table
 
@@ -25,7 +25,11 @@ def read_table(source: Source, sheet: str | None = None, name: str | None = None
     if not os.fspath(source):
         raise UserError("The name of an input file is empty.")
     path = source_path(source)
-    if path and (path.is_dir() or is_pattern(path)):
+    if url := source_url(source):
+        from er.tables.database import read_database  # SQLAlchemy is slow to import
+
+        table = read_database(url)
+    elif path and (path.is_dir() or is_pattern(path)):
         table = _read_files(path, sheet)
     else:
         table = read_document(load(path, str(source) if path else "standard input", sheet))

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,20 +14,30 @@ from er.tables.document import format_suffix
 from er.tables.formats import SUFFIXES
 
 Source: TypeAlias = str | os.PathLike[str] | pl.DataFrame | Any
-"""A path, folder or glob, "-" for standard input, or a pandas, Polars or Arrow frame."""
+"""A path, folder or glob, a database URL, "-" for standard input, or a pandas, Polars or Arrow frame."""
 
 STANDARD_INPUT = "-"
 
 
+def source_url(source: Source) -> str | None:
+    """The database URL that a source is, if any. It may hold a password: show `Table.name` instead."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    text = os.fspath(source)
+    # A URL that was made a Path has lost a slash.
+    text = re.sub(r"^(postgres(?:ql)?(?:\+\w+)?):/(?!/)", r"\1://", text)
+    return text if re.match(r"[A-Za-z][\w+]+://", text) else None
+
+
 def source_path(source: Source) -> Path | None:
-    """The path or pattern that a source names; None for standard input and frames."""
-    if not isinstance(source, str | os.PathLike) or os.fspath(source) == STANDARD_INPUT:
+    """The path or pattern that a source names; None for standard input, databases and frames."""
+    if not isinstance(source, str | os.PathLike) or os.fspath(source) == STANDARD_INPUT or source_url(source):
         return None
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser fails on names such as ~$book.xlsx)
 
 
 def source_files(source: Source) -> list[Path]:
-    """The files that a source stands for, in name order; none for standard input and frames."""
+    """The files that a source stands for, in name order; none for standard input, databases and frames."""
     path = source_path(source)
     if path is None:
         return []

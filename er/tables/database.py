@@ -1,0 +1,183 @@
+"""Tables in a database, through SQLAlchemy. No message shows a password."""
+
+import getpass
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from er.errors import UserError
+from er.extras import import_extra
+from er.tables import limits
+from er.tables.frames import as_text, value_as_text
+from er.tables.table import Table
+
+ROWS_AT_ONCE = 50_000
+_DTYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean(), date: pl.Date()}
+_URL_FORM = "postgresql://user@host/database?table=name"
+
+
+@dataclass(frozen=True)
+class DatabaseTable:
+    url: sa.URL = field(repr=False)
+    table: str
+    schema: str | None = None
+
+    def __str__(self) -> str:
+        server = sa.URL.create(self.url.get_backend_name(), None, None, self.url.host, self.url.port, self.url.database)
+        return f"{server}?table={'.'.join(filter(None, (self.schema, self.table)))}"
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """One transaction, which sees one state of the database. Its errors become a UserError."""
+        try:
+            with _engine(self.url).begin() as connection:
+                if connection.dialect.name == "postgresql":
+                    connection.exec_driver_sql("SET TIME ZONE 'UTC'")
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            cause = getattr(error, "orig", None) or error
+            said = cause.args[0]["M"] if cause.args and isinstance(cause.args[0], dict) else str(cause)
+            for secret in filter(None, (self.url.password, self.url.query.get("password"))):
+                said = said.replace(str(secret), "***")
+            raise UserError(f"{self}: {said.rstrip('.')}.") from None
+
+    def sql_name(self, connection: sa.Connection) -> str:
+        return ".".join(quoted(part, connection.dialect) for part in (self.schema, self.table) if part)
+
+    def columns(self, connection: sa.Connection) -> dict[str, pl.DataType]:
+        inspector = sa.inspect(connection)
+        if not inspector.has_table(self.table, self.schema):
+            found = inspector.get_table_names(self.schema) + inspector.get_view_names(self.schema)
+            raise UserError(f"{self}: there is no such table. Found: {', '.join(sorted(found)) or 'none'}.")
+        # SQLite holds any value in any column, whatever type was declared.
+        is_typed = connection.dialect.name != "sqlite"
+        described = inspector.get_columns(self.table, self.schema)
+        return {column["name"]: _dtype(column["type"]) if is_typed else pl.String() for column in described}
+
+    def rows(self, connection: sa.Connection, condition: str = "1 = 1") -> Iterator[pl.DataFrame]:
+        """The rows that meet an SQL condition, in which the table is called `t`."""
+        columns = self.columns(connection)
+        names = ", ".join(quoted(name, connection.dialect) for name in columns)
+        return stream(connection, f"SELECT {names} FROM {self.sql_name(connection)} t WHERE {condition}", columns)
+
+
+def database_table(address: str, table: str | None = None, schema: str | None = None) -> DatabaseTable:
+    """The table that a URL names with `?table=`. `${NAME}` stands for an environment variable."""
+    try:
+        url = sa.make_url(address if "://" in address else _expanded(address))
+    except UserError:
+        raise
+    except (sa.exc.ArgumentError, ValueError):
+        raise UserError(f"A database URL cannot be read. It must look like {_URL_FORM}.") from None
+    if url.host and "@" in f"{url.host}{url.database}":
+        raise UserError('A database URL has more than one "@". Put the password in ER_DATABASE_PASSWORD.')
+    parts = {name: value for name in ("username", "password", "host", "database") if (value := getattr(url, name))}
+    url = url.set(**{name: _expanded(value) for name, value in parts.items()})  # type: ignore[arg-type]
+    backend = url.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        driver = url.drivername.partition("+")[2] or "pg8000"
+        user = url.username or os.environ.get("PGUSER") or getpass.getuser()
+        url = url.set(f"postgresql+{driver}", user, url.password or os.environ.get("PGPASSWORD"))
+    if backend != "sqlite" and "password" not in parts:
+        url = url.set(password=os.environ.get("ER_DATABASE_PASSWORD"))
+    table, schema = table or str(url.query.get("table", "")), schema or str(url.query.get("schema", ""))
+    if not schema and "." in table:
+        schema, _, table = table.partition(".")
+    if not table:
+        raise UserError(f"The {backend} URL names no table. Inputs are files, or tables such as {_URL_FORM}.")
+    return DatabaseTable(url.difference_update_query(["table", "schema"]), table, schema or None)
+
+
+def read_database(address: str) -> Table:
+    source = database_table(address)
+    check_exists(source)
+    with source.connect() as connection:
+        width = len(source.columns(connection))
+        height = connection.exec_driver_sql(f"SELECT COUNT(*) FROM {source.sql_name(connection)}").scalar_one()
+        limits.check_shape(str(source), height, width)
+        return Table(str(source), pl.concat(map(as_text, source.rows(connection))))
+
+
+def check_exists(source: DatabaseTable) -> None:
+    """SQLite would create the file that a mistyped input names."""
+    if source.url.get_backend_name() == "sqlite" and not Path(source.url.database or "").is_file():
+        raise UserError(f"Cannot read {source}: there is no such file.")
+
+
+def quoted(name: str, dialect: sa.Dialect) -> str:
+    # Snowflake and Oracle store in capitals the names that SQLAlchemy shows in lower case.
+    stored = dialect.denormalize_name(name) if dialect.requires_name_normalize else name
+    return dialect.identifier_preparer.quote_identifier(stored)
+
+
+def stream(connection: sa.Connection, query: str, columns: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+    """A query's rows, a few at a time, from a cursor on the server. The first frame is empty."""
+    yield pl.DataFrame(schema=columns)
+    with connection.exec_driver_sql(query, execution_options={"stream_results": True}) as result:
+        for rows in result.partitions(ROWS_AT_ONCE):
+            cells = zip(columns.items(), zip(*rows, strict=True), strict=True)
+            yield pl.DataFrame([_series(name, values, dtype) for (name, dtype), values in cells])
+
+
+def _series(name: str, values: tuple[Any, ...], dtype: pl.DataType) -> pl.Series:
+    return pl.Series(name, list(map(value_as_text, values)) if dtype == pl.String else values, dtype, strict=False)
+
+
+def _dtype(declared: sa.types.TypeEngine) -> pl.DataType:
+    try:
+        kind = declared.python_type
+    except NotImplementedError:
+        return pl.String()
+    if kind is Decimal:
+        scale = getattr(declared, "scale", None)
+        return pl.Decimal(38, 12 if scale is None else scale)
+    return pl.Datetime("us") if kind is datetime else _DTYPES.get(kind, pl.String())
+
+
+def _engine(url: sa.URL) -> sa.Engine:
+    options: dict[str, Any] = {"isolation_level": "REPEATABLE READ"} if url.get_backend_name() == "postgresql" else {}
+    if url.drivername == "postgresql+pg8000":
+        import_extra("pg8000", "sql")
+        options["connect_args"] = {"ssl_context": _encryption(url)}
+        url = url.difference_update_query(["sslmode", "sslrootcert"])
+        if unknown := sorted(set(url.query) - {"application_name", "unix_sock"}):
+            raise UserError(f"A PostgreSQL URL takes table, schema, sslmode and sslrootcert, but not {unknown[0]}.")
+    try:
+        return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **options)
+    except (ImportError, sa.exc.NoSuchModuleError):
+        raise UserError(f"No SQLAlchemy driver for {url.drivername}:// is installed. Install one with pip.") from None
+
+
+def _encryption(url: sa.URL) -> ssl.SSLContext | bool | None:
+    """PostgreSQL's `sslmode`, in pg8000's terms."""
+    mode = str(url.query.get("sslmode", "prefer"))
+    unverified = {"disable": False, "allow": None, "prefer": None, "require": True}
+    if mode in unverified:
+        return unverified[mode]
+    if mode not in ("verify-ca", "verify-full"):
+        raise UserError(f"sslmode must be one of {', '.join(unverified)}, verify-ca or verify-full.")
+    try:
+        context = ssl.create_default_context(cafile=str(url.query.get("sslrootcert", "")) or None)
+    except OSError as error:
+        raise UserError(f"Cannot read the sslrootcert file: {error.strerror}.") from None
+    context.check_hostname = mode == "verify-full"
+    return context
+
+
+def _expanded(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise UserError(f"A database URL needs the environment variable {found[1]}, which is not set.")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
