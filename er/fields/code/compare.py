@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from er.fields.code.links import GRADES, code_vocabulary, link_codes
+from er.fields.code.links import GRADES, link_codes
+from er.fields.code.vocabulary import code_vocabulary
 from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
 from er.fields.ragged import best_of_runs, expand, find, scatter, starts_of, union_of_runs
 from er.fields.readings import SURE_READING, likeliest
@@ -22,14 +23,15 @@ SCALE = Scale(
     Level("unknown", 0.015, "{column} differs", agrees=False),
 )
 QUOTED = GRADES.index("tail")  # this grade and better ones are the code itself, not a guess
-# How many codes of the same length reach each grade.
-VARIANTS = np.array([1, 1, 1, 3, 60, 3000, 40])
+LINK_DETAILS = ("slips", "wrong", "valid", "as_close")
 
 
 class Codes:
     def __init__(self, records: Side, notes: Side) -> None:
         self.record_rows, self.note_rows = records.rows, notes.rows
-        my_words, their_words = code_vocabulary(records.codes["code"]), code_vocabulary(notes.codes["code"])
+        self.within = records is notes  # one table against itself, where no row quotes itself
+        my_words = code_vocabulary(records.codes)
+        their_words = my_words if self.within else code_vocabulary(notes.codes)
         self.vocabulary_size = my_words.height
         self.mine = _numbered(records.codes, my_words).with_columns(count=pl.col("row").n_unique().over("id"))
         theirs = _numbered(notes.codes, their_words).with_columns(place=pl.int_range(pl.len()).over("row"))
@@ -37,6 +39,7 @@ class Codes:
         self.link_keys = self._key(self.links["row"].to_numpy(), self.links["mine"].to_numpy())
         self.link_bit = np.uint64(1) << self.links["place"].to_numpy().astype(np.uint64)
         self.link_grade, self.link_chance = self.links["grade"].to_numpy(), self.links["chance"].to_numpy()
+        self.link_details = {name: self.links[name].cast(pl.Float32).to_numpy() for name in LINK_DETAILS}
         parts = self.mine.partition_by("source", as_dict=True)
         self.columns = {str(name): _Column(part, theirs, self) for (name,), part in sorted(parts.items())}
 
@@ -45,19 +48,25 @@ class Codes:
 
     def _linked(self, theirs: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
         """Per note, the records' codes that it may quote, and the chance of doing so by accident."""
-        links = links.with_columns(meanings=pl.len().over("theirs"))
+        grade, ways = pl.col("grade"), pl.col("ways")
+        is_guess = grade > QUOTED
+        rivals = links.filter(pl.col("mine") != pl.col("theirs")) if self.within else links
+        closest = rivals.group_by("theirs").agg(as_close=(ways <= 2 * ways.min()).sum() - 1)
+        links = links.join(closest, on="theirs", how="left")
         linked = theirs.with_columns(offered=pl.len().over("row")).join(links, left_on="id", right_on="theirs")
+        if self.within:
+            linked = linked.filter((pl.col("mine") != pl.col("id")) | (pl.col("row").n_unique().over("id") > 1))
         linked = linked.sort("row", "mine", "grade", "place").unique(["row", "mine"], keep="first", maintain_order=True)
-        grade, size = linked["grade"].to_numpy(), linked["unpadded"].str.replace_all("-", "").str.len_chars()
-        by_accident = linked["offered"].to_numpy() * VARIANTS[grade] * 0.1 ** size.clip(upper_bound=9).to_numpy()
-        others = linked.select(pl.len().over("mine", pl.col("grade") <= QUOTED) - 1).to_series().to_numpy()
-        in_series = (grade > QUOTED) * (linked["meanings"].to_numpy() - 0.9) + (
-            grade == GRADES.index("neighbour")
-        ) * 0.3
-        chance = (
-            by_accident / linked["weight"].to_numpy() + others / (self.note_rows + 3) + in_series / self.record_rows
+        size = pl.col("unpadded").str.replace_all("-", "", literal=True).str.len_chars().cast(pl.Float64)
+        # However long a code is, it is sometimes copied into the wrong row.
+        by_accident = pl.col("offered") * pl.max_horizontal(ways * 0.1**size, 1e-9) / pl.col("weight")
+        # Other notes that quote the record's code, or that repeat this very slip.
+        others = pl.len().over("mine", pl.when(is_guess).then("id")) - 1
+        crowd = pl.col("crowd").fill_null(is_guess * (pl.col("as_close") + 0.1))
+        chance = by_accident + others / (self.note_rows + 3) + crowd / self.record_rows
+        return linked.with_columns(
+            pl.col("slips", "wrong", "as_close").fill_null(0), chance=chance.clip(upper_bound=1).cast(pl.Float32)
         )
-        return linked.with_columns(chance=np.minimum(chance, 1).astype(np.float32))
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
         hits = {name: self._hits(column, pairs) for name, column in self.columns.items()}
@@ -86,6 +95,9 @@ class Codes:
         level[pair[best]] = self.link_grade[link[best]] + 1
         surprise = scatter(pair[best], surprises[best], pairs.size, 0)
         details = {"others": others.astype(np.float32), "repeats": column.row_repeats[pairs.record]}
+        details |= {
+            name: scatter(pair[best], values[link[best]], pairs.size) for name, values in self.link_details.items()
+        }
         return Comparison("code", name, SCALE, level, surprise, details, column.values)
 
     def learn(self, sure: Pairs, habits: Habits) -> None:

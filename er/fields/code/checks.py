@@ -1,0 +1,88 @@
+"""Check digits: which scheme a column's codes follow, and whether a code obeys it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+SAMPLE = 300
+USUALLY_VALID = 0.7  # the share of a checked column that is written without a slip
+CONVINCING_LOG_ODDS = 4.0
+
+PLAIN = pl.col("plain")
+# ISO 3779. I, O and Q are not allowed, so they get a value that no valid code adds up to.
+_VIN_VALUES = np.full(256, np.nan)
+_VIN_VALUES[list(b"ABCDEFGHJKLMNPRSTUVWXYZ0123456789")] = list(map(int, "123456781234579234567890123456789"))
+_VIN_WEIGHTS = np.array([8, 7, 6, 5, 4, 3, 2, 10, 0, 9, 8, 7, 6, 5, 4, 3, 2])
+
+
+def characters(codes: pl.Series, width: int) -> np.ndarray:
+    """The last `width` bytes of each code, one code a row, filled from the left with "0"."""
+    filled = codes.str.replace_all("[^ -~]", "?").str.tail(width).str.pad_start(width, "0")
+    return np.frombuffer("".join(filled.str.join("")).encode(), np.uint8).reshape(-1, width)
+
+
+def _obeys_vin(codes: pl.Series) -> np.ndarray:
+    written = characters(codes, 17)
+    stated = np.where(written[:, 8] == ord("X"), 10, written[:, 8] - ord("0"))
+    return _VIN_VALUES[written] @ _VIN_WEIGHTS % 11 == stated
+
+
+def _obeys_iban(codes: pl.Series) -> np.ndarray:
+    remainder = np.zeros(len(codes), np.int64)
+    for written in characters(codes.str.slice(4) + codes.str.head(4), 34).T:
+        is_letter = written >= ord("A")
+        remainder = np.where(is_letter, remainder * 100 + written - 55, remainder * 10 + written - ord("0")) % 97
+    return remainder == 1
+
+
+def _obeys_luhn(codes: pl.Series) -> np.ndarray:
+    digits = characters(codes.str.replace(r"^[A-Z]+", ""), 24) - ord("0")
+    doubled = 2 * digits[:, ::2]
+    return (digits[:, 1::2].sum(axis=1) + (doubled // 10 + doubled % 10).sum(axis=1)) % 10 == 0
+
+
+class Scheme(NamedTuple):
+    form: str
+    obeyed: Callable[[pl.Series], np.ndarray]
+    by_luck: float
+    stem: pl.Expr  # the code without its check characters
+
+
+SCHEMES = {
+    "iban": Scheme(r"^[A-Z]{2}[0-9]{2}[A-Z0-9]{10,30}$", _obeys_iban, 1 / 97, PLAIN.str.head(2) + PLAIN.str.slice(4)),
+    "vin": Scheme(r"^[A-Z0-9]{17}$", _obeys_vin, 1 / 11, PLAIN.str.head(8) + PLAIN.str.slice(9)),
+    "luhn": Scheme(r"^[A-Z]*[0-9]{5,24}$", _obeys_luhn, 1 / 10, PLAIN.str.head(-1)),
+}
+SCHEME = pl.Enum(list(SCHEMES))
+
+
+def is_valid(plain: pl.Series, scheme: pl.Series) -> np.ndarray:
+    """Whether each code has the form and the check digits of the scheme beside it; false without a scheme."""
+    valid = np.zeros(len(plain), bool)
+    for name, rules in SCHEMES.items():
+        chosen = (scheme == name).arg_true()
+        chosen = chosen.filter(plain.gather(chosen).str.contains(rules.form))
+        valid[chosen.to_numpy()] = rules.obeyed(plain.gather(chosen))
+    return valid
+
+
+def stem_of(scheme: pl.Expr) -> pl.Expr:
+    """The `plain` code without the check characters of the scheme."""
+    return pl.coalesce(*(pl.when(scheme == name).then(rules.stem) for name, rules in SCHEMES.items()), PLAIN)
+
+
+def learn_schemes(codes: pl.DataFrame) -> pl.DataFrame:
+    """The `scheme` of each `source` and `shape` whose `plain` codes obey one far more often than luck would."""
+    kind = ["source", "shape"]
+    sample = codes.group_by(kind).agg(PLAIN.head(4 * SAMPLE).unique(maintain_order=True).head(SAMPLE)).explode("plain")
+    tried = []
+    for name, rules in SCHEMES.items():
+        formed = sample.filter(PLAIN.str.contains(rules.form))
+        if_valid, if_not = np.log([USUALLY_VALID / rules.by_luck, (1 - USUALLY_VALID) / (1 - rules.by_luck)])
+        log_odds = np.where(rules.obeyed(formed["plain"]), if_valid, if_not)
+        tried.append(formed.with_columns(log_odds=log_odds, scheme=pl.lit(name, SCHEME)))
+    odds = pl.concat(tried).group_by(*kind, "scheme").agg(pl.col("log_odds").sum())
+    convincing = odds.filter(pl.col("log_odds") >= CONVINCING_LOG_ODDS)
+    return convincing.group_by(kind).agg(pl.col("scheme").sort_by("log_odds").last())
