@@ -96,6 +96,7 @@ class Habits:
     """What is usual in one pair of tables, learned from their surest pairs."""
 
     shares: dict[str, list[float]] = field(default_factory=dict)  # per comparison, each level's share
+    usage: dict[str, float] = field(default_factory=dict)  # how often a column agrees, beside the best of its kind
     trust: dict[str, float] = field(default_factory=dict)  # how often a column or a reading is the right one
     carried: dict[str, dict[str, float]] = field(default_factory=dict)  # how often a word is in the partner too
     opposite_signs: bool | None = None  # unknown until learned

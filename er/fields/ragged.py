@@ -63,3 +63,18 @@ def find(sorted_keys: np.ndarray, keys: np.ndarray, skip: np.ndarray | int = 0) 
     inside = np.flatnonzero(place < len(sorted_keys))
     found = inside[sorted_keys[place[inside]] == keys[inside]]
     return found, place[found]
+
+
+def occurrences(values: np.ndarray) -> np.ndarray:
+    """How often each value stands among all."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[place]
+
+
+def earlier_repeats(values: np.ndarray) -> np.ndarray:
+    """How often each value has stood before."""
+    order = np.argsort(values, kind="stable")
+    heads = run_heads(values[order])
+    repeats = np.empty(len(values), np.int32)
+    repeats[order] = np.arange(len(values)) - np.repeat(heads, np.diff(heads, append=len(values)))
+    return repeats

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Pairs, Scale
-from er.fields.ragged import best_of_runs, cross, expand, scatter, starts_of
+from er.fields.ragged import best_of_runs, cross, expand, occurrences, scatter, starts_of
 
 # Below this weight a reading may be something else altogether, so its disagreement says little.
 SURE_READING = 0.45
@@ -37,15 +37,21 @@ class Readings:
         sources = items["source"].unique().sort()
         self.source = items["source"].cast(pl.Enum(sources)).to_physical().to_numpy()
         self.labels = [f"{label}:{source}" for source in sources]
+        self._log_shares: tuple[list[float], np.ndarray] | None = None
 
     def trusted_weights(self, habits: Habits) -> np.ndarray:
-        trust = np.array([habits.trust.get(label, 1.0) for label in self.labels], np.float32)
-        return self.weight * trust[self.source]
+        return self.weight * np.array(self._trust(habits), np.float32)[self.source]
+
+    def _trust(self, habits: Habits) -> list[float]:
+        return [habits.trust.get(label, 1.0) for label in self.labels]
 
     def log_shares(self, habits: Habits) -> np.ndarray:
         """The log of the probability that each reading is the one that its row means."""
-        weight = self.trusted_weights(habits)
-        return np.log(weight / np.bincount(self.row, weight)[self.row]).astype(np.float32)
+        if self._log_shares is None or self._log_shares[0] != self._trust(habits):
+            weight = self.trusted_weights(habits)
+            shares = np.log(weight / np.bincount(self.row, weight)[self.row]).astype(np.float32)
+            self._log_shares = self._trust(habits), shares
+        return self._log_shares[1]
 
     def best(self, habits: Habits, most: int) -> pl.DataFrame:
         return likeliest(self.items.with_columns(weight=self.trusted_weights(habits)), most)
@@ -119,5 +125,4 @@ def density(values: np.ndarray, at: np.ndarray, reach: float, usual: float) -> n
 
 def share_of_others(values: np.ndarray, rows: int) -> np.ndarray:
     """For each value, the share of rows that repeat it."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((counts[place] - 1) / (rows + 3)).astype(np.float32)
+    return ((occurrences(values) - 1) / (rows + 3)).astype(np.float32)

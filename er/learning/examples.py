@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from er.errors import UserError
 from er.learning.synthetic import generate
 from er.matching.decide import Findings
 from er.matching.inputs import read_inputs
@@ -22,11 +23,16 @@ class Example:
     truth: pl.DataFrame  # record, note, kind
 
 
-def synthetic_example(seed: int, rows: int, family: str | None = None, held_out: bool = False) -> Example:
+def synthetic_example(seed: int, rows: int, family: str | None = None, held_out: bool = False) -> Example | None:
+    """None for tables that `er match` would refuse, such as a tiny one whose rows all came out empty."""
     scenario = generate(seed, rows, family, held_out)
     settings = Settings()
-    inputs = read_inputs(scenario.left, scenario.right, settings)
-    findings = investigate(start_search(inputs, settings, Progress()), settings)
+    try:
+        inputs = read_inputs(scenario.left, scenario.right, settings)
+        search = start_search(inputs, settings, Progress())
+    except UserError:
+        return None
+    findings = investigate(search, settings)
     truth = inputs.with_rows(scenario.truth).select(*PAIR, "kind")
     return Example(scenario.family, _labelled(findings, truth), truth)
 

@@ -13,7 +13,7 @@ from er.matching.forest import Forest
 from er.matching.known import PAIR
 from er.matching.model import Model, with_rivals
 from er.matching.rivals import probability
-from er.matching.sums import sum_features
+from er.matching.sum_features import sum_features
 from er.settings import Settings
 
 SHARED = {"min_samples_leaf": 60, "l2_regularization": 10.0, "max_features": 0.5, "learning_rate": 0.1}
@@ -26,42 +26,23 @@ PRECISIONS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
 LOWEST_THRESHOLD = 0.5
 # Which way a date or an amount is off is a habit of the tables, and is already in the weights.
 NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_gap", "amount_gap", "time_gap"}
+# fmt: off
 BESIDE_RIVALS = (
-    *(
-        "standing",
-        "weight",
-        "log_odds",
-        "below_typical",
-        "fields_for",
-        "weight_against",
-        "amount_weight",
-        "date_weight",
-    ),
-    *("date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "log_imbalance", "partnered"),
-    *(
-        "typical_weight",
-        "has_amounts",
-        "has_dates",
-        "title_ratio",
-        "row_trigrams",
-        "meaning",
-        "sure_share",
-        "doubt_share",
-    ),
+    "standing", "weight", "log_odds", "below_typical", "fields_for", "weight_against", "amount_weight", "date_weight",
+    "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "log_imbalance", "partnered",
+    "typical_weight", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning",
 )
-RISING = ("weight", "_worst", "log_odds", "standing", "first", "below_typical", "_against", "_lead_least", "_lead_most")
-RISING += ("trigrams", "meaning", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness", "weight_least")
+# Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
+RISING = (
+    "weight", "_worst", "log_odds", "standing", "first", "below_typical", "_against", "_lead_least", "_lead_most",
+    "trigrams", "meaning", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness", "beyond_chance",
+    "weight_least", "how_usual",
+)
 FALLING = (
-    "fields_against",
-    "_rival",
-    "belief_least",
-    "belief_most",
-    "amount_ratio",
-    "leftover_share",
-    "solutions",
-    "codes_another",
+    "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
+    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual",
 )
-FALLING += ("amount_same_figure", "names_differ")
+# fmt: on
 
 
 def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Example]) -> Model:

@@ -75,7 +75,9 @@ class Views:
             mine, theirs = (side.with_columns(pl.col("key").cast(pl.Int64) * 2 + at) for side in keyed.keys())  # noqa: SIM118
             self.record_keys = pl.concat([self.record_keys, mine.unique()])
             self.note_keys = pl.concat([self.note_keys, theirs.select("row", "key", pl.col("chance").cast(pl.Float64))])
-        keys = self.note_keys.join(self.record_keys.group_by("key").len("sharing"), on="key").sort("row", "chance", "key")
+        keys = self.note_keys.join(self.record_keys.group_by("key").len("sharing"), on="key").sort(
+            "row", "chance", "key"
+        )
         self.note_keys = keys.filter(pl.struct("row", "key").is_first_distinct())
 
     def search(self, notes: np.ndarray, reach: Reach) -> Pairs:
@@ -96,7 +98,11 @@ class Views:
         views = [
             (Points(my_keys), Points(pl.concat([keys.filter(is_rare), unplaced])), reach.neighbours),
             (Points(my_keys, my_days, my_amounts), Points(common, days, _logs(best)), reach.neighbours),
-            (Points(my_keys, my_amounts, my_days), Points(common, _logs(first_of_rows(amounts, 2)), days), reach.neighbours),
+            (
+                Points(my_keys, my_amounts, my_days),
+                Points(common, _logs(first_of_rows(amounts, 2)), days),
+                reach.neighbours,
+            ),
             (Points(me, my_amounts, my_days), Points(them, _logs(amounts), days), reach.neighbours),
             (Points(my_keys, my_amounts, my_days), Points(first_of_rows(common, 2), _logs(slips), days), 1),
         ]
@@ -126,7 +132,9 @@ def _nearest(records: Points, notes: Points, count: int) -> pl.DataFrame:
     entries = records._replace(keys=records.keys.join(queries, on="key", how="semi")).frame()
     # A note that lacks the second axis is searched along the first alone. A record that lacks it lies in the middle.
     y = pl.col("y")
-    found = [nearest_on_plane(entries.with_columns(y.fill_null(y.median()).fill_null(0)), queries.drop_nulls("y"), count)]
+    found = [
+        nearest_on_plane(entries.with_columns(y.fill_null(y.median()).fill_null(0)), queries.drop_nulls("y"), count)
+    ]
     if (flat := queries.filter(y.is_null())).height:
         level = pl.lit(0, pl.Float32).alias("y")
         found.append(nearest_on_plane(entries.with_columns(level).unique(), flat.with_columns(level), count))

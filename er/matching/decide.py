@@ -10,7 +10,7 @@ from er.matching.explain import reasons
 from er.matching.known import PAIR, Known
 from er.matching.model import Model
 from er.matching.rivals import Rivalry, probability
-from er.matching.sums import sum_features
+from er.matching.sum_features import sum_features
 from er.settings import Settings
 
 PAIR_COLUMNS = (*PAIR, "confidence", "ambiguous", "sum", "reason")

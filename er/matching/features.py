@@ -68,3 +68,12 @@ def _of_kind(kind: str, comparisons: list[Comparison], weights: list[np.ndarray]
     if "gap" in comparisons[0].details:
         features[f"{kind}_apart"] = np.abs(features[f"{kind}_gap"])
     return features
+
+
+def with_features(table: pl.DataFrame, *names: str, fill: float = np.nan) -> pl.DataFrame:
+    """The table with these features, which it lacks when the tables have no field of that kind."""
+    absent = pl.lit(fill, pl.Float32)
+    return table.with_columns(
+        (pl.col(name).fill_nan(absent) if name in table.columns else absent).alias(name)
+        for name in dict.fromkeys(names)
+    )

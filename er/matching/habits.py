@@ -9,6 +9,7 @@ from er.matching.weigh import Weighed
 
 ROUNDS = 6
 SURE = 0.8
+USAGE_FIRMNESS = 5
 
 
 def learn_habits(fields: Fields, rivalry: Rivalry, weighed: Weighed, note_count: int, habits: Habits) -> None:
@@ -23,6 +24,17 @@ def learn_habits(fields: Fields, rivalry: Rivalry, weighed: Weighed, note_count:
             counts[MISSING] = 0
             counts += each.scale.firmness * each.scale.shares
             habits.shares[each.name] = (counts / counts.sum()).tolist()
+    _learn_usage(weighed, belief, habits)
     sure = belief >= SURE
     habits.typical_weight = float(np.median(total[sure])) if sure.sum() >= 8 else float("nan")
     fields.learn(weighed.pairs.take(sure), habits)
+
+
+def _learn_usage(weighed: Weighed, belief: np.ndarray, habits: Habits) -> None:
+    for kind in ("words", "code"):
+        agreeing = {
+            each.name: float(belief @ ((each.level != MISSING) & each.scale.agrees[each.level])) + USAGE_FIRMNESS
+            for each in weighed.comparisons
+            if each.kind == kind
+        }
+        habits.usage |= {name: count / max(agreeing.values()) for name, count in agreeing.items()}

@@ -15,6 +15,7 @@ from er.tables.money import Money, read_money
 
 LARGEST_AMOUNT = 1e14
 LONGEST_CODE = 64
+LONGEST_TITLE = 300
 # A date in a bank's text up to this many days before the booking is when the payment was made.
 SETTLEMENT_DAYS = 14
 
@@ -39,7 +40,6 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
     written_on = next((read.select(pl.when("has_year").then("date")).to_series() for read in dates.values()), None)
     texts = {column.name: scan(cells[column.name], written_on) for column in schema.of(Kind.text)}
     names = {column.name: cells[column.name] for column in schema.of(Kind.name, Kind.category)}
-    wordy = [column.name for column in schema.of(Kind.name, Kind.text, Kind.category, Kind.code)]
     return Side(
         rows=frame.height,
         amounts=_amounts(money, texts),
@@ -49,9 +49,17 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
         words=_words(names, texts),
         directions=_directions(money, texts),
         stated=_stated(money, texts, frame.height),
-        title=cells[wordy[0]].fill_null("").str.head(300) if wordy else pl.repeat("", frame.height, eager=True),
+        title=_title(cells, schema, frame.height),
         free_text=frozenset(texts),
     )
+
+
+def _title(cells: pl.DataFrame, schema: Schema, rows: int) -> pl.Series:
+    """The first column of words that tells rows apart about as well as any."""
+    columns = schema.of(Kind.name, Kind.text, Kind.category) or schema.of(Kind.code)
+    distinct = {column.name: cells[column.name].drop_nulls().n_unique() for column in columns}
+    telling = (cells[name] for name, count in distinct.items() if 2 * count >= max(distinct.values()))
+    return next(telling, pl.repeat("", rows, eager=True)).fill_null("").str.head(LONGEST_TITLE)
 
 
 def _stack(kind: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -141,7 +149,9 @@ def _codes(
             .with_row_index("row")
             .explode("code")
         )
-        parts.append(listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0, role=None))
+        parts.append(
+            listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0, role=None)
+        )
     for name, column in names.items():
         numbered = column.to_frame("text").with_row_index("row").filter(pl.col("text").str.contains("[0-9@]"))
         if numbered.height:

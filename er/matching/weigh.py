@@ -18,13 +18,28 @@ class Weighed:
 
     def weights(self, habits: Habits) -> tuple[list[np.ndarray], np.ndarray]:
         """Each comparison's weight, and how much of their sum is counted twice, as a party's name and account are."""
-        weights = [habits.log_shares(each.name, each.scale)[each.level] + each.surprise for each in self.comparisons]
-        linked = (weight * _agrees(each) for each, weight in zip(self.comparisons, weights, strict=True) if each.values is not None)
+        weights = [_weight(each, habits) for each in self.comparisons]
+        linked = (
+            weight * _agrees(each)
+            for each, weight in zip(self.comparisons, weights, strict=True)
+            if each.values is not None
+        )
         return weights, np.maximum(sum(linked, -self.ceiling), 0)
 
     def total(self, habits: Habits) -> np.ndarray:
         weights, overlap = self.weights(habits)
         return sum(weights, -overlap)
+
+
+def _weight(comparison: Comparison, habits: Habits) -> np.ndarray:
+    weight = habits.log_shares(comparison.name, comparison.scale)[comparison.level] + comparison.surprise
+    usage = habits.usage.get(comparison.name, 1.0)
+    if usage == 1:
+        return weight
+    # A column that the notes seldom speak of says less when it agrees, and less when it does not.
+    return np.where(
+        weight > 0, np.maximum(weight + np.float32(np.log(usage)), 0), weight * np.float32(min(1, 3 * usage))
+    )
 
 
 def _agrees(comparison: Comparison) -> np.ndarray:

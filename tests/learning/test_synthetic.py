@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from stdnum import iban
 
 from er.learning.synthetic import FAMILIES, Scenario, generate
 from er.learning.synthetic.dice import Dice
@@ -186,7 +185,8 @@ def test_clauses_without_a_value_drop_out() -> None:
 
 def test_issued_codes_have_valid_check_digits() -> None:
     dice = Dice("codes")
-    assert all(iban.is_valid(new_account(dice, "iban", "DE"), check_country=False) for _ in range(20))
+    for account in (new_account(dice, "iban", "DE") for _ in range(20)):
+        assert int("".join(str(int(character, 36)) for character in account[4:] + account[:4])) % 97 == 1
     serials = Serials(dice, [], rows=2)
     serials.scheme = "vin"
     assert serials.original(Serial("1M8GDM9AKP", 42788)) == {"code": "1M8GDM9AXKP042788"}

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
-from er.fields.ragged import expand, find, starts_of, union_of_runs
+from er.fields.ragged import earlier_repeats, expand, find, occurrences, starts_of, union_of_runs
 from er.fields.words.carry import Carry
 from er.fields.words.index import WordIndex
 
@@ -54,15 +54,11 @@ class Cells:
         self.starts = starts_of(words, rows)
         self.row, self.word = words["row"].to_numpy(), words["id"].to_numpy()
         self.values = value_hashes(words, "id", rows)
-        before = pl.when("follows").then(pl.col("id").shift()).otherwise(-1)
-        counted = words.with_columns(before=before).select(
-            repeat=pl.int_range(pl.len()).over("row", "id"),
-            together=pl.len().over("before", "id"),
-            before=pl.len().over("before"),
-        )
-        self.repeat, self.follows = counted["repeat"].to_numpy(), words["follows"].to_numpy()
+        self.follows = words["follows"].to_numpy()
+        self.repeat = earlier_repeats(self.row.astype(np.int64) * index.my_words.height + self.word)
         # The chance of a word right after the one before it: "francisco" is no news after "san".
-        together, before_count = counted["together"].to_numpy(), counted["before"].to_numpy()
+        before = np.where(self.follows, np.roll(self.word, 1) + np.int64(1), 0)
+        together, before_count = occurrences(before * index.my_words.height + self.word), np.bincount(before)[before]
         self.chained = ((together - 1 + 3 * index.chance[self.word] + 0.02) / (before_count + 2)).astype(np.float32)
 
 
@@ -93,7 +89,7 @@ class Words:
             self.carry.learn_column(name, words, credit > 0, habits)
 
     def _align(self, pairs: Pairs, habits: Habits) -> tuple[list[Comparison], dict, tuple[np.ndarray, ...]]:
-        expected = np.append(self.carry.of_notes(habits), np.float32(0))
+        expected = self.carry.of_notes(habits)
         hits = {name: self._hits(cells, pairs) for name, cells in self.columns.items()}
         used = np.zeros(pairs.size, np.uint64)
         for hit in hits.values():
@@ -106,7 +102,11 @@ class Words:
             credits[name] = self.columns[name].word[hit.item], credit
         pair, item = expand(self.index.note_starts, pairs.note)
         explained = used[pair] & self.bit[item] > 0
-        return [*comparisons, _leftover(pair, expected[item], explained, pairs.size, habits)], credits, (pair, item, explained)
+        return (
+            [*comparisons, _leftover(pair, expected[item], explained, pairs.size, habits)],
+            credits,
+            (pair, item, explained),
+        )
 
     def _hits(self, cells: Cells, pairs: Pairs) -> Hits:
         pair, item = expand(cells.starts, pairs.record)

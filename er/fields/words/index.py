@@ -13,11 +13,9 @@ MOST_NOTE_WORDS = 400
 # How many rows of a table count as much as what is known of words in general.
 PRIOR_ROWS = 20
 
-ROW, WORD, ID = pl.col("row"), pl.col("word"), pl.col("id")
+ROW, SOURCE, WORD, ID = pl.col("row"), pl.col("source"), pl.col("word"), pl.col("id")
 # The word before this one stands right beside it, in the same cell.
-FOLLOWS = (
-    (ROW.shift() == ROW) & (pl.col("source") == pl.col("source").shift()) & (pl.col("position").diff() == 1)
-).fill_null(False)
+FOLLOWS = ((ROW.shift() == ROW) & (SOURCE.shift() == SOURCE) & (pl.col("position").diff() == 1)).fill_null(False)
 
 
 class WordIndex:
@@ -26,7 +24,9 @@ class WordIndex:
     def __init__(self, records: Side, notes: Side) -> None:
         self.record_rows, self.note_rows = records.rows, notes.rows
         self.my_words, mine = _numbered(
-            records.words.filter(pl.int_range(pl.len()).over("row", "source") < MOST_CELL_WORDS)
+            records.words.filter(
+                ROW.ne_missing(ROW.shift(MOST_CELL_WORDS)) | SOURCE.ne_missing(SOURCE.shift(MOST_CELL_WORDS))
+            )
         )
         self.their_words, theirs = _numbered(first_of_rows(notes.words, MOST_NOTE_WORDS))
         self.mine, self.theirs = mine.with_row_index("item"), theirs.with_row_index("item")

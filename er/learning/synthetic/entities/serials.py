@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from stdnum import luhn
-
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Row
 from er.learning.synthetic.languages import Language
+from er.learning.synthetic.spelling.codes import luhn_digit
 from er.learning.synthetic.spelling.typos import misread, swap_neighbours
 
 _VIN_LETTERS = "ABCDEFGHJKLMNPRSTUVWXYZ"
@@ -47,7 +46,7 @@ class Serials:
             total = sum(_VIN_VALUES[character] * weight for character, weight in zip(code, _VIN_WEIGHTS, strict=True))
             code = code[:8] + "0123456789X"[total % 11] + code[8:]
         elif self.scheme == "luhn":
-            code += luhn.calc_check_digit(code)
+            code += luhn_digit(code)
         return {"code": code}
 
     def retold(self, serial: Serial, carefully: bool) -> Row:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from stdnum import luhn
-
 from er.learning.synthetic.dice import Dice
 
 ACCOUNT_FORMS = {"whole": 4, "spaced": 2, "lower": 0.5, "domestic": 2, "unpadded": 1, "padded": 1, "masked": 3}
@@ -89,5 +87,10 @@ def quote_reference(dice: Dice, reference: Reference, form: str) -> str:
         case "lower":
             return prefix.lower() + number
         case "checked":
-            return "".join(filter(str.isalnum, prefix)) + number + luhn.calc_check_digit(number)
+            return "".join(filter(str.isalnum, prefix)) + number + luhn_digit(number)
     return prefix + number
+
+
+def luhn_digit(number: str) -> str:
+    total = sum(sum(divmod(int(digit) * (2 - place % 2), 10)) for place, digit in enumerate(reversed(number)))
+    return str(-total % 10)
