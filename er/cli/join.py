@@ -1,0 +1,50 @@
+"""`er join`."""
+
+from typing import Annotated
+
+import typer
+
+from er.cli import options
+from er.cli.output import emit
+
+
+def command(
+    left: options.Left,
+    right: Annotated[list[str], typer.Argument(help="The tables to join to it, in turn.", show_default=False)],
+    on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A=B", help="Compare left column A with right column B. Repeat it; A=B:2 is a weight."),
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="auto (the default), edit_ratio, jaro_winkler, token_set or semantic.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest score that matches. Default: 0.5 for auto, else 0.85.")
+    ] = None,
+    block: Annotated[list[str] | None, typer.Option(metavar="A=B", help="Columns that must agree exactly.")] = None,
+    within: Annotated[
+        list[str] | None, typer.Option(metavar="A=5%", help="A tolerance: amount=5%, amount=0.50, date=7d, A=B=7d.")
+    ] = None,
+    how: Annotated[str | None, typer.Option(help="The rows to keep: left (the default), inner, right or full.")] = None,
+    top: Annotated[int | None, typer.Option(help="The most partners for one left row. Default: 1.")] = None,
+    output: options.Output = None,
+    config: options.Config = None,
+    left_id: options.LeftId = None,
+    right_id: options.RightId = None,
+    sheet: options.Sheet = None,
+    left_sheet: options.LeftSheet = None,
+    right_sheet: options.RightSheet = None,
+    date_order: options.DateOrder = None,
+    encoder: options.Encoder = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Fuzzy join on named columns."""
+    from er.commands.join import join
+
+    result = join(
+        left, *right, output=output, config=config, progress=not quiet, left_id=left_id, right_id=right_id,
+        on=on, method=method, threshold=threshold, block=block, within=within, how=how, top=top,
+        sheet=sheet, left_sheet=left_sheet, right_sheet=right_sheet, date_order=date_order, encoder=encoder,
+    )  # fmt: skip
+    if output is None:
+        emit(result, None)

@@ -1,0 +1,67 @@
+"""Fuzzy join on named columns."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from er.errors import UserError
+from er.joining.fold import join_step
+from er.joining.steps import load_steps
+from er.progress import Progress
+from er.tables.frames import as_polars, like
+from er.tables.ids import row_ids
+from er.tables.read import Source, Table, read_table
+from er.tables.write import check_output, write_table
+
+
+def join(
+    left: Source,
+    *right: Source,
+    output: str | Path | None = None,
+    config: str | Path | None = None,
+    left_id: str | None = None,
+    right_id: str | None = None,
+    left_sheet: str | None = None,
+    right_sheet: str | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Any:
+    """The left table with each right table's columns added in turn, as a frame of the same library as `left`.
+
+    `options` are the fields of `er.joining.steps.Step`, written as the flags are: `on=["name=company:2", "city"]`,
+    `within="date=7d"`. They hold for every step, and override the TOML file `config`.
+    """
+    sources = [each for given in right for each in (given if isinstance(given, list | tuple) else [given])]
+    if not sources:
+        raise UserError("Give at least one right table to join.")
+    steps = load_steps(len(sources), config, options)
+    path = None if output is None else Path(output)
+    check_output(path, (left, *sources))
+    joined = _read(left, left_sheet or options.get("sheet"), "the left table", left_id)
+    tables = [
+        _read(source, right_sheet or step.sheet, "the right table", right_id)
+        for source, step in zip(sources, steps, strict=True)
+    ]
+    for number, (table, step) in enumerate(zip(tables, steps, strict=True), 1):
+        done = join_step(joined, table, step, number, Progress(progress))
+        if progress:
+            print(*joined.notes, *table.notes, *done.report, sep="\n", file=sys.stderr)
+        joined = Table(f"the result of step {number}", done.frame)
+    if path:
+        write_table(joined.frame, path)
+    return like(joined.frame, left)
+
+
+def _read(source: Source, sheet: str | None, name: str, id_column: str | None) -> Table:
+    """A file's cells are text; a frame's keep their types."""
+    table = read_table(source, sheet, name)
+    if id_column is not None:
+        row_ids(table, id_column)
+    if not isinstance(source, str | os.PathLike):
+        typed = as_polars(source)
+        return replace(
+            table, frame=table.frame.with_columns(typed[name] for name in table.frame.columns if name in typed)
+        )
+    return table

@@ -1,0 +1,1 @@
+"""Fuzzy joins on named columns, and stored indexes to look rows up in."""

@@ -1,0 +1,133 @@
+"""The settings of each step of a join, from keyword arguments, flags or a TOML file."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from er.errors import UserError
+from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings, read_toml
+
+METHODS = ("auto", "edit_ratio", "jaro_winkler", "token_set", "semantic")
+HOWS = ("left", "inner", "right", "full")
+_FIGURE = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
+
+
+class Link(NamedTuple):
+    """A column of each table."""
+
+    left: str
+    right: str
+    weight: float = 1.0
+
+
+class Tolerance(NamedTuple):
+    left: str
+    right: str
+    size: float
+    unit: str  # "%" of the left value, "d" for days, or "" for a plain difference
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one right table is joined to what has been joined so far."""
+
+    on: tuple[Link, ...] = ()
+    block: tuple[Link, ...] = ()
+    within: tuple[Tolerance, ...] = ()
+    method: str = METHODS[0]
+    threshold: float | None = None
+    how: str = HOWS[0]
+    top: int = 1
+    encoder: str = DEFAULT_ENCODER
+    date_order: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.on:
+            raise UserError("Say which columns to compare, as in --on name=company.")
+        for name, choices in (("method", METHODS), ("how", HOWS)):
+            if (value := getattr(self, name)) not in choices:
+                raise UserError(f"The setting {name} must be one of {', '.join(choices)}, not {value!r}.")
+        check_cut(self.top, self.least)
+        Settings(encoder=self.encoder, date_order=self.date_order, sheet=self.sheet)
+        if self.method == "semantic" and self.encoder == NO_ENCODER:
+            raise UserError(f'The method semantic needs a text encoder, so --encoder cannot be "{NO_ENCODER}".')
+
+    @property
+    def least(self) -> float:
+        """The lowest score that is a match."""
+        if self.threshold is not None:
+            return self.threshold
+        return 0.5 if self.method == "auto" else 0.85
+
+
+def check_cut(top: object, threshold: object) -> None:
+    if isinstance(top, bool) or not isinstance(top, int) or not 1 <= top < 2**31:
+        raise UserError(f"The setting top must be a whole number from 1 to {2**31 - 1:,}, not {top!r}.")
+    if isinstance(threshold, bool) or not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+        raise UserError(f"The setting threshold must be a number from 0 to 1, not {threshold!r}.")
+
+
+def load_steps(count: int, config: str | Path | None, given: Mapping[str, Any]) -> list[Step]:
+    """One step for each right table. What is `given` overrides a `[[step]]`, which overrides the file's top."""
+    common = read_toml(config) if config else {}
+    own = common.pop("step", [{}] * count)
+    if not isinstance(own, list) or not all(isinstance(each, dict) for each in own):
+        raise UserError(f"{config}: write each step under a heading [[step]].")
+    if len(own) != count:
+        raise UserError(f"{config} needs one [[step]] for each right table: it has {len(own)}, not {count}.")
+    stated = {name: value for name, value in given.items() if value not in (None, [], ())}
+    return [_step(common | each | stated) for each in own]
+
+
+def _step(values: dict[str, Any]) -> Step:
+    known = [setting.name for setting in fields(Step)]
+    if unknown := sorted(set(values) - set(known)):
+        raise UserError(f"Unknown setting {', '.join(unknown)}. The settings of a join are: {', '.join(known)}.")
+    read: dict[str, Any] = {
+        "on": tuple(map(_weighted_link, listed("on", values.get("on")))),
+        "block": tuple(read_link("block", text) for text in listed("block", values.get("block"))),
+        "within": tuple(map(_tolerance, listed("within", values.get("within")))),
+    }
+    return Step(**values | read)
+
+
+def listed(name: str, value: object) -> list[str]:
+    """A setting given as one text, a list of them, or a table in which each `A: B` stands for `A=B`."""
+    if isinstance(value, Mapping):
+        return [f"{left}={right}" for left, right in value.items()]
+    texts = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise UserError(f"The setting {name} must be text or a list of texts, not {value!r}.")
+    return list(texts)
+
+
+def read_link(flag: str, text: str) -> Link:
+    """`A=B`, or `A` for a column that both tables call the same."""
+    names = [name.strip() for name in text.split("=", 1)]
+    if not all(names):
+        raise UserError(f'--{flag} "{text}" must name a column of each table, as in name=company.')
+    return Link(names[0], names[-1])
+
+
+def _weighted_link(text: str) -> Link:
+    weighted = re.fullmatch(rf"(.*):\s*(-?(?:{_FIGURE}))", text)
+    if not weighted:
+        return read_link("on", text)
+    if not 0 < (weight := float(weighted[2])) < math.inf:
+        raise UserError(f'The weight in --on "{text}" must be a number above 0.')
+    return read_link("on", weighted[1])._replace(weight=weight)
+
+
+def _tolerance(text: str) -> Tolerance:
+    found = re.fullmatch(rf"(.+)[=:]\s*({_FIGURE})\s*(%|d|)", text.strip())
+    if not found:
+        raise UserError(
+            f'--within "{text}" must be a column and a tolerance, as in amount=5%, amount=0.50 or date=7d. '
+            "For columns with different names, write total=amount=5%."
+        )
+    left, right, _ = read_link("within", found[1])
+    return Tolerance(left, right, float(found[2]), found[3])
