@@ -7,15 +7,12 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein, Prefix
 
-from er.fields.code.checks import characters, is_valid, stem_of
+from er.fields.code.checks import is_valid, stem_of
+from er.fields.code.near import AS_DIGITS, BLURRED, LONG, near_codes
 from er.fields.code.vocabulary import PLAIN, SIZE
-from er.fields.spelling import edits, sharing_keys
+from er.fields.spelling import edits
 
-LOOK_ALIKES = ("0ODQ8B69G", "1IL7", "5S", "2Z", "UV")
 SHORTEST = 4
-KEY_SIZE = 7
-LONG = 10  # shorter codes are too alike to allow for two slips
-MOST_PER_KEY = 6  # in a denser series, a mistyped code tells nothing
 MOST_SLIPS = 6
 SERIES_DIGITS = 2
 # One slip in so many, per character of the code, is any one given slip of this kind.
@@ -23,8 +20,6 @@ RARITY = {"look_alikes": 4, "swaps": 4, "dropped": 5, "wrong": 40}
 # A code that cannot have been issued needs a slip even as a stranger's.
 STRANGERS_SLIP = 0.03
 
-_BLURRED = {character: group[0] for group in LOOK_ALIKES for character in group[1:]}
-_AS_DIGITS = {"O": "0", "Q": "0", "D": "0", "I": "1", "L": "1", "S": "5", "Z": "2", "B": "8", "G": "6"}
 FULL, SLIPS, WRONG, VALID, DEPTH, WAYS = map(pl.col, ("full", "slips", "wrong", "valid", "depth", "ways"))
 
 
@@ -36,25 +31,13 @@ def find_slips(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     are more likely two than one. `crowd` is how many records a stranger's code would resemble as much.
     """
     mine, theirs = (codes.filter(SIZE >= SHORTEST) for codes in (mine, theirs))
-    near = _counted(_aligned(sharing_keys(_keys(mine), _keys(theirs), MOST_PER_KEY), mine, theirs))
+    near = _counted(_aligned(near_codes(mine, theirs), mine, theirs))
     near = _priced(_placed(_checked(near), mine))
     both_valid = VALID.eq_missing(1)
     next_in_series = DEPTH.le(SERIES_DIGITS + both_valid) & (pl.col("dropped") == 0) & VALID.ne_missing(0)
     neighbour = next_in_series | (both_valid & (WRONG > 0)) | (FULL.str.len_chars() < 6)
     near = near.select("mine", "theirs", "slips", "wrong", "valid", "ways", "crowd", neighbour=neighbour)
     return near.filter(~pl.col("neighbour") | (SLIPS == 1) | (both_valid & (SLIPS <= 3)))
-
-
-def _keys(codes: pl.DataFrame) -> pl.DataFrame:
-    """Codes a slip apart share their last characters but one. Long ones also share a part, look-alikes aside."""
-    end = characters(codes["plain"].str.tail(KEY_SIZE).str.replace_many(_AS_DIGITS).str.pad_start(8, " "), 8)
-    number = end.view(">u8").ravel().astype(np.uint64) & np.uint64(2**56 - 1)
-    shorter = [(number >> (bits + 8) << bits) | (number & (2**bits - 1)) for bits in range(0, 8 * KEY_SIZE, 8)]
-    # Spaces fill short codes; without them a code equals a longer one that lost a character.
-    keys = [codes.select("id", key=key & np.uint64(0x5F5F5F5F5F5F5F5F)) for key in (number, *shorter)]
-    blurred = codes.filter(SIZE >= LONG).select("id", PLAIN.str.replace_many(_BLURRED))
-    parts = (PLAIN, PLAIN.str.head(-4), PLAIN.str.head(4) + PLAIN.str.tail(5), PLAIN.str.head(-7) + PLAIN.str.tail(3))
-    return pl.concat(keys + [blurred.select("id", key=part.hash(seed)) for seed, part in enumerate(parts)])
 
 
 def _aligned(near: pl.DataFrame, mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -76,7 +59,7 @@ def _counted(near: pl.DataFrame) -> pl.DataFrame:
     size = FULL.str.len_chars().cast(pl.Int32)
     near = near.with_columns(slips=edits(near["full"], near["plain"], MOST_SLIPS))
     near = near.filter(SLIPS.le(pl.when(size >= LONG).then(MOST_SLIPS).when(size >= 6).then(2).otherwise(1)))
-    full, plain = (near[name].str.replace_many(_BLURRED) for name in ("full", "plain"))
+    full, plain = (near[name].str.replace_many(BLURRED) for name in ("full", "plain"))
     unlike = edits(full, plain, MOST_SLIPS)
     without_swaps = process.cpdist(full.to_list(), plain.to_list(), scorer=Levenshtein.distance, dtype=np.int32)
     near = near.with_columns(
@@ -89,7 +72,7 @@ def _counted(near: pl.DataFrame) -> pl.DataFrame:
 def _checked(near: pl.DataFrame) -> pl.DataFrame:
     """Add `valid`. Without check digits, a letter for the digit that it looks like still gives a slip away."""
     passes = is_valid(near["full"], near["scheme"]) & is_valid(near["plain"], near["scheme"])
-    misread = FULL.str.replace_many(_AS_DIGITS) == PLAIN.str.replace_many(_AS_DIGITS)
+    misread = FULL.str.replace_many(AS_DIGITS) == PLAIN.str.replace_many(AS_DIGITS)
     valid = pl.when(pl.col("scheme").is_not_null()).then(pl.Series(passes)).when(misread).then(False)
     return near.with_columns(valid=valid.cast(pl.Int8))
 
