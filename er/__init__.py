@@ -17,6 +17,7 @@ __all__ = [
     "audit",
     "batch",
     "convert",
+    "demo",
     "evaluate",
     "group",
     "hash",

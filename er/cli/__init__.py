@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
@@ -25,12 +26,29 @@ COMMANDS = (
     "watch",
     "hash",
     "batch",
+    "demo",
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"er {version('er-match')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Pair hand-written notes with a structured feed, with no set-up and no labels."""
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        help="Pair hand-written notes with a structured feed, with no set-up and no labels.",
+        callback=_options,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
     )

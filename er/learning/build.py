@@ -15,9 +15,10 @@ from er.learning.examples import Example, synthetic_example
 from er.learning.fitting import PARAMETERS, decided, fit_model
 from er.learning.metrics import figures
 from er.learning.tracking import tracked_run
-from er.matching.model import Model, shipped_folder
+from er.matching.model import Model
 from er.progress import Progress
 from er.settings import Settings
+from er.shipped import shipped_folder
 
 # How many scenarios to draw between two table sizes, and of which family (None: the generator's own mix).
 SIZES = (
@@ -105,7 +106,7 @@ def build(
 ) -> None:
     """Fit the model, measure it on languages, phrasings and headers that it never saw, and log the run."""
     draws = plan(SIZES, scale, held_out=False), plan(TEST_SIZES, scale, held_out=True)
-    measured = fit_and_log(collect(draws[0]), collect(draws[1]), folder or shipped_folder(), workspace)
+    measured = fit_and_log(collect(draws[0]), collect(draws[1]), folder or shipped_folder("models"), workspace)
     with pl.Config(tbl_rows=-1, tbl_formatting="ASCII_MARKDOWN", float_precision=4, tbl_hide_column_data_types=True):
         print(measured)
 

@@ -12,6 +12,7 @@ from er.errors import UserError
 from er.matching.forest import Forest
 from er.matching.known import pairs_of
 from er.matching.rivals import Rivalry, best_rival, marginals, probability
+from er.shipped import shipped_folder
 
 FORMAT = 1
 FORESTS = ("alone", "among_rivals", "sums")
@@ -62,15 +63,9 @@ def load_model(folder: Path) -> Model:
     return Model(header["name"], thresholds=header["thresholds"], **forests)
 
 
-def shipped_folder() -> Path:
-    """The model's place inside a wheel, or beside the package in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / "models" if (package / "models").is_dir() else package.parent / "models"
-
-
 @cache
 def shipped_model() -> Model:
-    return load_model(shipped_folder())
+    return load_model(shipped_folder("models"))
 
 
 def with_rivals(candidates: pl.DataFrame, first: np.ndarray, rivalry: Rivalry) -> pl.DataFrame:

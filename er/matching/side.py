@@ -5,6 +5,7 @@ import polars as pl
 from er.fields.clock.cells import read_times
 from er.fields.code.cells import read_codes
 from er.fields.evidence import Side
+from er.fields.readings import likeliest
 from er.fields.scan import Mentions, scan
 from er.fields.summary import fees_and_currencies
 from er.fields.words.split import split_words
@@ -14,6 +15,7 @@ from er.tables.missing import blank_missing
 from er.tables.money import Money, read_money
 
 LARGEST_AMOUNT = 1e14
+TWO_WORDS = r"(^|\s)\p{L}{3,}\s(.*\s)?\p{L}{3,}(\s|$)"
 LONGEST_CODE = 64
 LONGEST_TITLE = 300
 # A date in a bank's text up to this many days before the booking is when the payment was made.
@@ -40,12 +42,18 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
     written_on = next((read.select(pl.when("has_year").then("date")).to_series() for read in dates.values()), None)
     texts = {column.name: scan(cells[column.name], written_on) for column in schema.of(Kind.text)}
     names = {column.name: cells[column.name] for column in schema.of(Kind.name, Kind.category)}
+    codes = {column.name: cells[column.name] for column in schema.of(Kind.code)}
+    for name, column in codes.items():
+        # A reference column often holds a few words in place of a number.
+        if (is_phrase := column.str.contains(TWO_WORDS).fill_null(False)).any():
+            names[name], codes[name] = column.set(~is_phrase, None), column.set(is_phrase, None)
+    amounts = _amounts(money, texts)
     return Side(
         rows=frame.height,
-        amounts=_amounts(money, texts),
+        amounts=amounts,
         dates=_dates(dates, texts, written_on, date_order),
         times=_times({column.name: cells[column.name] for column in schema.of(Kind.time)}, dates, texts),
-        codes=_codes(cells, schema, names, texts),
+        codes=_codes(codes, names, texts, amounts),
         words=_words(names, texts),
         directions=_directions(money, texts),
         stated=_stated(money, texts, frame.height),
@@ -136,22 +144,23 @@ def _times(cells: dict[str, pl.Series], dates: dict[str, pl.DataFrame], texts: d
 
 
 def _codes(
-    cells: pl.DataFrame, schema: Schema, names: dict[str, pl.Series], texts: dict[str, Mentions]
+    codes: dict[str, pl.Series], names: dict[str, pl.Series], texts: dict[str, Mentions], amounts: pl.DataFrame
 ) -> pl.DataFrame:
-    parts = [mentions.codes.with_columns(source=pl.lit(name)) for name, mentions in texts.items()]
-    for column in schema.of(Kind.code):
+    parts = []
+    for name, mentions in texts.items():
+        # A bare number that is the row's likeliest amount is hardly its reference as well.
+        main = likeliest(amounts, 1).filter(pl.col("source") == f"{name}/amount").select("row", "value")
+        found = mentions.codes.join(main, on="row", how="left", maintain_order="left")
+        is_amount = (pl.col("code").cast(pl.Float64, strict=False) == VALUE) & pl.col("role").is_null()
+        weight = pl.when(is_amount).then(WEIGHT / 3).otherwise(WEIGHT)
+        parts.append(found.with_columns(source=pl.lit(name), weight=weight))
+    for name, column in codes.items():
         # One cell may list several references.
-        listed = (
-            cells[column.name]
-            .str.replace_all(r"; ?|, | \+ | & ", ";")
-            .str.split(";")
-            .to_frame("code")
-            .with_row_index("row")
-            .explode("code")
-        )
-        parts.append(
-            listed.with_columns(code=read_codes(listed["code"]), source=pl.lit(column.name), weight=1.0, role=None)
-        )
+        listed = column.str.replace_all(r"; ?|, | \+ | & ", ";").str.split(";")
+        found = listed.to_frame("code").with_row_index("row").explode("code").drop_nulls()
+        distinct = found["code"].unique()
+        code = pl.col("code").replace_strict(distinct, read_codes(distinct), return_dtype=pl.String)
+        parts.append(found.with_columns(code, source=pl.lit(name), weight=1.0, role=None))
     for name, column in names.items():
         numbered = column.to_frame("text").with_row_index("row").filter(pl.col("text").str.contains("[0-9@]"))
         if numbered.height:

@@ -9,6 +9,7 @@ from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale,
 from er.fields.ragged import earlier_repeats, expand, find, occurrences, starts_of, union_of_runs
 from er.fields.words.carry import Carry
 from er.fields.words.index import WordIndex
+from er.fields.words.places import Found, Places
 
 NAME = Scale(
     Level("same", 0.55, "{column} agrees"),
@@ -46,6 +47,16 @@ class Hits:
     held: np.ndarray
 
 
+@dataclass
+class Aligned:
+    names: list[Comparison]
+    found: Found
+    credits: dict[str, tuple[np.ndarray, np.ndarray]]  # per column, each record word and how much of it was found
+    pair: np.ndarray  # this and the rest: one entry per word of each pair's note
+    item: np.ndarray
+    explained: np.ndarray
+
+
 class Cells:
     """One column's words."""
 
@@ -68,6 +79,7 @@ class Words:
         parts = index.mine.partition_by("source", as_dict=True)
         self.columns = {str(name): Cells(part, index) for (name,), part in sorted(parts.items())}
         self.carry = Carry(index, notes.free_text)
+        self.places = Places(index.theirs["source"])
         self.my_letter, self.my_initial = _first_letters(index.my_words["word"])
         their_letter, their_initial = _first_letters(index.their_words["word"])
         word, row = index.theirs["id"].to_numpy(), index.theirs["row"].to_numpy()
@@ -80,33 +92,30 @@ class Words:
         return self.index.keys()
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
-        return self._align(pairs, habits)[0]
+        aligned = self._align(pairs, habits)
+        leftover = _leftover(aligned, self.carry.of_notes(habits), pairs.size, habits)
+        return [*aligned.names, leftover, *self.places.compare(aligned.found, pairs.size, habits)]
 
     def learn(self, sure: Pairs, habits: Habits) -> None:
-        _, credits, (_, item, explained) = self._align(sure, habits)
-        self.carry.learn_notes(item, explained, habits)
-        for name, (words, credit) in credits.items():
+        aligned = self._align(sure, habits)
+        self.carry.learn_notes(aligned.item, aligned.explained, habits)
+        self.places.learn(aligned.found, habits)
+        for name, (words, credit) in aligned.credits.items():
             self.carry.learn_column(name, words, credit > 0, habits)
 
-    def _align(self, pairs: Pairs, habits: Habits) -> tuple[list[Comparison], dict, tuple[np.ndarray, ...]]:
-        expected = self.carry.of_notes(habits)
+    def _align(self, pairs: Pairs, habits: Habits) -> Aligned:
         hits = {name: self._hits(cells, pairs) for name, cells in self.columns.items()}
+        found = {name: (hit.pair[hit.found], self.index.held_item[hit.held]) for name, hit in hits.items()}
         used = np.zeros(pairs.size, np.uint64)
-        for hit in hits.values():
-            bits = self.bit[self.index.held_item[hit.held]] | self.bit[self.index.held_last[hit.held]]
-            used |= union_of_runs(hit.pair[hit.found], bits, pairs.size)
-        comparisons, credits = [], {}
+        for hit, (pair, item) in zip(hits.values(), found.values(), strict=True):
+            used |= union_of_runs(pair, self.bit[item] | self.bit[self.index.held_last[hit.held]], pairs.size)
+        names, credits = [], {}
         for name, hit in hits.items():
-            comparison, credit = self._name(name, hit, pairs, used, expected, habits)
-            comparisons.append(comparison)
+            comparison, credit = self._name(name, hit, pairs, used, habits)
+            names.append(comparison)
             credits[name] = self.columns[name].word[hit.item], credit
         pair, item = expand(self.index.note_starts, pairs.note)
-        explained = used[pair] & self.bit[item] > 0
-        return (
-            [*comparisons, _leftover(pair, expected[item], explained, pairs.size, habits)],
-            credits,
-            (pair, item, explained),
-        )
+        return Aligned(names, found, credits, pair, item, used[pair] & self.bit[item] > 0)
 
     def _hits(self, cells: Cells, pairs: Pairs) -> Hits:
         pair, item = expand(cells.starts, pairs.record)
@@ -114,7 +123,7 @@ class Words:
         return Hits(pair, item, *find(self.index.held_keys, keys, skip=cells.repeat[item]))
 
     def _name(
-        self, name: str, hit: Hits, pairs: Pairs, used: np.ndarray, expected: np.ndarray, habits: Habits
+        self, name: str, hit: Hits, pairs: Pairs, used: np.ndarray, habits: Habits
     ) -> tuple[Comparison, np.ndarray]:
         """Grade one column. Note words that it reads as initials are added to `used`."""
         cells, size = self.columns[name], pairs.size
@@ -142,7 +151,7 @@ class Words:
         credit[lacking[spelled[lacker] & letters > 0]] = INITIAL_CREDIT
         surprise = surprise + INITIAL_SURPRISE * np.bitwise_count(spelled)
         used |= union_of_runs(owner[spells_out], self.bit[beside[spells_out]], size)
-        rival = np.bincount(owner[~spells_out & (expected[beside] >= NAME_LIKE)], minlength=size) > 0
+        rival = np.bincount(owner[~spells_out & (self.carry.of_notes(habits)[beside] >= NAME_LIKE)], minlength=size) > 0
 
         worth = self.carry.of_column(name, habits)[word]
         total = np.bincount(hit.pair, worth, size) + 1e-9
@@ -178,7 +187,8 @@ class Words:
         return -np.log(np.minimum(chance, 1)) * credit
 
 
-def _leftover(pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, size: int, habits: Habits) -> Comparison:
+def _leftover(aligned: Aligned, carried: np.ndarray, size: int, habits: Habits) -> Comparison:
+    pair, expected, explained = aligned.pair, carried[aligned.item], aligned.explained
     cost = -np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2)
     total, left = np.bincount(pair, cost, size), np.bincount(pair, cost * ~explained, size)
     share = left / (total + 1e-9)

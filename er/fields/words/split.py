@@ -28,6 +28,7 @@ def words_of(tokens: Tokens, left_out: Flags | None = None) -> pl.DataFrame:
     """`row`, `position`, `word`, `capital` and `text` of each word that starts on a token not left out."""
     tied, is_possessive = _ties(tokens)
     is_part = (tokens.is_alphanumeric | (tokens.kind == IDEOGRAPH)) & ~is_possessive
+    tied &= is_part & np.roll(is_part, 1)
     start, end = np.flatnonzero(is_part & ~tied), np.flatnonzero(is_part & ~np.roll(tied, -1)) + 1
     position = np.cumsum(1 + tokens.gap(start, _STRONG_SEPARATOR), dtype=np.int64)
     row = tokens.row[start]

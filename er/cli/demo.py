@@ -1,0 +1,26 @@
+"""`er demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from er.cli import options
+from er.cli.output import emit, say
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="Where to put the sample files.")] = Path("er-demo"),
+    output: options.Output = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a sample bank feed and notes, and match them."""
+    from er.commands.demo import SAMPLES, demo
+    from er.matching.result import summary
+    from er.tables.write import check_output
+
+    bank, notes, truth = (folder / name for name in SAMPLES)
+    check_output(output, (bank, notes, truth))
+    result = demo(folder)
+    emit(result, output)
+    say(f"{summary(result)}\nNext, try: er review {bank} {notes}", quiet)

@@ -1,0 +1,51 @@
+"""Which column of the notes holds a record column's words. "A pays B" is not "B pays A"."""
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import MISSING, Comparison, Habits, Level, Scale
+
+SCALE = Scale(
+    Level("straight", 0.985, ""),
+    Level("crossed", 0.015, "the names stand in each other's columns", agrees=False),
+    firmness=20,
+)
+SELDOM = 0.2
+FIRMNESS = 4
+
+# Per record column, each word found: its pair, and its item among the notes' words.
+Found = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+class Places:
+    def __init__(self, sources: pl.Series) -> None:
+        self.names = sources.unique().sort()
+        self.source = sources.cast(pl.Enum(self.names)).to_physical().to_numpy()
+
+    def compare(self, found: Found, size: int, habits: Habits) -> list[Comparison]:
+        if len(found) < 2 or len(self.names) < 2:
+            return []
+        straight, crossed = np.zeros((2, size), np.int32)
+        for column, (pair, item) in found.items():
+            at_home = self._shares(column, habits.trust)[self.source[item]] >= SELDOM
+            home, away = (np.bincount(pair[chosen], minlength=size) > 0 for chosen in (at_home, ~at_home))
+            straight += home
+            crossed += away & ~home
+        level = np.select([crossed >= 2, straight >= 2], [SCALE["crossed"], SCALE["straight"]], MISSING)
+        return [Comparison("places", "", SCALE, level.astype(np.int8), np.zeros(size, np.float32))]
+
+    def learn(self, found: Found, habits: Habits) -> None:
+        for column, (_, item) in found.items():
+            seen = np.bincount(self.source[item], minlength=len(self.names)) + FIRMNESS * self._shares(column, {})
+            habits.trust |= {
+                f"place:{column}:{name}": float(share)
+                for name, share in zip(self.names, seen / seen.max(), strict=True)
+            }
+
+    def _shares(self, column: str, trust: dict[str, float]) -> np.ndarray:
+        """Until it is learned, a column is at home in the one of the same name, or else anywhere."""
+        same = (self.names.str.to_lowercase() == column.lower()).to_numpy()
+        guess = same if same.any() else ~same
+        return np.array(
+            [trust.get(f"place:{column}:{name}", float(at)) for name, at in zip(self.names, guess, strict=True)]
+        )

@@ -1,0 +1,97 @@
+"""Each numeric step against a slow, plain way of doing the same."""
+
+import json
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import er
+from er.fields.evidence import Pairs
+from er.learning.boosting import to_forest
+from er.matching.assign import choose_pairs
+from er.matching.model import load_model, shipped_model
+from er.matching.nearest import nearest_on_plane
+from er.matching.rivals import Rivalry, best_rival, marginals, probability
+
+quick = settings(max_examples=60, deadline=None, derandomize=True)
+graphs = st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 3)), st.floats(0.3, 0.99), min_size=1, max_size=8)
+
+
+def matchings(edges):
+    for size in range(len(edges) + 1):
+        for chosen in combinations(edges, size):
+            if len({record for record, _ in chosen}) == len({note for _, note in chosen}) == size:
+                yield chosen
+
+
+@quick
+@given(graphs)
+def test_assignment_is_optimal(graph):
+    scored = pl.DataFrame(
+        [(*pair, value) for pair, value in graph.items()], ["record", "note", "confidence"], orient="row"
+    )
+    chosen = choose_pairs(scored, Rivalry(4, 4))
+    assert chosen["record"].is_unique().all()
+    assert chosen["note"].is_unique().all()
+    best = max(sum(graph[pair] for pair in matching) for matching in matchings(list(graph)))
+    assert chosen["confidence"].sum() == pytest.approx(best, abs=1e-3)
+
+
+@quick
+@given(st.lists(st.floats(-4, 6), min_size=1, max_size=7))
+def test_beliefs_are_exact_along_a_chain_of_rivals(log_odds):
+    edges = [(at // 2, (at + 1) // 2) for at in range(len(log_odds))]
+    weights = {each: np.exp(sum(log_odds[edges.index(pair)] for pair in each)) for each in matchings(edges)}
+    exact = [sum(weight for each, weight in weights.items() if pair in each) / sum(weights.values()) for pair in edges]
+    assert probability(marginals(Pairs(*np.array(edges).T), np.array(log_odds))) == pytest.approx(exact, abs=1e-4)
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1))
+def test_the_best_rival_is_another_pair_of_the_row(scored):
+    rows, scores = np.array(scored).T
+    others = [[s for other, (r, s) in enumerate(scored) if r == row and other != at] for at, row in enumerate(rows)]
+    assert best_rival(rows, scores.astype(float), fill=-1).tolist() == [max(each, default=-1) for each in others]
+
+
+@quick
+@given(st.integers(0, 1000), st.integers(1, 400))
+def test_the_search_finds_the_nearest_entry_with_the_same_key(seed, size):
+    random = np.random.default_rng(seed)
+
+    def points(count):
+        row = pl.Series(np.arange(count), dtype=pl.UInt32)
+        return pl.DataFrame(
+            {"row": row, "key": random.integers(0, 5, count), "x": random.uniform(0, 500, count), "y": 0.0}
+        )
+
+    entries, queries = points(size), points(20)
+    every = queries.join(entries, on="key").sort((pl.col("x") - pl.col("x_right")).abs())
+    nearest = every.unique("row", keep="first").select("row_right", "row")
+    assert sorted(nearest_on_plane(entries, queries, 1).rows()) == sorted(nearest.rows())
+
+
+def test_plain_arrays_score_as_scikit_learn_does():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3000, 4)).astype(np.float32)
+    values[random.random(values.shape) < 0.2] = np.nan
+    labels = np.nan_to_num(values[:, 0] * values[:, 1], nan=0.5) + np.isnan(values[:, 2]) > random.normal(size=3000)
+    classifier = HistGradientBoostingClassifier(max_iter=30, max_leaf_nodes=32).fit(values, labels)
+    forest, table = to_forest(classifier, list("abcd")), pl.DataFrame(values, list("abcd"))
+    assert forest.log_odds(table) == pytest.approx(classifier.decision_function(values), abs=1e-4)
+    values[:, 2] = np.nan
+    assert forest.log_odds(table.drop("c")) == pytest.approx(classifier.decision_function(values), abs=1e-4)
+
+
+def test_a_model_of_a_later_format_is_refused(tmp_path):
+    shipped_model().save(tmp_path)
+    assert load_model(tmp_path).thresholds == shipped_model().thresholds
+    header = json.loads((tmp_path / "model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(header | {"format": 2}))
+    with pytest.raises(er.UserError, match="format 2"):
+        load_model(tmp_path)
