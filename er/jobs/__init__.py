@@ -1,0 +1,1 @@
+"""Jobs that run for long: watching folders, and large batches."""

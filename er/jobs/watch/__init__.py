@@ -1,0 +1,5 @@
+"""Keep a result current as rows come and go."""
+
+from er.jobs.watch.watcher import Watcher
+
+__all__ = ["Watcher"]

@@ -1,0 +1,133 @@
+"""One watched folder: which of its files have changed, and whether they are whole."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from er.errors import UserError
+from er.jobs.watch.holdings import Holdings
+from er.jobs.watch.whole import is_open_for_writing, lacks_end, whole_table
+from er.tables.document import load
+from er.tables.read import Table, source_files
+from er.tables.stack import column_set
+
+# How long a file must have been left alone: where the system cannot say that it is closed, and where it lacks
+# its last line break.
+QUIET_SECONDS = 0.5
+UNFINISHED_SECONDS = 3.0
+
+
+class Folder:
+    def __init__(self, path: Path, sheet: str | None, ignored: Iterable[Path], tell: Callable[[str], None]) -> None:
+        self.path, self._sheet, self._tell = path, sheet, tell
+        self._ignored = {file.name for file in ignored if file.parent.resolve() == path.resolve()}
+        self._refused: dict[str, str] = {}  # the stamp that each bad file had
+        self._noticed: dict[str, tuple[str, float]] = {}  # each waiting file's stamp, and since when it has had it
+        self._paths: dict[str, Path] = {}
+        self._is_lost = False
+        self.is_waiting = False  # whether a file will be read soon even if nothing changes
+        self.being_written: list[Path] = []
+
+    def pulse(self) -> int | None:
+        """Changes when a file comes or goes. It costs far less than a look at every file."""
+        try:
+            return self.path.stat().st_mtime_ns
+        except OSError:
+            return None
+
+    def update(self, holdings: Holdings) -> None:
+        """Bring `holdings` in line with the files. A bad or unfinished file keeps the rows that it had."""
+        self.is_waiting, self.being_written = False, []
+        if (files := self._files()) is None:
+            return
+        held = holdings.stamps()
+        self._noticed = {name: noticed for name, noticed in self._noticed.items() if name in files}
+        self._refused = {name: stamp for name, stamp in self._refused.items() if name in files}
+        changed = [
+            name for name, stat in files.items() if _stamp(stat) not in (held.get(name), self._refused.get(name))
+        ]
+        tables = {name: table for name in changed if (table := self._read(name, files[name]))}
+        gone = [name for name, stamp in held.items() if stamp and name not in files]
+        # The first file sets the layout that the others must have, so a stray one must not come first.
+        rows: Counter[frozenset[str]] = Counter()
+        for table in tables.values():
+            rows[frozenset(column_set(table))] += table.frame.height
+        for name in sorted(tables, key=lambda name: -rows[frozenset(column_set(tables[name]))]):
+            try:
+                holdings.put(name, tables[name], _stamp(files[name]))
+            except UserError as error:
+                self._refuse(name, files[name], error)
+        # Dropped last, so that the rows of a renamed file keep their ids.
+        layout = holdings.columns() if gone else None
+        for name in gone:
+            holdings.drop_source(name)
+        if gone and self._refused and holdings.columns() != layout:
+            # A file may have been refused only for differing from those that have gone.
+            self._refused.clear()
+            self.is_waiting = True
+
+    def _files(self) -> dict[str, os.stat_result] | None:
+        """The files to read, oldest first; None while the folder cannot be listed, as when a share is down."""
+        try:
+            self.path.stat()
+            listed = (file for file in source_files(self.path) if file.name not in self._ignored)
+            self._paths = {_printable(file.name): file for file in listed}
+            stats = {name: _stat(file) for name, file in self._paths.items()}
+        except OSError as error:
+            if not self._is_lost:
+                self._tell(f"Cannot read the folder {self.path}: {error.strerror}. Its rows are kept until it is back.")
+            self._is_lost = True
+            return None
+        self._is_lost = False
+        present = [(stat.st_mtime_ns, name, stat) for name, stat in stats.items() if stat]
+        return {name: stat for _, name, stat in sorted(present)}
+
+    def _read(self, name: str, stat: os.stat_result) -> Table | None:
+        file = self._paths[name]
+        stamp, since = self._noticed.get(name, ("", 0.0))
+        if stamp != _stamp(stat):
+            since = time.monotonic() - max(0.0, time.time() - stat.st_mtime)
+            self._noticed[name] = _stamp(stat), since
+        quiet = time.monotonic() - since
+        if is_open := is_open_for_writing(file, quiet):
+            self.being_written.append(file)
+            return None
+        patience = UNFINISHED_SECONDS if lacks_end(file, stat) else QUIET_SECONDS * (is_open is None)
+        if quiet < patience:
+            self.is_waiting = True
+            return None
+        try:
+            table = whole_table(load(file, _printable(str(file)), self._sheet))
+        except Exception as error:  # a reader that trips over one file must not stop the others
+            table, fault = None, error
+        if (after := _stat(file)) is None or _stamp(after) != _stamp(stat):
+            self.is_waiting = True
+            return None
+        del self._noticed[name]
+        if table is None:
+            self._refuse(name, stat, fault if isinstance(fault, UserError) else f"Cannot read {file}: {fault!r}.")
+        for note in table.notes if table else ():
+            self._tell(note)
+        return table
+
+    def _refuse(self, name: str, stat: os.stat_result, cause: object) -> None:
+        self._refused[name] = _stamp(stat)
+        self._tell(f"Skipped {self.path / name} until it changes. {cause}")
+
+
+def _stat(file: Path) -> os.stat_result | None:
+    try:
+        return file.stat()
+    except FileNotFoundError:
+        return None
+
+
+def _stamp(stat: os.stat_result) -> str:
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _printable(name: str) -> str:
+    """A file name need not be valid UTF-8, but an id must be."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,205 @@
+"""The object that takes rows and returns changes."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from er.errors import UserError
+from er.jobs.watch import rulings
+from er.jobs.watch.changes import CHANGE, ChangeLog, changes_between
+from er.jobs.watch.holdings import LOOSE, Arrival, Holdings
+from er.jobs.watch.neighbourhood import OTHER
+from er.jobs.watch.outputs import current_result, lock_beside
+from er.jobs.watch.state import State
+from er.jobs.watch.store import Store
+from er.progress import Progress
+from er.settings import load_settings
+from er.tables.frames import like
+from er.tables.read import Source, read_table
+from er.tables.write import check_output
+from er.workspace.folder import create_workspace, workspace_folder
+
+# Below this many rows, a neighbourhood would be most of the tables.
+FEW_ROWS = 2000
+
+
+class Watcher:
+    """Keeps the pairs of two changing tables. Each method that changes them returns the changes, numbered.
+
+    The state is stored in the workspace, under `name` or else under the path of `output`. With neither, it lasts as
+    long as this object. `output` and the log `changes` are kept current. Everything is matched afresh once the share
+    `relearn_after` of the rows has changed. `options` are those of `er.match`. Use it from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        output: str | Path | None = None,
+        changes: str | Path | None = None,
+        workspace: str | Path | None = None,
+        config: str | Path | None = None,
+        relearn_after: float = 0.1,
+        progress: bool = False,
+        tell: Callable[[str], None] = warnings.warn,
+        **options: Any,
+    ) -> None:
+        self.settings, self.workspace = load_settings(config, **options), workspace_folder(workspace)
+        self.output, self._log = Path(output) if output else None, ChangeLog(Path(changes)) if changes else None
+        self._relearn_after, self._progress, self.tell = relearn_after, Progress(progress), tell
+        self._loaded: State | None = None
+        self._is_written = False
+        self._check_files()
+        with ExitStack() as held:
+            for path in self.own_files:
+                lock_beside(path, held)
+            self.store = self._open_store(name or (output and os.path.realpath(output)), held)
+            self._mend_log()
+            self._held = held.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._held.close()
+
+    def add(self, left: Source | None = None, right: Source | None = None, *, source: str | None = None) -> Any:
+        """Add rows, or replace those with the same ids. Handing over the same rows again changes nothing.
+
+        With `source`, the rows are treated like a file of that name: they replace what it held, and need no ids.
+        """
+        given = {side: rows for side, rows in (("left", left), ("right", right)) if rows is not None}
+        with self.editing() as edit:
+            for side, rows in given.items():
+                frame = pl.DataFrame(rows, infer_schema_length=None) if isinstance(rows, list) else rows
+                sheet = getattr(self.settings, f"{side}_sheet") or self.settings.sheet
+                edit.sides[side].put(source or LOOSE, read_table(frame, sheet, f"The {side} table"))
+        return like(edit.changes, next(iter(given.values()), None))
+
+    def remove(
+        self, left: Iterable[object] = (), right: Iterable[object] = (), *, source: str | None = None
+    ) -> pl.DataFrame:
+        """Remove the rows with these ids, and those that only `source` holds."""
+        with self.editing() as edit:
+            for side, ids in (("left", left), ("right", right)):
+                edit.sides[side].drop_rows([ids] if isinstance(ids, str) else [str(each) for each in ids])
+                if source:
+                    edit.sides[side].drop_source(source)
+        return edit.changes
+
+    def refresh(self) -> pl.DataFrame:
+        """Obey the verdicts and the model that the workspace has gained. Every other change does this too."""
+        return self.add()
+
+    def settle(self) -> pl.DataFrame:
+        """Match everything afresh, so that the pairs and decisions are those of `er match`."""
+        with self.editing(afresh=True) as edit:
+            pass
+        return edit.changes
+
+    def result(self) -> pl.DataFrame:
+        """The table that `er match` gives, for the rows held now."""
+        if self._state.size and not self._state.is_usable:
+            self.refresh()
+        return current_result(self._state)
+
+    @property
+    def own_files(self) -> list[Path]:
+        return [path for path in (self.output, self._log and self._log.path) if path]
+
+    @property
+    def size(self) -> int:
+        """How many rows the two sides have together."""
+        return self._state.size
+
+    @property
+    def unlearned(self) -> int:
+        """How many rows have come or gone since everything was matched together."""
+        return self.store.fact("unlearned", 0)
+
+    @contextmanager
+    def editing(self, afresh: bool = False) -> Iterator["Edit"]:
+        """Change both sides at once. Afterwards all of it is stored and published, or after an error none."""
+        self._mend_log()
+        state, edit = self._state, Edit({side: Holdings(self.store, side, self.settings) for side in OTHER})
+        with self.store.transaction():
+            yield edit
+            # Memory runs ahead of the store from here, so after a failure it is loaded again.
+            self._loaded = None
+            arrivals = {side: held.arrival() for side, held in edit.sides.items()}
+            edit.rows = sum(arrival.size for arrival in arrivals.values())
+            if matched := self._match(state, arrivals, afresh):
+                edit.changes, self._is_written = self._numbered(*matched), False
+        self._loaded = state
+        if self._log:
+            self._log.append(edit.changes)
+        if self.output and not (self._is_written and self.output.exists()):
+            current_result(state, self.output)
+            self._is_written = True
+
+    def _match(self, state: State, arrivals: dict[str, Arrival], afresh: bool) -> tuple[pl.DataFrame, ...] | None:
+        changed = sum(arrival.size for arrival in arrivals.values())
+        if afresh or not state.is_usable or self.store.fact("model") != state.model().name:
+            return state.match_all(arrivals, self._progress)
+        if not changed and rulings.revision(self.workspace) == self.store.fact("revision"):
+            return None
+        unlearned = self.unlearned + changed
+        if state.size < FEW_ROWS or unlearned >= self._relearn_after * state.size or not state.can_extend(arrivals):
+            return state.match_all(arrivals, self._progress)
+        self.store.remember(unlearned=unlearned)
+        return state.match_near(arrivals)
+
+    def _numbered(self, old: pl.DataFrame, new: pl.DataFrame, last: int | None = None) -> pl.DataFrame:
+        last = self.store.fact("sequence", 0) if last is None else last
+        changes = changes_between(old, new, last)
+        self.store.remember(sequence=last + changes.height)
+        return changes
+
+    def _mend_log(self) -> None:
+        """Append whatever the log lacks to replay to the stored pairs: after a crash, or in a new file."""
+        if self._log is None or self._log.is_as_left():
+            return
+        last, stored = self._log.last_number(), self.store.fact("sequence", 0)
+        if last != stored:
+            with self.store.transaction():
+                missing = self._numbered(self._log.pairs(), self._state.pairs, last)
+            self._log.append(missing)
+
+    @property
+    def _state(self) -> State:
+        self._loaded = self._loaded or State(self.store, self.settings, self.workspace, self.tell)
+        return self._loaded
+
+    def _check_files(self) -> None:
+        if self._log and self._log.path.suffix.lower() != ".jsonl":
+            raise UserError(f"Cannot write the changes to {self._log.path}: its extension must be .jsonl.")
+        if len({os.path.realpath(path) for path in self.own_files}) < len(self.own_files):
+            raise UserError(f"The result and the changes cannot both go to {self.output}.")
+        for path in self.own_files:
+            check_output(path, ())
+
+    def _open_store(self, name: str | Path | None, held: ExitStack) -> Store:
+        path = None
+        if name:
+            create_workspace(self.workspace)
+            path = self.workspace / f"watch-{blake2b(os.fsencode(name), digest_size=8).hexdigest()}.sqlite"
+            lock_beside(path, held)
+        store = Store(path)
+        held.callback(store.db.close)
+        return store
+
+
+class Edit:
+    def __init__(self, sides: dict[str, Holdings]) -> None:
+        self.sides = sides
+        self.rows = 0  # how many came or went
+        self.changes = pl.DataFrame(schema=CHANGE)
