@@ -1,0 +1,82 @@
+"""Hand units to the workers, a few at a time, and keep each outcome on disk until the job ends.
+
+An outcome is filed under a hash of all that went into it. Changed rows or settings give another name, so a resumed job
+cannot mix in stale work.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from importlib.metadata import version
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+
+from er.jobs.batch.scoring import Outcome
+from er.jobs.batch.units import Unit
+from er.progress import Progress
+from er.tables.write import replacing
+
+FORMAT = 1
+
+
+class Task(Protocol):
+    def __call__(self, unit: Unit) -> Outcome: ...
+
+    def fingerprint(self) -> str:
+        """Text that differs whenever the outcome could."""
+
+
+class Workers(Protocol):
+    count: int
+
+    def run(self, task: Task, unit: Unit) -> Outcome:
+        """Wait for one outcome. Called from `count` threads at once."""
+
+
+class Runner:
+    def __init__(self, workers: Workers, folder: Path, progress: Progress) -> None:
+        self.workers, self.folder, self.progress = workers, folder, progress
+        folder.mkdir(exist_ok=True)
+        self.found = set(folder.glob("[!.]*.parquet"))
+        self.reused: list[Path] = []
+        self.units = 0
+
+    def map(self, task: Task, units: Iterable[Unit], label: str, total: int) -> Iterable[tuple[str, Outcome]]:
+        """Each unit's segment and outcome, in the order in which they finish."""
+        self.units += total
+        return self.progress.track(self._outcomes(task, units), label, total)
+
+    def _outcomes(self, task: Task, units: Iterable[Unit]) -> Iterator[tuple[str, Outcome]]:
+        stamp = repr((FORMAT, version("er-match"), pl.__version__, task.fingerprint()))
+        running: set[Future[tuple[str, Outcome]]] = set()
+        with ThreadPoolExecutor(self.workers.count) as threads:
+            for unit in units:
+                while len(running) >= self.workers.count:
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    yield from (future.result() for future in done)
+                running.add(threads.submit(self._outcome, task, unit, stamp))
+            yield from (future.result() for future in running)
+
+    def _outcome(self, task: Task, unit: Unit, stamp: str) -> tuple[str, Outcome]:
+        digest = hashlib.sha256(repr((stamp, unit.segment)).encode())
+        for frame in (frame for frame in (unit.left, unit.right, unit.pairs) if frame is not None):
+            digest.update(repr((frame.schema, frame.height)).encode() + frame.hash_rows().to_numpy().tobytes())
+        file = self.folder / f"{digest.hexdigest()[:32]}.parquet"
+        if file in self.found and (kept := _read(file)):
+            self.reused.append(file)
+            return unit.segment, kept
+        outcome = self.workers.run(task, unit)
+        with replacing(file) as draft:
+            outcome.frame.write_parquet(draft, metadata={"candidates": str(outcome.candidates)})
+        return unit.segment, outcome
+
+
+def _read(file: Path) -> Outcome | None:
+    """None for a damaged file, whose unit is simply done again."""
+    try:
+        with file.open("rb") as stream:
+            return Outcome(pl.read_parquet(stream), int(pl.read_parquet_metadata(file)["candidates"]))
+    except (pl.exceptions.PolarsError, OSError, KeyError):
+        return None

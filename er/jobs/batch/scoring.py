@@ -1,0 +1,101 @@
+"""Step 2 with a model: the pipeline of `er match`, run by a worker on one unit."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from er.fields.evidence import Habits
+from er.jobs.batch.reading import Readings
+from er.jobs.batch.sql import ID, OWN
+from er.jobs.batch.units import Unit
+from er.matching.candidates import Search
+from er.matching.decide import Findings, decide
+from er.matching.inputs import Inputs
+from er.matching.known import pairs_of
+from er.matching.model import ARRAYS, FORESTS, Model
+from er.matching.pipeline import investigate
+from er.progress import Progress
+from er.settings import Settings
+
+IDS = ["left_id", "right_id"]
+CHOSEN = pl.Schema({**dict.fromkeys(IDS, pl.String), "confidence": pl.Float64, "decision": pl.String, "sum": pl.Int64})
+
+
+class Outcome(NamedTuple):
+    frame: pl.DataFrame  # from a scorer, the columns of CHOSEN
+    candidates: int = 0
+
+
+@dataclass(frozen=True)
+class ModelScorer:
+    readings: Readings
+    settings: Settings
+    model: Model
+    habits: Habits | None  # None where each unit searches, and learns them as `er match` does
+
+    def __call__(self, unit: Unit) -> Outcome:
+        inputs = self.readings.inputs(unit)
+        search = unit_search(inputs, self.settings, self.habits)
+        if search is None:
+            return Outcome(CHOSEN.to_frame(), 0 if unit.pairs is None else unit.pairs.height)
+        if unit.pairs is None:
+            findings = _inside(investigate(search, self.settings), inputs, unit)
+        else:
+            pairs = pairs_of(inputs.with_rows(unit.pairs).sort("note", "record"))
+            found = search.completed(search.table(pairs, "Comparing"))
+            findings = Findings(found, pl.DataFrame(), search.rivalry, search.scales, search.habits, search.known)
+        chosen = inputs.with_ids(decide(findings, self.model, self.settings).pairs)
+        count = searched(search).height if unit.pairs is None else unit.pairs.height
+        return Outcome(chosen.select(CHOSEN.names()).cast(CHOSEN), count)
+
+    @property
+    def threshold(self) -> float:
+        return self.settings.threshold or self.model.threshold_for(self.settings.precision)
+
+    def fingerprint(self) -> str:
+        trees = hashlib.sha256()
+        for forest in (getattr(self.model, name) for name in FORESTS):
+            for part in ARRAYS:
+                trees.update(getattr(forest, part).tobytes())
+        habits = json.dumps(self.habits and asdict(self.habits), sort_keys=True, default=str)
+        return repr((self.readings, self.settings, self.threshold, trees.hexdigest(), habits))
+
+
+def unit_search(inputs: Inputs, settings: Settings, habits: Habits | None) -> Search | None:
+    """None for rows that have nothing to compare: one such segment must not stop a job."""
+    search = Search(inputs.records.side, inputs.notes.side, inputs.rivalry(settings.cardinality), Progress(), habits)
+    if not search.fields.comparers:
+        return None
+    if habits is None:
+        search.learn_habits()
+    return search
+
+
+def searched(search: Search) -> pl.DataFrame:
+    """`record` and `note` of the pairs that blocking found."""
+    return pl.concat(pl.DataFrame(pairs._asdict()).cast(pl.Int64) for pairs in search.searched).unique()
+
+
+def are_within(pairs: pl.DataFrame, unit: Unit) -> pl.Series:
+    """Which pairs of ids lie between the bounds that step 1 gave their left rows."""
+    passes = pl.repeat(True, pairs.height, eager=True)
+    for low in (name for name in unit.left.columns if name.startswith(f"{OWN}low")):
+        high, value = low.replace("low", "high"), low.replace("low", "value")
+        both = pairs.select(IDS)
+        for side, rows in (("left", unit.left.select(ID, low, high)), ("right", unit.right.select(ID, value))):
+            both = both.join(rows, left_on=f"{side}_id", right_on=ID, how="left", maintain_order="left")
+        passes &= both.select(pl.col(value).is_between(low, high).fill_null(False)).to_series()
+    return passes
+
+
+def _inside(findings: Findings, inputs: Inputs, unit: Unit) -> Findings:
+    """Without the pairs, and the groups with a pair, that fail the tolerances."""
+    candidates, sums = findings.candidates, findings.sums
+    if not sums.is_empty():
+        sums = sums.join(
+            sums.filter(~are_within(inputs.with_ids(sums), unit)), on="sum", how="anti", maintain_order="left"
+        )
+    return replace(findings, candidates=candidates.filter(are_within(inputs.with_ids(candidates), unit)), sums=sums)

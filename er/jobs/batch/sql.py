@@ -1,0 +1,163 @@
+"""Step 1 as SQL that DuckDB, PostgreSQL and Snowflake all accept: CTEs, joins, CAST and BETWEEN."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from er.errors import UserError
+from er.jobs.batch.job import SIDES, Job
+from er.tables.ids import find_column, find_id_column
+from er.tables.table import Table
+
+# Columns that the job adds to a row have names with this start.
+OWN = "_er_"
+ID, SEGMENT, UNIT = f"{OWN}id", f"{OWN}segment", f"{OWN}unit"
+PAIR_TYPES: dict[str, pl.DataType] = dict.fromkeys(("left_id", "right_id", "segment"), pl.String())
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+@dataclass
+class Relation:
+    """One input, as SQL sees it."""
+
+    name: str  # for messages
+    sql: str
+    columns: dict[str, pl.DataType]
+    quote: Callable[[str], str] = quote
+    id_column: str | None = None
+    read_as: dict[int, str] = field(default_factory=dict)  # per tolerance, the column that holds its text, read
+
+    def find(self, wanted: str) -> str:
+        return find_column(self._header, wanted)
+
+    def find_id(self, wanted: str | None) -> str | None:
+        return find_id_column(self._header, wanted)
+
+    def cell(self, name: str) -> str:
+        return f"t.{self.quote(name)}"
+
+    def text(self, name: str) -> str:
+        cell, dtype = self.cell(name), self.columns.get(name, pl.Int64())
+        if dtype.is_float() or dtype.is_decimal():
+            # pandas stores whole numbers as floats once one is missing. The ABS test leaves NaN null.
+            whole = f"WHEN {cell} = FLOOR({cell}) THEN CAST(CAST({cell} AS DECIMAL(38, 0)) AS VARCHAR)"
+            return f"CASE WHEN ABS({cell}) < 1e37 THEN CASE {whole} ELSE CAST({cell} AS VARCHAR) END END"
+        return f"CAST({cell} AS VARCHAR)"
+
+    @property
+    def _header(self) -> Table:
+        return Table(self.name, pl.DataFrame(schema=list(self.columns)))
+
+
+class Queries:
+    """The queries of one job. In them `l` and `r` are the rows that can join, with the job's own columns."""
+
+    def __init__(self, job: Job, left: Relation, right: Relation) -> None:
+        self.job, self.relations = job, {"left": left, "right": right}
+        self.keys = [f"{OWN}key{at}" for at in range(len(job.keys))]
+        self.joined = [*([SEGMENT] if job.segment else []), *self.keys]
+
+    def candidates(self) -> str:
+        within = [f'r."{OWN}value{at}" BETWEEN l."{OWN}low{at}" AND l."{OWN}high{at}"' for at in self._rules]
+        return (
+            f'{self._start()}\nSELECT l."{ID}" AS "left_id", r."{ID}" AS "right_id", l."{SEGMENT}" AS "segment"\n'
+            "FROM l JOIN r\n  ON " + "\n AND ".join(self._equal("l", "r") + within)
+        )
+
+    def candidate_counts(self) -> str:
+        return f'SELECT "segment", COUNT(*) FROM ({self.candidates()}) c GROUP BY "segment"'
+
+    def largest_key(self) -> str:
+        """The pairs that all keys make before tolerances; and the left rows, right rows and values of the largest."""
+        names = ", ".join(map(quote, self.joined))
+        counted = ", ".join(f"{side}n AS (SELECT {names}, COUNT(*) AS n FROM {side} GROUP BY {names})" for side in "lr")
+        values = ", ".join(f"ln.{quote(name)}" for name in self.joined)
+        return (
+            f"{self._start()}, {counted} SELECT SUM(ln.n * rn.n) OVER (), ln.n, rn.n, {values} "
+            f"FROM ln JOIN rn ON {' AND '.join(self._equal('ln', 'rn'))} ORDER BY ln.n * rn.n DESC, {values} LIMIT 1"
+        )
+
+    def row_counts(self, side: str) -> str:
+        """All rows, their distinct ids, and the rows that can join."""
+        relation, ids = self.relations[side], self._id(side)
+        usable = f"COUNT(CASE WHEN {self._usable(side)} THEN 1 END)"
+        if relation.columns.get(relation.id_column or "", pl.Int64()).is_integer():
+            ids = relation.cell(relation.id_column or ID)
+        return f"SELECT COUNT(*), COUNT(DISTINCT {ids}), {usable} FROM {relation.sql} t"
+
+    def faulty_id(self, side: str) -> str:
+        return (
+            f"SELECT v FROM (SELECT {self._id(side)} AS v FROM {self.relations[side].sql} t) i "
+            "GROUP BY v HAVING COUNT(*) > 1 OR v IS NULL ORDER BY v LIMIT 1"
+        )
+
+    def rows(self, side: str) -> tuple[str, dict[str, pl.DataType]]:
+        """A side's whole rows, but only those whose key the other side has too; and their types."""
+        mine, other = ("l", "r") if side == "left" else ("r", "l")
+        shared = f" WHERE EXISTS (SELECT 1 FROM {other} WHERE {' AND '.join(self._equal('l', 'r'))})"
+        types = {name: dtype for name, (_, dtype) in self._own(side).items()} | self.relations[side].columns
+        return f"{self._start(whole=side)} SELECT * FROM {mine}{shared if self.keys else ''}", types
+
+    @property
+    def _rules(self) -> range:
+        return range(len(self.job.within))
+
+    def _equal(self, one: str, other: str) -> list[str]:
+        return [f"{one}.{quote(name)} = {other}.{quote(name)}" for name in self.joined]
+
+    def _start(self, whole: str | None = None) -> str:
+        parts = []
+        for side, relation in self.relations.items():
+            columns = [f"{sql} AS {quote(name)}" for name, (sql, _) in self._own(side).items()]
+            columns += [f"{relation.cell(name)} AS {quote(name)}" for name in relation.columns if side == whole]
+            listed = ",\n    ".join(columns)
+            parts.append(
+                f"{side[0]} AS (\n  SELECT\n    {listed}\n  FROM {relation.sql} t\n  WHERE {self._usable(side)}\n)"
+            )
+        return "WITH " + ", ".join(parts)
+
+    def _id(self, side: str) -> str:
+        relation = self.relations[side]
+        text = relation.text(relation.id_column or ID)
+        return f"NULLIF(TRIM({text}), '')" if relation.columns.get(relation.id_column or "") == pl.String else text
+
+    def _usable(self, side: str) -> str:
+        """Null and blank keys never join."""
+        relation = self.relations[side]
+        names = [relation.find(getattr(link, side)) for link in filter(None, (self.job.segment, *self.job.keys))]
+        tests = [
+            f"TRIM({relation.text(name)}) <> ''"
+            if relation.columns[name] == pl.String
+            else f"{relation.cell(name)} IS NOT NULL"
+            for name in names
+        ]
+        return " AND ".join(tests) or "1 = 1"
+
+    def _own(self, side: str) -> dict[str, tuple[str, pl.DataType]]:
+        job, relation = self.job, self.relations[side]
+        segment = relation.text(relation.find(getattr(job.segment, side))) if job.segment else "CAST('' AS VARCHAR)"
+        own: dict[str, tuple[str, pl.DataType]] = {ID: (self._id(side), pl.String()), SEGMENT: (segment, pl.String())}
+        for name, link in zip(self.keys, job.keys, strict=True):
+            names = {each: self.relations[each].find(getattr(link, each)) for each in SIDES}
+            are_whole = all(self.relations[each].columns[names[each]].is_integer() for each in SIDES)
+            own[name] = (
+                (relation.cell(names[side]), pl.Int64()) if are_whole else (relation.text(names[side]), pl.String())
+            )
+        for at, rule in enumerate(job.within):
+            column = relation.find(getattr(rule.columns, side))
+            dtype = relation.columns[column]
+            if not (dtype == pl.String or (dtype.is_numeric() if rule.is_amount else dtype.is_temporal())):
+                wanted = 'numbers, but holds none. Dates need a unit, as in "7d"' if rule.is_amount else "dates"
+                raise UserError(f'{relation.name}: for within = "{rule}", the column "{column}" must hold {wanted}.')
+            value = rule.value(relation.cell(relation.read_as.get(at, column)), dtype)
+            parts = dict(zip(("low", "high"), rule.bounds(value), strict=True)) if side == "left" else {"value": value}
+            own |= {f"{OWN}{part}{at}": (sql, rule.dtype) for part, sql in parts.items()}
+        return own

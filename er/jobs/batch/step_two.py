@@ -1,0 +1,99 @@
+"""Step 2: learn how to read the rows, choose the scorer, and score every unit."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from er.extras import import_extra
+from er.jobs.batch.cluster import check_ray, ray_workers
+from er.jobs.batch.custom import CustomScorer, UserFunction
+from er.jobs.batch.job import Job
+from er.jobs.batch.reading import Readings, learn_readings
+from er.jobs.batch.runner import Runner, Workers
+from er.jobs.batch.scoring import CHOSEN, ModelScorer, Outcome
+from er.jobs.batch.sources import Tell
+from er.jobs.batch.sql import Queries
+from er.jobs.batch.stage import Stage
+from er.jobs.batch.tiles import Tiles
+from er.jobs.batch.units import KeyedUnits, Unit
+from er.jobs.batch.workers import local_workers
+from er.matching.model import shipped_model
+from er.matching.pipeline import start_search
+from er.progress import Progress
+
+if TYPE_CHECKING:
+    from er.jobs.batch.run import Options
+
+
+def check_step_two(job: Job, options: "Options") -> None:
+    """Find a wrong scorer or cluster before step 1 has taken its time."""
+    if job.scorer != "model":
+        _function(job).load()
+    if options.ray:
+        # Ray is only imported once its switches are set.
+        if find_spec("ray") is None:
+            import_extra("ray", "ray")
+        check_ray(options.ray)
+
+
+def score(
+    stage: Stage, queries: Queries, options: "Options", folder: Path, candidates: Counter[str], tell: Tell
+) -> dict[str, object]:
+    """Fill the stage's `result` and count each segment's `candidates`. Returns facts for the log."""
+    job, progress = queries.job, Progress(options.progress)
+    with progress.stage("Finding the candidates"):
+        units = Tiles(stage, job) if job.searches else KeyedUnits(stage, queries, job.unit_size)
+    if not units.listed:
+        stage.load("result", _rows([], candidates))
+        return {}
+    sample = units.sample()
+    is_whole = units.is_whole if isinstance(units, Tiles) else len(units.listed) == 1
+    readings = learn_readings(job, queries.relations, sample, is_whole)
+    scorer: ModelScorer | CustomScorer
+    if job.scorer == "model":
+        scorer = _model_scorer(job, options, readings, sample, progress)
+        facts = {"model": scorer.model.name, "threshold": scorer.threshold, "precision": job.settings.precision}
+    else:
+        scorer, facts = CustomScorer(readings, job.settings, _function(job)), {}
+    with _workers(job, options) as workers:
+        runner = Runner(workers, folder / "units", progress)
+        outcomes: Iterable[tuple[str, Outcome]]
+        if isinstance(units, Tiles):
+            outcomes = units.score(scorer, readings, runner)
+        else:
+            outcomes = runner.map(scorer, units, "Scoring", len(units.listed))
+        stage.load("result", _rows(outcomes, candidates))
+    if runner.reused:
+        tell(f"Resumed: {len(runner.reused):,} of {runner.units:,} units were kept from an earlier run.")
+    if stale := len(runner.found - set(runner.reused)):
+        tell(f"The inputs or settings changed since an earlier run, so {stale:,} of its units were not used.")
+    return facts | {"units": runner.units, "workers": workers.count}
+
+
+def _model_scorer(job: Job, options: "Options", readings: Readings, sample: Unit, progress: Progress) -> ModelScorer:
+    inputs = readings.inputs(sample)
+    # Also refuses tables with nothing to compare. Without keys, two samples hold too few partners to learn from.
+    habits = start_search(inputs, job.settings, progress).habits
+    return ModelScorer(readings, job.settings, shipped_model(), habits if job.keys else None)
+
+
+def _function(job: Job) -> UserFunction:
+    return UserFunction(job.scorer, (job.folder, Path.cwd()))
+
+
+def _workers(job: Job, options: "Options") -> AbstractContextManager[Workers]:
+    if options.ray is None:
+        return local_workers(options.workers)
+    return ray_workers(options.ray, options.workers, [] if job.scorer == "model" else _function(job).local_code())
+
+
+def _rows(outcomes: Iterable[tuple[str, Outcome]], candidates: Counter[str]) -> Iterator[pl.DataFrame]:
+    yield CHOSEN.to_frame().with_columns(segment=pl.lit(""))
+    for segment, outcome in outcomes:
+        candidates[segment] += outcome.candidates
+        yield outcome.frame.with_columns(segment=pl.lit(segment))

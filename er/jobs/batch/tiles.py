@@ -1,0 +1,149 @@
+"""Without keys: cut a segment that is too large for one worker into tiles of notes and records.
+
+Round 1 gives each run of notes, by date, the records of those days and of a margin on both sides. Round 2 takes the
+rows that round 1 did not match for sure, and shows each of them every other, so no edge can hide a pair.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from er.fields.date.compare import with_years
+from er.fields.readings import likeliest
+from er.jobs.batch.job import SIDES, Job
+from er.jobs.batch.reading import Reading, Readings
+from er.jobs.batch.runner import Runner, Task
+from er.jobs.batch.scoring import CHOSEN, IDS, ModelScorer, Outcome
+from er.jobs.batch.settle import settle
+from er.jobs.batch.sql import ID, SEGMENT
+from er.jobs.batch.stage import Stage
+from er.jobs.batch.units import SAMPLE_ROWS, Unit
+from er.tables.columns import Kind, Schema
+
+LEAST_MARGIN_DAYS = 7
+MARGIN_SHARE = 0.1  # of a tile's days, where that is more
+OVERFILL = 1.5  # a tile's records are only cut again past this many blocks
+Tile = dict[str, pl.Series]  # each side's ids
+
+
+@dataclass(frozen=True)
+class DayReader:
+    """The task that finds each row's likeliest day."""
+
+    reading: Reading
+
+    def __call__(self, unit: Unit) -> Outcome:
+        schema = self.reading.schema
+        dated = Schema(tuple(schema.of(Kind.date) or schema.of(Kind.text)))
+        read = replace(self.reading, schema=dated).input(getattr(unit, self.reading.label))
+        days = likeliest(read.side.dates, 1)
+        return Outcome(days.select("day", "has_year", id=read.ids.gather(read.place).gather(days["row"])))
+
+    def fingerprint(self) -> str:
+        return repr(self)
+
+
+class Tiles:
+    def __init__(self, stage: Stage, job: Job) -> None:
+        self.stage, self.job, self.block = stage, job, max(job.unit_size // 2, 1)
+        for side in SIDES:
+            stage.fetch(f'CREATE TABLE {side}_units AS SELECT * FROM {side}_rows ORDER BY "{SEGMENT}", "{ID}"')
+        left, right = (f'(SELECT "{SEGMENT}" AS s, COUNT(*) AS n FROM {side}_units GROUP BY 1)' for side in SIDES)
+        self.listed = stage.fetch(f"SELECT s, greatest(l.n, r.n) FROM {left} l JOIN {right} r USING (s) ORDER BY s")
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.listed) == 1 and self.listed[0][1] <= self.block * OVERFILL
+
+    def sample(self) -> Unit:
+        chosen = f'ORDER BY md5_number("{ID}") LIMIT {SAMPLE_ROWS}'
+        return Unit("", *(self.stage.frame(f'FROM (FROM {side}_units {chosen}) ORDER BY "{ID}"') for side in SIDES))
+
+    def score(self, scorer: Task, readings: Readings, runner: Runner) -> Iterator[tuple[str, Outcome]]:
+        small = [segment for segment, rows in self.listed if rows <= self.block * OVERFILL]
+        yield from runner.map(scorer, (self._unit(segment, {}) for segment in small), "Matching", len(small))
+        for segment in (segment for segment, rows in self.listed if rows > self.block * OVERFILL):
+            yield segment, self._in_rounds(segment, scorer, readings, runner)
+
+    def _in_rounds(self, segment: str, scorer: Task, readings: Readings, runner: Runner) -> Outcome:
+        shared = {"many-to-one": "right", "one-to-many": "left"}.get(self.job.settings.cardinality)
+        exclusive = [f"{side}_id" for side in SIDES if side != shared]
+        threshold = scorer.threshold if isinstance(scorer, ModelScorer) else None
+
+        def play(tiles: list[Tile], label: str) -> Outcome:
+            units = (self._unit(segment, tile) for tile in tiles)
+            outcomes = [outcome for _, outcome in runner.map(scorer, units, label, len(tiles))]
+            claims = [outcome.frame for outcome in outcomes]
+            return Outcome(settle(claims, exclusive, threshold), sum(outcome.candidates for outcome in outcomes))
+
+        query = f'SELECT "{ID}" FROM {{}}_units WHERE "{SEGMENT}" = ? ORDER BY 1'
+        ids = {side: self.stage.frame(query.format(side), [segment]).to_series() for side in SIDES}
+        days = self._days(segment, ids, readings, runner)
+        first = play(list(self._by_date(days, readings)), "Matching by date")
+        sure = first.frame.filter(decision="match")
+        for side in set(SIDES) - {shared}:
+            ids[side] = ids[side].filter(~ids[side].is_in(sure[f"{side}_id"].implode()))
+        # Shuffled, so that each tile is like the others and learns the same habits.
+        blocks = (self._blocks(ids[side].gather(ids[side].hash(0).arg_sort())) for side in SIDES)
+        second = play([dict(zip(SIDES, tile, strict=True)) for tile in product(*blocks)], "Matching the rest")
+        # Round 1 saw rivals that round 2 no longer sees, so its doubts stand.
+        rest = second.frame.join(first.frame, on=IDS, how="left", suffix="_first", maintain_order="left").with_columns(
+            confidence=pl.min_horizontal("confidence", "confidence_first"),
+            decision=pl.coalesce("decision_first", "decision"),
+        )
+        return Outcome(pl.concat([sure, rest.select(CHOSEN.names())]), first.candidates + second.candidates)
+
+    def _days(self, segment: str, ids: Tile, readings: Readings, runner: Runner) -> dict[str, pl.DataFrame]:
+        """Each side's `id` and `day`, in the order of the days, for the rows that have one."""
+        days = {}
+        for side, other in (SIDES, SIDES[::-1]):
+            reading: Reading = getattr(readings, side)
+            if not reading.schema.of(Kind.date, Kind.text):
+                return {}
+            parts = [{side: part, other: ids[other].clear()} for part in self._blocks(ids[side])]
+            units = (self._unit(segment, part) for part in parts)
+            read = runner.map(DayReader(reading), units, "Reading dates", len(parts))
+            days[side] = pl.concat(outcome.frame for _, outcome in read)
+        known = pl.concat(days.values()).filter("has_year").sort("day")
+        # A date without a year can only be placed in books that cover no more than one.
+        if known.height and np.ptp(known["day"].to_numpy()) <= 366:
+            days = {side: with_years(read, known).unique("id", keep="none") for side, read in days.items()}
+        elif known.height:
+            days = {side: read.filter("has_year") for side, read in days.items()}
+        return {side: read.sort("day", "id") for side, read in days.items()}
+
+    def _by_date(self, days: dict[str, pl.DataFrame], readings: Readings) -> Iterator[Tile]:
+        if not days:
+            return
+        notes, records = days[readings.notes], days[readings.records]
+        for start, size in self._cuts(notes.height):
+            run = notes.slice(start, size)
+            low, high = run["day"][0], run["day"][-1]
+            usual = run["day"][run.height * 3 // 4] - run["day"][run.height // 4]
+            margin = max(LEAST_MARGIN_DAYS, 2 * MARGIN_SHARE * usual)
+            near = records.filter(pl.col("day").is_between(low - margin, high + margin))["id"]
+            for part in self._blocks(near):
+                yield {readings.notes: run["id"], readings.records: part}
+
+    def _cuts(self, rows: int) -> list[tuple[int, int]]:
+        count = 1 if rows <= self.block * OVERFILL else -(-rows // self.block)
+        size = max(-(-rows // count), 1)
+        return [(start, size) for start in range(0, rows, size)]
+
+    def _blocks(self, ids: pl.Series) -> Iterable[pl.Series]:
+        return [ids.slice(start, size) for start, size in self._cuts(len(ids))]
+
+    def _unit(self, segment: str, tile: Tile) -> Unit:
+        rows = []
+        for side in SIDES:
+            chosen = ""
+            if side in tile:
+                self.stage.load("wanted", [tile[side].to_frame()])
+                chosen = f'AND "{ID}" IN (FROM wanted)'
+            rows.append(
+                self.stage.frame(f'FROM {side}_units WHERE "{SEGMENT}" = ? {chosen} ORDER BY "{ID}"', [segment])
+            )
+        return Unit(segment, *rows)
