@@ -9,7 +9,7 @@ from er.errors import UserError
 from er.fields.amount.cells import read_amounts
 from er.fields.date.cells import read_dates
 from er.joining.steps import Step, Tolerance
-from er.joining.text import exact_form, normalise, rewritten
+from er.joining.text import normalise, rewritten
 from er.tables.frames import as_text
 from er.tables.ids import find_column
 from er.tables.missing import blank_missing
@@ -31,10 +31,14 @@ class Keys:
     def __len__(self) -> int:
         return self.texts.height
 
-    def of_column(self, at: int) -> "Keys":
-        """The distinct values of one compared column, with no limits. Their `rows` are these keys."""
-        written, texts = (frame.select(pl.nth(at)) for frame in (self.written, self.texts))
-        return _distinct(written, texts, pl.lit(""), {}, [self.names[at]], [])
+    def wordings(self, *columns: int) -> "Keys":
+        """The distinct texts of some compared columns, whatever their limits. Their `rows` are these keys."""
+        written, texts = (frame.select(pl.nth(columns)) for frame in (self.written, self.texts))
+        return _distinct(written, texts, pl.lit(""), {}, [self.names[at] for at in columns], [])
+
+    def of_rows(self, rows: pl.Series) -> pl.Series:
+        """Each row's key; null for a row that has none."""
+        return rows.replace_strict(self.rows["row"], self.rows["key"], default=None, return_dtype=pl.Int64)
 
 
 def read_keys(table: Table, side: str, step: Step) -> Keys:
@@ -45,7 +49,7 @@ def read_keys(table: Table, side: str, step: Step) -> Keys:
 
     compared = [cells(link) for link in step.on]
     written = blank_missing(pl.DataFrame({str(at): column for at, column in enumerate(compared)}))
-    form = exact_form if step.method == "auto" else normalise
+    form = normalise.keeping_numbers if step.method == "auto" else normalise
     texts = pl.DataFrame([rewritten(column, form) for column in written])
     notes: list[str] = []
     limits = {

@@ -50,11 +50,12 @@ class Limits:
             allowed &= (low[left] <= value[right]) & (value[right] <= high[left])
         return allowed
 
-    def narrowed(self, left: np.ndarray, right: np.ndarray) -> "Limits":
-        """These limits, for pairs that must also agree in one more whole number."""
-        both = np.concatenate([(self.left_block << 32) + left, (self.right_block << 32) + right])
+    def narrowed(self, lefts: np.ndarray, wanted: np.ndarray, labels: np.ndarray) -> "Limits":
+        """Limits for a list of left keys, each of which takes only the right keys that have its `wanted` label."""
+        both = np.concatenate([(self.left_block[lefts] << 32) + wanted, (self.right_block << 32) + labels])
         narrowed = copy(self)
-        narrowed.left_block, narrowed.right_block = np.split(np.unique(both, return_inverse=True)[1], [len(left)])
+        narrowed.left_block, narrowed.right_block = np.split(np.unique(both, return_inverse=True)[1], [len(lefts)])
+        narrowed.spans = [Span(low[lefts], high[lefts], value) for low, high, value in self.spans]
         return narrowed
 
     def windows(self, *further: Span) -> Windows:

@@ -76,6 +76,20 @@ class Meaning:
         return []
 
 
+class Indifferent:
+    """Every pair scores 1."""
+
+    def of_pairs(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.ones(len(left))
+
+    def of_tile(self, left: np.ndarray, right: np.ndarray, least: float) -> np.ndarray:
+        # A tile only screens, and here the first keys win: telling them apart spares settling every tie.
+        return np.tile(1 + np.argsort(np.argsort(-right)).astype(np.float32), (len(left), 1))
+
+    def spans(self, least: float) -> list[Span]:
+        return []
+
+
 class Average:
     """The weighted mean over columns. An empty value scores 0, and a pair with nothing to compare scores -1."""
 

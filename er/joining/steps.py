@@ -79,7 +79,11 @@ def load_steps(count: int, config: str | Path | None, given: Mapping[str, Any]) 
         raise UserError(f"{config}: write each step under a heading [[step]].")
     if len(own) != count:
         raise UserError(f"{config} needs one [[step]] for each right table: it has {len(own)}, not {count}.")
-    stated = {name: value for name, value in given.items() if value not in (None, [], ())}
+    stated = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in given.items()
+        if value not in (None, [], ())
+    }
     return [_step(common | each | stated) for each in own]
 
 

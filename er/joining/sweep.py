@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from er.joining.limits import Limits, Windows
-from er.joining.measures import Measure
+from er.joining.measures import Indifferent, Measure
 from er.progress import Progress
 
-SCORED = {"left": pl.Int64, "right": pl.Int64, "score": pl.Float64}
+SCORED = pl.Schema({"left": pl.Int64, "right": pl.Int64, "score": pl.Float64})
 DECIMALS = 9  # scores that are equal on paper must tie
 SLACK = 1e-4  # for tiles, which only screen and are in single precision
 TILE_CELLS = 16_000_000
@@ -45,6 +45,11 @@ def best_partners(
         row, column = _contenders(scores, least, count)
         found.append(settle(left[row], right[column]))
     return best_of(pl.concat(found), count)
+
+
+def first_partners(limits: Limits, count: int) -> pl.DataFrame:
+    """`left` and `right`: the first `count` partners that the limits allow each left key."""
+    return best_partners(Indifferent(), limits, np.arange(len(limits.left_block)), 1, count, Progress()).drop("score")
 
 
 def best_of(scored: pl.DataFrame, count: int) -> pl.DataFrame:

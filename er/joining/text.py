@@ -27,13 +27,12 @@ class Normaliser(dict[int, str]):
     def __call__(self, text: str | None) -> str:
         return " ".join(unicodedata.normalize("NFC", text or "").lower().translate(self).split())
 
+    def keeping_numbers(self, text: str | None) -> str:
+        """The same, except for a text that is one number: -1.50 is not 150."""
+        return text if text and _NUMBER.fullmatch(text) else self(text)
+
 
 normalise = Normaliser()
-
-
-def exact_form(text: str) -> str:
-    """Equal only for texts that say the same: -1.50 is not 150."""
-    return text if _NUMBER.fullmatch(text) else normalise(text)
 
 
 def rewritten(cells: pl.Series, form: Callable[[str], str]) -> pl.Series:

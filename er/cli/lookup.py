@@ -1,0 +1,43 @@
+"""`er lookup`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from er.cli import options
+from er.cli.output import emit
+
+
+def command(
+    index: Annotated[Path, typer.Argument(help="A folder that er index has built.", show_default=False)],
+    queries: options.Left,
+    output: options.Output = None,
+    on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A=B", help="Compare query column A with indexed column B. Default: equal names."),
+    ] = None,
+    top: Annotated[int, typer.Option(help="The most rows for one query.")] = 1,
+    threshold: Annotated[float | None, typer.Option(help="The lowest similarity to list. Default: 0.5.")] = None,
+    delimiters: Annotated[
+        str | None, typer.Option(help="The characters that part words, besides spaces. Default: ,;:/\\|-_&+()")
+    ] = None,
+    left_id: options.LeftId = None,
+    sheet: options.Sheet = None,
+    encoder: Annotated[str | None, typer.Option(help="The encoder that the index must have been built with.")] = None,
+    allow_stale: Annotated[
+        bool, typer.Option("--allow-stale", help="Search even if the reference has changed.")
+    ] = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Look rows up in a stored index: exact matches first, then fuzzy ones."""
+    from er.commands.lookup import lookup
+
+    stated = {"threshold": threshold, "delimiters": delimiters}
+    given: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
+    result = lookup(
+        index, queries, output=output, on=on, top=top, left_id=left_id, sheet=sheet, encoder=encoder,
+        allow_stale=allow_stale, progress=not quiet, **given,
+    )  # fmt: skip
+    if output is None:
+        emit(result, None)

@@ -1,0 +1,74 @@
+"""How close an entry is to a query, and how likely that makes it the one that was meant."""
+
+import math
+import re
+from collections.abc import Sequence
+from operator import mul
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
+
+LONGEST = 500  # characters of a cell that are compared
+_NOT_DIGITS = re.compile(r"\D+")
+
+# Log odds against "none of these", for each of `Closeness.evidence`. From `benchmarks/join.py calibrate`.
+WEIGHTS = (-9.77, 8.0, 4.75, -2.13, -0.58, 1.95, -1.03, 1.76, -0.03, -2.44)
+
+
+class Wording(NamedTuple):
+    """One normalised cell, in the forms that are compared."""
+
+    text: str
+    run_together: str
+    sorted_words: str
+    digits: str
+
+    @classmethod
+    def of(cls, text: str) -> "Wording":
+        words = (head := text[:LONGEST]).split()
+        return cls(text, "".join(words), "".join(sorted(words)), _NOT_DIGITS.sub("", head))
+
+
+class Closeness(NamedTuple):
+    similarities: list[float]  # for each column
+    evidence: tuple[float, ...]
+    has_other_digits: bool
+
+    @property
+    def odds(self) -> float:
+        return math.exp(sum(map(mul, WEIGHTS, self.evidence)))
+
+
+def closeness(query: Sequence[Wording], entry: Sequence[Wording], entries: int) -> Closeness:
+    """A column's similarity is the mean of its edit ratio, in the better word order, and its token-set ratio."""
+    similarities = []
+    spelling = tokens = 0.0
+    edits = letters = other_digits = other_words = 0
+    for mine, theirs in zip(query, entry, strict=True):
+        if not theirs.text:
+            similarities.append(0.0)
+            continue
+        apart = min(
+            OSA.distance(mine.run_together, theirs.run_together), OSA.distance(mine.sorted_words, theirs.sorted_words)
+        )
+        length = max(len(mine.run_together), len(theirs.run_together))
+        by_edits, by_tokens = 1 - apart / length, fuzz.token_set_ratio(mine.text[:LONGEST], theirs.text[:LONGEST]) / 100
+        similarities.append((by_edits + by_tokens) / 2)
+        spelling, tokens, edits, letters = spelling + by_edits, tokens + by_tokens, edits + apart, letters + length
+        other_digits += bool(mine.digits and theirs.digits and mine.digits != theirs.digits)
+        other_words += by_tokens < 1
+    count = len(similarities)
+    evidence = (
+        1.0,
+        spelling / count,
+        tokens / count,
+        min(similarities),
+        math.log1p(edits / count),
+        float(edits <= count),
+        other_digits / count,
+        math.log1p(min(letters, 60)),
+        math.log(entries),
+        other_words / count,
+    )
+    return Closeness(similarities, evidence, other_digits > 0)

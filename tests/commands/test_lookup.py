@@ -1,0 +1,213 @@
+import io
+import json
+import random
+import shutil
+
+import polars as pl
+import pytest
+from filelock import FileLock
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import er
+from er.cli import build_app
+from er.joining.contents import Contents
+from er.joining.index import Index
+from er.joining.postings import Postings
+from er.settings import DEFAULT_ENCODER
+
+REFERENCE = """id,name,city
+a,Kestrel Bakery,Whitby
+b,Kestrel Bakers,Leeds
+c,Zenith Roofing,York
+d,Marlow Tiles,Bath
+e,Marlow Tiles,Bath
+f,Harbour Storage Unit 100231,Hull
+"""
+
+
+@pytest.fixture
+def reference(tmp_path):
+    (tmp_path / "reference.csv").write_text(REFERENCE)
+    return tmp_path / "reference.csv"
+
+
+@pytest.fixture
+def folder(reference):
+    er.index(reference, reference.parent / "index")
+    return reference.parent / "index"
+
+
+def verdicts(folder, query, **options):
+    return [(hit.id, hit.decision) for hit in Index(folder).find(query, **options)]
+
+
+def test_the_commands_write_ranked_rows(reference, tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+
+    (tmp_path / "q.csv").write_text("id,Name,city\n1,KESTREL BAKERY,whitby\n2,Zenith Roofng,York\n3,Xxqq,Ppff\n4,,\n")
+    assert "6 added" in run("index", reference, "-o", tmp_path / "index").stderr
+    done = run("lookup", tmp_path / "index", tmp_path / "q.csv", "--top", 2, "--threshold", 0.4)
+    found = pl.read_csv(io.StringIO(done.stdout))
+    assert found.columns[:8] == [
+        "left_id",
+        "right_id",
+        "rank",
+        "similarity",
+        "similarity_name",
+        "similarity_city",
+        "confidence",
+        "decision",
+    ]
+    assert found.select("left_id", "right_id", "rank", "decision").rows() == [
+        (1, "a", 1, "match"),
+        (1, "b", 2, "unmatched"),
+        (2, "c", 1, "match"),
+        (3, None, None, "unmatched"),
+        (4, None, None, "unmatched"),
+    ]
+    assert found["similarity"][0] == found["similarity_city"][2] == 1 > found["similarity_name"][2]
+    assert found["right_name"][2] == "Zenith Roofing"
+    assert "2 matched, 0 to review, 2 unmatched" in done.stderr
+
+
+def test_doubt_goes_to_review(folder):
+    assert verdicts(folder, "Marlow Tiles", top=2) == [("d", "review"), ("e", "review")]
+    assert verdicts(folder, "Kestrel Baker")[0][1] == "review"
+    assert verdicts(folder, "Harbour Storage Unit 100232") == [("f", "review")]
+    assert verdicts(folder, "Zenith Roofng", threshold=0.99) == []
+
+
+def test_an_exact_match_comes_before_the_same_words_reordered(tmp_path):
+    er.index(pl.DataFrame({"name": ["James Scott", "Scott James"]}), tmp_path)
+    assert verdicts(tmp_path, "scott, james", top=2) == [("2", "match"), ("1", "unmatched")]
+
+
+def test_delimiters_part_words(folder):
+    index = Index(folder)
+    assert index.find("Tiles~Marlow", delimiters="~")[0].similarity == 1
+    assert index.find("Tiles~Marlow", threshold=0)[0].similarity < 0.8
+
+
+def test_query_columns_are_paired_by_name_or_as_told(folder):
+    queries = pl.DataFrame({"firm": ["Zenith Roofing"]}).to_pandas()
+    assert er.lookup(Index(folder), queries, on="firm=name")["right_id"].tolist() == ["c"]
+    with pytest.raises(er.UserError, match="none of the indexed columns"):
+        er.lookup(folder, queries)
+    with pytest.raises(er.UserError, match='Did you mean "name"'):
+        er.lookup(folder, queries, on="firm=nam")
+
+
+def test_one_typo_is_found_among_many(tmp_path):
+    dice = random.Random(0)
+    words = ["".join(dice.choices("aeioulmnrstbdk", k=dice.randint(4, 8))) for _ in range(400)]
+    names = list(dict.fromkeys(" ".join(dice.sample(words, 3)) for _ in range(20_000)))
+    er.index(pl.DataFrame({"name": names}), tmp_path)
+    index = Index(tmp_path)
+    for row, name in enumerate(names[:300]):
+        at = dice.randrange(len(name))
+        assert index.find(name[:at] + "x" + name[at + 1 :])[0].row == row
+
+
+def test_an_update_files_only_the_rows_that_differ(reference, folder, monkeypatch):
+    filed, add = [], Postings.add
+    monkeypatch.setattr(Postings, "add", lambda self, texts, slots: (filed.append(texts), add(self, texts, slots)))
+    files = sorted(folder.iterdir())
+    assert er.index(reference, folder).row(0) == (1, 0, 0, 0, 6)
+    assert sorted(folder.iterdir()) == files
+    reference.write_text(REFERENCE.replace("c,Zenith Roofing", "g,Quill Books").replace("Leeds", "Derby"))
+    assert er.index(reference, folder).row(0, named=True) == {
+        "version": 2,
+        "added": 1,
+        "changed": 1,
+        "removed": 1,
+        "unchanged": 4,
+    }
+    assert filed[0] == ["Kestrel Bakers Derby", "Quill Books York"]
+    assert verdicts(folder, "Zenith Roofing") == []
+    assert verdicts(folder, "Quill Boooks")[0][0] == "g"
+    assert len(list(folder.iterdir())) == len(files)
+
+
+@settings(max_examples=8, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["alder", "birch", "Birch", "cedar", "damson", None]), min_size=1),
+        min_size=2,
+        max_size=3,
+    )
+)
+def test_after_any_updates_the_index_holds_the_last_table(tmp_path_factory, tables):
+    folder = tmp_path_factory.mktemp("index")
+    for names in tables:
+        er.index(pl.DataFrame({"name": names}, {"name": pl.String}), folder)
+    index = Index(folder)
+    for tree in ("alder", "birch", "cedar", "damson"):
+        expected = [row for row, name in enumerate(tables[-1]) if (name or "").lower() == tree]
+        assert [hit.row for hit in index.find(tree + "s", top=99, threshold=0.8)] == expected
+
+
+def test_a_stale_index_is_refused_even_after_a_move(reference, folder, tmp_path_factory):
+    moved = shutil.copytree(reference.parent, tmp_path_factory.mktemp("moved") / "copy")
+    (moved / reference.name).write_text(REFERENCE.replace("York", "Yolk"))
+    with pytest.raises(er.UserError, match="is stale"):
+        Index(moved / "index")
+    assert "stale" in Index(moved / "index", allow_stale=True).notes[0]
+    assert Index(folder).notes == []
+    reference.unlink()
+    assert "is gone" in Index(folder).notes[0]
+
+
+def test_an_encoder_adds_meaning_and_another_one_is_noticed(tmp_path):
+    reference = pl.DataFrame({"job": ["lawyer", "physics", "baker"]})
+    er.index(reference, tmp_path, encoder=DEFAULT_ENCODER)
+    assert verdicts(tmp_path, "attorney")[0][0] == "1"
+    er.index(reference[1:], tmp_path)
+    assert verdicts(tmp_path, "attorney") == []
+    with pytest.raises(er.UserError, match="another encoder"):
+        Index(tmp_path, encoder="none")
+    manifest = json.loads((tmp_path / "index.json").read_text())
+    (tmp_path / "index.json").write_text(json.dumps(manifest | {"encoder_mark": [0.5] * 8}))
+    with pytest.raises(er.UserError, match="another encoder"):
+        Index(tmp_path)
+    assert er.index(reference[1:], tmp_path)["added"].item() == 2
+
+
+def test_a_failed_update_leaves_the_old_index(folder, monkeypatch):
+    def fail_midway(self):
+        yield "rows.parquet", memoryview(b"half")
+        raise OSError(28, "No space left on device")
+
+    files = sorted(folder.iterdir())
+    monkeypatch.setattr(Contents, "parts", fail_midway)
+    with pytest.raises(er.UserError, match="No space"):
+        er.index(pl.DataFrame({"name": ["New"], "city": ["Ely"]}), folder)
+    assert sorted(folder.iterdir()) == files
+    assert verdicts(folder, "Zenith Roofing") == [("c", "match")]
+
+
+def test_damage_and_newer_formats_are_refused(reference, folder):
+    next(folder.glob("view-0*")).write_bytes(b"cut short")
+    with pytest.raises(er.UserError, match="damaged"):
+        Index(folder)
+    (folder / "index.json").write_text('{"format": 99}')
+    with pytest.raises(er.UserError, match="format 99"):
+        Index(folder)
+    er.index(reference, folder, rebuild=True)
+    assert verdicts(folder, "Zenith Roofing") == [("c", "match")]
+
+
+def test_nothing_of_the_users_is_overwritten(reference, folder, tmp_path):
+    with pytest.raises(er.UserError, match="holds other files"):
+        er.index(reference, tmp_path, rebuild=True)
+    with pytest.raises(er.UserError, match="also an input"):
+        er.lookup(folder, pl.DataFrame({"name": ["x"]}), output=reference)
+    with FileLock(folder / ".lock"), pytest.raises(er.UserError, match="Another er index"):
+        er.index(reference, folder)
+    with pytest.raises(er.UserError, match="holds no index"):
+        Index(tmp_path)
+    with pytest.raises(er.UserError, match="no column"):
+        er.index(reference, tmp_path / "new", columns="nmae")
+    assert not (tmp_path / "new").exists()
