@@ -14,7 +14,8 @@ from er.matching.decide import Decided
 from er.matching.inputs import Input, Inputs
 from er.tables.totals import DECISIONS, totals
 
-BINS = 20
+# Narrower towards certainty, where most pairs and every useful threshold lie.
+EDGES = (0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1)
 THRESHOLDS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
 
 
@@ -40,6 +41,10 @@ class Bar(NamedTuple):
     start: float
     match: int
     review: int
+
+    @property
+    def total(self) -> int:
+        return self.match + self.review
 
 
 class TradeOff(NamedTuple):
@@ -91,10 +96,10 @@ def money_text(amount: Decimal | float, currency: str | None) -> str:
 
 def _histogram(pairs: pl.DataFrame) -> list[Bar]:
     counts = [
-        np.histogram(pairs.filter(decision=decision)["confidence"].to_numpy(), BINS, (0, 1))[0].tolist()
+        np.histogram(pairs.filter(decision=decision)["confidence"].to_numpy(), EDGES)[0].tolist()
         for decision in DECISIONS[:2]
     ]
-    return [Bar(at / BINS, *both) for at, both in enumerate(zip(*counts, strict=True))]
+    return [Bar(*each) for each in zip(EDGES[:-1], *counts, strict=True)]
 
 
 def _trade_off(pairs: pl.DataFrame, threshold: float) -> TradeOff:

@@ -1,0 +1,155 @@
+"""What the page shows of one row and its candidates. Rows are numbered as in the pipeline."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from er.fields.evidence import Level
+from er.matching.explain import reasons
+from er.matching.inputs import Input, Inputs
+from er.matching.known import PAIR, pairs_of
+from er.review.highlight import Marks, Piece, find_links, mark_pair, pieces
+from er.review.mentions import read_mentions, shown_cells
+from er.review.overview import title
+from er.review.queue import SPOT_CHECK
+from er.review.session import Standing
+
+Role = Literal["record", "note"]
+OTHER: dict[Role, Role] = {"record": "note", "note": "record"}
+MOST_CANDIDATES = 4
+LEAST_CONFIDENCE = 0.002
+_PART_OF_SUM = Level("part", 0, "")
+
+
+@dataclass(frozen=True)
+class Row:
+    role: Role
+    number: int
+    side: str
+    table: str
+    id: str
+    amount: float | None
+    cells: dict[str, list[Piece]]
+    partners: list[tuple[str, str]]  # id, and "confirmed", "match" or "review"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    row: Row
+    subject: dict[str, list[Piece]]  # the cells of the row in question, marked against this candidate
+    confidence: float | None  # None for a pair that the model never saw
+    support: str
+    doubt: str
+    is_proposed: bool
+    verdict: dict | None
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: str  # as in the queue; empty for a row opened by hand
+    subject: Row
+    candidates: list[Candidate]
+    other_table: str
+    only_checks_left: bool
+
+
+def table_of(inputs: Inputs, role: Role) -> Input:
+    return inputs.records if role == "record" else inputs.notes
+
+
+def next_question(standing: Standing) -> Question | None:
+    if standing.queue.is_empty():
+        return None
+    first = standing.queue.row(0, named=True)
+    pairs = standing.queue.head(1) if first["sum"] is None else standing.decided.pairs.filter(sum=first["sum"])
+    role: Role = "note" if pairs["note"].n_unique() == 1 else "record"
+    proposed = pairs.filter(**{role: first[role]})[OTHER[role]].to_list()
+    return question(standing, role, first[role], proposed, first["kind"])
+
+
+def question(standing: Standing, role: Role, row: int, proposed: list[int] | None = None, kind: str = "") -> Question:
+    """The `proposed` partners come first; by default they are those that the row has."""
+    other, decided = OTHER[role], standing.decided
+    if proposed is None:
+        proposed = decided.pairs.filter(**{role: row})[other].to_list()
+    rejected = standing.verdicts.filter(**{role: row}, verdict="no_match")[other].to_list()
+    rivals = decided.scored.filter(**{role: row}).filter(~pl.col(other).is_in(proposed + rejected))
+    rivals = rivals.sort("confidence", other, descending=True)
+    # The runner-up is shown however weak it is: that it is weak is worth seeing.
+    rivals = rivals.filter((pl.col("confidence") >= LEAST_CONFIDENCE) | (pl.int_range(pl.len()) == 0))
+    rows = proposed + rivals[other].head(max(1, MOST_CANDIDATES - len(proposed))).to_list()
+    offered = candidates(standing, role, row, rows, proposed)
+    other_table = title(table_of(standing.job.inputs, other))
+    only_checks_left = kind == SPOT_CHECK and bool((standing.queue["kind"] == SPOT_CHECK).all())
+    return Question(kind, show_row(standing, role, row), offered, other_table, only_checks_left)
+
+
+def candidates(standing: Standing, role: Role, row: int, others: list[int], proposed: list[int]) -> list[Candidate]:
+    if not others:
+        return []
+    inputs, other, scales = standing.job.inputs, OTHER[role], standing.job.findings.scales
+    rows = {role: [row], other: others}
+    mentions = {each: read_mentions(table_of(inputs, each), rows[each]) for each in OTHER}
+    links = find_links(*([m for found in mentions[each].values() for m in found] for each in OTHER))
+    found = []
+    for pair in _weighed(standing, role, row, others).iter_rows(named=True):
+        levels = {name: scale.levels[pair[f"level:{name}"]] for name, scale in scales.items()}
+        support, _, doubt = pair["reason"].partition("; but ")
+        # A difference that the reason passes over as harmless is not marked either.
+        levels = {name: level for name, level in levels.items() if level.agrees or _is_said(level, doubt)}
+        if pair["sum"] is not None:
+            levels["amount:"] = _PART_OF_SUM
+        marked = mark_pair(mentions["record"][pair["record"]], mentions["note"][pair["note"]], levels, links)
+        marks = dict(zip(OTHER, marked, strict=True))
+        found.append(
+            Candidate(
+                row=show_row(standing, other, pair[other], marks[other], besides=row),
+                subject=_marked(table_of(inputs, role), row, marks[role]),
+                confidence=pair["confidence"],
+                support=support,
+                doubt=doubt,
+                is_proposed=pair[other] in proposed,
+                verdict=standing.verdict_on(pair["record"], pair["note"]),
+            )
+        )
+    return found
+
+
+def show_row(standing: Standing, role: Role, row: int, marks: Marks | None = None, besides: int = -1) -> Row:
+    table, other = (table_of(standing.job.inputs, each) for each in (role, OTHER[role]))
+    pairs = standing.decided.pairs.filter(pl.col(OTHER[role]) != besides, **{role: row}).head(MOST_CANDIDATES)
+    partners = [
+        (other.ids[int(other.place[partner])], "confirmed" if confidence == 1 else decision)
+        for partner, confidence, decision in pairs.select(OTHER[role], "confidence", "decision").iter_rows()
+    ]
+    place = int(table.place[row])
+    cells = _marked(table, row, marks or {})
+    return Row(role, row, table.label, title(table), table.ids[place], table.money["amount"][place], cells, partners)
+
+
+def _is_said(level: Level, sentence: str) -> bool:
+    return all(words in sentence for words in re.split(r"\{\w+\}", level.phrase))
+
+
+def _marked(table: Input, row: int, marks: Marks) -> dict[str, list[Piece]]:
+    return {name: pieces(name, cell, marks) for name, cell in shown_cells(table, row).items()}
+
+
+def _weighed(standing: Standing, role: Role, row: int, others: list[int]) -> pl.DataFrame:
+    """The pairs' levels, `reason`, `confidence` and `sum`, whether or not the search had found them."""
+    job = standing.job
+    pairs = pl.DataFrame({role: [row] * len(others), OTHER[role]: others})
+    table = job.search.table(pairs_of(pairs), "", least=-np.inf).with_columns(ambiguous=False)
+    table = table.with_columns(reasons(table, job.findings.scales))
+    chosen = standing.decided.pairs.filter(**{role: row}).select(*PAIR, "sum", sure="confidence", said="reason")
+    scored = job.decided.scored.filter(**{role: row}).select(*PAIR, "confidence")
+    for known in (chosen, scored):
+        table = table.join(known, on=PAIR, how="left", maintain_order="left")
+    by_model = pl.col("sure") < 1
+    return table.with_columns(
+        confidence=pl.when(by_model).then("sure").otherwise("confidence"),
+        reason=pl.when(by_model | pl.col("sum").is_not_null()).then("said").otherwise("reason"),
+    )

@@ -1,0 +1,115 @@
+"""A review in progress: verdicts take effect at once, and the full match catches up with them in the background."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from threading import Event, Lock, Thread
+
+import polars as pl
+
+from er.errors import UserError
+from er.matching.decide import Decided
+from er.matching.inputs import Inputs
+from er.matching.known import PAIR, among, pairs_of
+from er.progress import Progress
+from er.review.overview import SpotChecks
+from er.review.queue import review_queue
+from er.settings import Settings
+from er.workspace.job import Job, run_job
+from er.workspace.verdicts import Verdicts, as_known
+
+# After a match, the background rests this many times as long, which leaves the processor to the page.
+REST = 3
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The latest match, seen through the latest verdicts."""
+
+    job: Job
+    verdicts: pl.DataFrame
+    revision: int
+    is_stale: bool  # whether some verdicts came after the match
+
+    @cached_property
+    def decided(self) -> Decided:
+        """Rows that a verdict has freed stay unmatched here until the next match."""
+        decided, rivalry = self.job.decided, self.job.findings.rivalry
+        if not self.is_stale:
+            return decided
+        known, pairs = as_known(self.verdicts), decided.pairs.filter(pl.col("confidence") < 1)
+        allowed = pl.DataFrame(known.allowed(pairs_of(pairs), rivalry)._asdict())
+        holds = pl.lit(pl.Series(among(pairs_of(pairs), allowed)))
+        pairs = pairs.with_columns(holds=holds).filter(
+            "holds", pl.col("sum").is_null() | pl.col("holds").all().over("sum")
+        )
+        return replace(decided, pairs=known.enforce(pairs.drop("holds"), rivalry))
+
+    @cached_property
+    def queue(self) -> pl.DataFrame:
+        return review_queue(self.decided, self.verdicts)
+
+    @cached_property
+    def spot_checks(self) -> SpotChecks:
+        """Those of the model in use. A split payment counts once, and as right only if all its pairs are."""
+        checks = self.verdicts.filter("spot_check", pl.col("model") == self.job.model.name)
+        said = [set(each) for each in checks.group_by("batch").agg("verdict")["verdict"]]
+        right, wrong = sum(each == {"match"} for each in said), sum("no_match" in each for each in said)
+        return SpotChecks(right, wrong, len(said) - right - wrong)
+
+    def verdict_on(self, record: int, note: int) -> dict | None:
+        return next(self.verdicts.filter(**dict(zip(PAIR, (record, note), strict=True))).iter_rows(named=True), None)
+
+
+class Review:
+    """Safe to use from several threads. As a context manager, it matches again whenever the verdicts change."""
+
+    def __init__(self, inputs: Inputs, settings: Settings, workspace: Path, progress: Progress | None = None) -> None:
+        self.inputs, self.settings, self.workspace = inputs, settings, workspace
+        self.store = Verdicts(workspace)
+        self.trouble = ""  # why the background match failed
+        self._reading, self._matching = Lock(), Lock()
+        self._changed, self._closed = Event(), Event()
+        self._standing: Standing = self._match(progress)
+
+    def __enter__(self) -> "Review":
+        Thread(target=self._keep_up, name="er-review-match", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._changed.set()
+
+    def standing(self) -> Standing:
+        """Never waits for a match. Verdicts that another process has added are noticed here."""
+        with self._reading:
+            if (revision := self.store.revision()) != self._standing.revision:
+                self._standing = Standing(self._standing.job, self.store.current(self.inputs), revision, True)
+                self._changed.set()
+            return self._standing
+
+    def settled(self, force: bool = False) -> Standing:
+        """A full match that obeys every verdict given so far, as `er match` would make it."""
+        with self._matching:
+            standing = self.standing()
+            return self._match() if force or standing.is_stale else standing
+
+    def _match(self, progress: Progress | None = None) -> Standing:
+        # The revision is read first: a verdict that slips in between is then noticed, not missed.
+        revision, verdicts = self.store.revision(), self.store.current(self.inputs)
+        job = run_job(self.inputs, self.settings, self.workspace, progress, as_known(verdicts))
+        standing = Standing(job, verdicts, revision, False)
+        with self._reading:
+            self._standing, self.trouble = standing, ""
+        return standing
+
+    def _keep_up(self) -> None:
+        while self._changed.wait() and not self._closed.is_set():
+            self._changed.clear()
+            started = time.monotonic()
+            try:
+                self.settled()
+            except UserError as error:
+                self.trouble = str(error)
+            self._closed.wait(REST * (time.monotonic() - started))

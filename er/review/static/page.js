@@ -1,0 +1,185 @@
+// Views, buttons and keys.
+"use strict";
+
+const POLL_MS = 2000;
+const TYPING_MS = 150;
+const MOST_UNDOS = 100;
+
+const undos = JSON.parse(sessionStorage.getItem(token) ?? "[]");
+let view = "review";
+let shownHtml = "";
+let busy = false;
+let lastState = "";
+
+function keepUndos() {
+  undos.splice(0, undos.length - MOST_UNDOS);
+  $("[data-action=undo]").disabled = !undos.length;
+  try {
+    sessionStorage.setItem(token, JSON.stringify(undos));
+  } catch {
+    sessionStorage.removeItem(token); // Too large to keep: undo then lasts until the page is reloaded.
+  }
+}
+
+async function ask(path = "/next", query = {}) {
+  showQuestion((shownHtml = await (await request(path, query)).text()));
+}
+
+async function judge(verdict, chosen, passedOver = []) {
+  const verdicts = [
+    ...chosen.map((card) => verdictOn(card, verdict)),
+    ...passedOver.map((card) => verdictOn(card, "no_match")),
+  ];
+  const ids = (some) => some.map((card) => card.dataset.id).join(", ");
+  const phrase = { match: "matches", no_match: "does not match", unsure: "may match" }[verdict];
+  const text = `${$(".question").dataset.id} ${phrase} ${ids(chosen)}${passedOver.length ? `, not ${ids(passedOver)}` : ""}`;
+  const { batch } = await (await post("/verdicts", verdicts)).json();
+  undos.push({ batch, text, html: shownHtml });
+  keepUndos();
+  $("#said").textContent = `Saved: ${text}.`;
+  await ask();
+}
+
+async function show(name) {
+  view = name;
+  for (const button of $$("nav button")) {
+    $(`#${button.dataset.view}`).hidden = button.dataset.view !== name;
+    button.ariaCurrent = button.dataset.view === name ? "page" : null;
+  }
+  if (name === "review") $("#question").focus({ preventScroll: true });
+  await refresh();
+}
+
+// A question is never replaced unasked, as a key may be on its way.
+async function refresh() {
+  if (view === "overview") await fill("#figures", "/overview");
+  else if (view === "rows") await fill("#row-list", "/rows", { query: $("#row-search").value });
+  else if (!$(".question")) await ask();
+}
+
+const actions = {
+  accept: () => judge("match", ticked(), cards().filter((card) => isProposed(card) && !box(card).checked)),
+  reject: () => judge("no_match", ticked()),
+  none: () => judge("no_match", $$("#candidates .candidate")),
+  unsure: () => judge("unsure", ticked()),
+  async undo() {
+    const { batch, text, html } = undos.at(-1);
+    await post("/undo", { batch });
+    undos.pop();
+    keepUndos();
+    $("#said").textContent = `Undone: ${text}.`;
+    showQuestion((shownHtml = html));
+  },
+  flip: () => actions.open(pointed().dataset),
+  async open({ role, row }) {
+    await ask("/question", { role, row });
+    await show("review");
+  },
+  show: (data) => show(data.view),
+};
+
+// These take long, so reviewing goes on meanwhile.
+const errands = {
+  async retrain() {
+    $("#outcome").textContent = "Training. You can go on reviewing.";
+    return (await post("/retrain")).text();
+  },
+  async download({ file }) {
+    $("#outcome").textContent = "Matching with every verdict.";
+    const href = URL.createObjectURL(await (await request(`/${file}`)).blob());
+    Object.assign(document.createElement("a"), { href, download: file }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    return `Downloaded ${file}.`;
+  },
+};
+
+function warn(error) {
+  $("#alert").textContent = error.message;
+}
+
+// Keys pressed while a verdict is on its way are dropped: they were not meant for a question not yet seen.
+async function exclusively(work) {
+  if (busy) return;
+  $("#question").ariaBusy = busy = true;
+  $("#alert").textContent = "";
+  await work().catch(warn);
+  $("#question").ariaBusy = busy = false;
+  poll();
+}
+
+async function poll() {
+  try {
+    const state = await (await request("/state")).json();
+    const parts = [`${state.doubtful.toLocaleString("en")} to review`, `${state.verdicts.toLocaleString("en")} saved`];
+    $("#state").textContent = [...(state.updating ? ["matching again…"] : []), ...parts].join(" · ");
+    if (state.trouble) throw new Error(state.trouble);
+    if (busy || JSON.stringify(state) === lastState) return;
+    lastState = JSON.stringify(state);
+    await refresh();
+  } catch (error) {
+    warn(error);
+  }
+}
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("button[data-action]");
+  const card = target.closest(".candidate");
+  if (button?.dataset.action in errands) {
+    button.disabled = true;
+    $("#outcome").textContent = await errands[button.dataset.action](button.dataset).catch((error) => error.message);
+    button.disabled = false;
+    poll();
+  } else if (button) {
+    exclusively(() => actions[button.dataset.action](button.dataset));
+  } else if (card && target === box(card)) {
+    tickFollows = false;
+    point(card);
+  } else if (card && !target.closest("label")) {
+    point(card);
+  }
+});
+
+let typing;
+document.addEventListener("input", ({ target }) => {
+  if (target.type !== "search") return;
+  clearTimeout(typing);
+  typing = setTimeout(() => target.isConnected && (target.id === "search" ? searchPartners() : refresh()).catch(warn), TYPING_MS);
+});
+
+async function enterResults() {
+  clearTimeout(typing);
+  const [first] = $("#search").value.trim() ? await searchPartners() : [];
+  if (first) focusOn(first);
+}
+
+function keyAction({ key, target, repeat }) {
+  if (target.id === "search") {
+    const enter = () => exclusively(enterResults);
+    return { Enter: enter, ArrowDown: enter, Escape: () => $("#question").focus() }[key];
+  }
+  const button = $$("footer button").find((each) => each.dataset.key === key.toLowerCase());
+  if (button) return () => repeat || button.click();
+  if (key === " ") return pointed() && target.tagName !== "BUTTON" && (() => tick(pointed()));
+  return {
+    ArrowDown: () => move(1),
+    ArrowUp: () => move(-1),
+    "/": () => $("#search")?.select() ?? $("#search")?.focus(),
+    Escape: () => exclusively(ask),
+  }[key];
+}
+
+document.addEventListener("keydown", (event) => {
+  const isOurs = view === "review" && !(event.ctrlKey || event.metaKey || event.altKey || event.isComposing);
+  const action = isOurs && keyAction(event);
+  if (!action) return;
+  event.preventDefault();
+  if (!busy) action();
+});
+
+keepUndos();
+exclusively(ask);
+(async function watch() {
+  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  await poll();
+  watch();
+})();

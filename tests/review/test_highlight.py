@@ -1,0 +1,64 @@
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from er.matching.inputs import read_inputs
+from er.review.highlight import pieces
+from er.review.mentions import Mention
+from er.review.question import candidates
+from er.review.session import Review
+from er.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def standing(demo, tmp_path_factory):
+    return Review(demo, Settings(), tmp_path_factory.mktemp("workspace")).standing()
+
+
+def marks(standing, left_id, right_id):
+    pair = standing.job.inputs.with_rows(pl.DataFrame({"left_id": [left_id], "right_id": [right_id]}))
+    [shown] = candidates(standing, "note", pair["note"][0], [pair["record"][0]], [])
+    return [
+        {piece.text: piece.tone for cell in cells.values() for piece in cell if piece.tone}
+        for cells in (shown.row.cells, shown.subject)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pair", "in_record", "in_note"),
+    [
+        (
+            ("B05", "N03"),
+            {"2025-03-06": "agrees", "-320.00": "agrees", "Margaret": "close", "Okafor": "agrees"},
+            {"6 March": "agrees", "Maggie": "close", "Okafor": "agrees"},
+        ),
+        (("B01", "N20"), {"2025-03-03": "conflicts", "-1150.00": "agrees"}, {"1 Apr": "conflicts", "1150": "agrees"}),
+        (("B15", "N16"), {"26648102": "agrees", "2025-03-21": "close"}, {"8102": "agrees", "20 March": "close"}),
+        (("B24", "N04"), {"-73.12": "conflicts", "Tolliver Timber": "agrees"}, {"86.40": "conflicts"}),
+    ],
+)
+def test_agreeing_and_conflicting_words_are_marked_on_both_sides(standing, pair, in_record, in_note):
+    record, note = marks(standing, *pair)
+    assert in_record.items() <= record.items()
+    assert in_note.items() <= note.items()
+
+
+def test_an_amount_is_marked_in_whichever_of_debit_and_credit_holds_it(tmp_path):
+    bank = pl.DataFrame({"payee": ["Ada Quill", "Bo Marsh"], "debit": ["12.50", None], "credit": [None, "80.10"]})
+    notes = pl.DataFrame({"note": ["paid Ada Quill 12.50 for pens", "Bo Marsh sent me 80.10 for tickets"]})
+    standing = Review(read_inputs(bank, notes, Settings()), Settings(), tmp_path).standing()
+    assert marks(standing, "1", "1")[0]["12.50"] == marks(standing, "2", "2")[0]["80.10"] == "agrees"
+
+
+def test_a_mention_is_not_marked_inside_a_longer_word_or_number():
+    marked = {Mention("words", "note", text, text, 1): "agrees" for text in ("Ann", "45", "王")}
+    found = pieces("note", "Anna, Ann, 450, £45, 给王先生", marked)
+    assert [piece.text for piece in found] == ["Anna, ", "Ann", ", 450, £", "45", ", 给", "王", "先生"]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text(max_size=30), st.lists(st.tuples(st.integers(0, 30), st.integers(0, 6)), max_size=5))
+def test_marking_never_changes_the_text(cell, stretches):
+    marked = {Mention("words", "note", cell[start : start + size], "", 1): "agrees" for start, size in stretches}
+    assert "".join(piece.text for piece in pieces("note", cell, marked)) == cell

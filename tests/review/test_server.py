@@ -1,0 +1,160 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+from pathlib import Path
+from threading import Event
+
+import polars as pl
+import pytest
+
+import er
+from er.matching.inputs import read_inputs
+from er.review import session
+from er.review.server import listen
+from er.settings import Settings
+from er.workspace.verdicts import Verdicts
+
+VERDICT = [{"left_id": "B01", "right_id": "N02", "verdict": "match"}]
+
+
+def state(client):
+    return json.loads(client.send("/state")[1])
+
+
+def test_other_hosts_other_sites_and_wrong_tokens_are_refused(serve):
+    client = serve()
+    wrongs = [{"headers": {"Host": "other.test"}}, {"token": ""}, {"token": "é"}]
+    wrongs += [{"headers": {"Origin": origin}} for origin in ("http://other.test", "http://127.0.0.1:1", "null")]
+    for wrong in wrongs:
+        for path, body in (("/", None), ("/next", None), ("/result.csv", None), ("/verdicts", VERDICT)):
+            assert client.send(path, body, **wrong)[0] == 403
+    assert client.verdicts() == []
+    status, _, headers = client.send("/verdicts", VERDICT, {"Origin": client.address.split("/?")[0]})
+    assert status == 200
+    assert "default-src 'none'" in headers["Content-Security-Policy"]
+    assert "unsafe" not in headers["Content-Security-Policy"]
+
+
+def test_it_listens_on_loopback_and_names_a_port_that_is_taken(demo_files):
+    with listen() as taken:
+        host, port = taken.getsockname()
+        assert host == "127.0.0.1"
+        with pytest.raises(er.UserError, match=f"Cannot listen on port {port}"):
+            er.review(*demo_files, port=port)
+
+
+def test_bad_requests_are_refused_and_store_nothing(serve):
+    client = serve()
+    status, text, _ = client.send("/verdicts", [*VERDICT, {"left_id": "B99", "right_id": "N01", "verdict": "match"}])
+    assert (status, "B99" in text) == (400, True)
+    assert client.send("/verdicts", [{**VERDICT[0], "verdict": "maybe"}])[0] == 422
+    assert client.send("/verdicts", [])[0] == 422
+    assert client.send("/verdicts", VERDICT, {"Content-Length": "2000000"})[0] == 413
+    assert [client.send("/question", role="note", row=row)[0] for row in (-1, 39, 40)] == [400, 200, 400]
+    assert client.verdicts() == []
+
+
+def test_verdicts_take_effect_while_a_match_is_still_running(serve, monkeypatch):
+    client, begun, may_end, run_job = serve(), Event(), Event(), session.run_job
+
+    def held(*job):
+        begun.set()
+        may_end.wait(120)
+        return run_job(*job)
+
+    monkeypatch.setattr(session, "run_job", held)
+    before = state(client)["doubtful"]
+    client.judge("B02", "N05", "no_match")
+    state(client)
+    assert begun.wait(60)
+    client.judge("B08", "N08")  # takes a row from each of two other pairs
+    assert state(client).items() >= {"updating": True, "verdicts": 2, "doubtful": before - 3}.items()
+    assert client.send("/next")[0] == 200
+    may_end.set()
+    settled = client.review.settled()
+    assert (settled.is_stale, settled.job.findings.known.confirmed.height) == (False, 1)
+
+
+def test_verdicts_from_elsewhere_are_noticed_and_the_download_is_what_match_gives(serve, demo, demo_files, tmp_path):
+    client = serve()
+    first = demo.with_ids(client.review.standing().queue.head(1)).select("left_id", "right_id")
+    Verdicts(client.review.workspace).record(demo, first.with_columns(verdict=pl.lit("no_match")), who="an auditor")
+    assert state(client)["verdicts"] == 1
+    assert demo.with_ids(client.review.standing().queue).join(first, on=first.columns).is_empty()
+    client.judge("B37", "N40")
+    er.match(*demo_files, workspace=client.review.workspace, threshold=1.0, output=tmp_path / "result.csv")
+    assert client.send("/result.csv")[1] == (tmp_path / "result.csv").read_text(encoding="utf-8")
+    assert client.send("/result.xlsx")[1].startswith("PK")
+
+
+def test_only_spot_checks_of_the_model_in_use_estimate_precision(serve):
+    client = serve()
+    model = state(client)["model"]
+    client.judge("B02", "N05", spot_check=True, model=model)
+    client.judge("B03", "N01", "no_match", spot_check=True, model=model)
+    client.judge("B04", "N04", spot_check=True, model="an older one")
+    client.judge("B05", "N03", model=model)
+    assert "1 right, 1 wrong, 0 unsure" in client.send("/overview")[1]
+
+
+def test_rows_are_found_whatever_the_case_accents_or_grouping(serve):
+    client = serve()
+
+    def found(query):
+        return re.findall('aria-label="Open (.*?)"', client.send("/rows", query=query)[1])
+
+    assert found("SOREN") == ["B14", "N15"]
+    assert found("1043.5") == ["B15", "N16"]
+    assert found("fenwick 750") == ["B11", "N10"]  # the note has it in words
+    assert found("n07") == ["N07"]
+    assert found(".*") == []
+
+
+def test_tables_with_no_likely_pair_can_still_be_reviewed(serve):
+    left = pl.DataFrame({"date": ["2024-01-05"], "amount": ["10.00"], "payee": ["Ada Quill"]})
+    right = pl.DataFrame({"note": ["sent Bo Marsh 98,765.43 on 9 August 2025"]})
+    client = serve(read_inputs(left, right, Settings()))
+    for path in ("/next", "/overview", "/rows", "/question", "/partners"):
+        assert client.send(path, role="note", row=0, query="ada")[0] == 200
+    client.judge("1", "1")
+    assert "Nothing is left" in client.send("/next")[1]
+
+
+def test_the_function_returns_the_verdicts_when_interrupted(demo_files, tmp_path, connect):
+    def review_one(address):
+        connect(address).judge("B01", "N02")
+        raise KeyboardInterrupt
+
+    verdicts = er.review(*demo_files, workspace=tmp_path, ready=review_one)
+    assert verdicts.select("left_id", "right_id", "verdict").rows() == [("B01", "N02", "match")]
+
+
+def test_killing_the_server_loses_no_acknowledged_verdict(demo, demo_files, tmp_path, connect):
+    command = [Path(sys.executable).with_name("er"), "review", *demo_files, "--workspace", tmp_path, "--quiet"]
+    acknowledged, enough = [], Event()
+
+    def keep_judging(client, left_id):
+        try:
+            for right_id in demo.right.ids:
+                client.judge(left_id, right_id, "no_match")
+                acknowledged.append((left_id, right_id))
+                if len(acknowledged) >= 12:
+                    enough.set()
+        except (OSError, HTTPException):
+            return
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, ThreadPoolExecutor() as pool:
+        try:
+            client = connect(server.stdout.readline().strip())
+            judges = [pool.submit(keep_judging, client, left_id) for left_id in ("B01", "B02", "B03")]
+            assert enough.wait(120)
+        finally:
+            server.send_signal(signal.SIGKILL)
+    for judge in judges:
+        judge.result()
+    assert 12 <= len(acknowledged) < 120
+    assert set(acknowledged) <= set(Verdicts(tmp_path).current(demo).select("left_id", "right_id").rows())
