@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,10 +37,16 @@ def command(
     from er.commands.match import match
     from er.matching.result import summary
 
-    given = {name: value for name, value in locals().items() if name in options.SETTINGS}
-    columns = {"left_columns": options.assignments(left_column), "right_columns": options.assignments(right_column)}
-    files = {"output": output, "config": config, "workspace": workspace, "report": report}
-    result = match(left, right, progress=not quiet, tell=partial(say, quiet=quiet), **files, **given, **columns)
+    given, tell = settings_of(locals()), partial(say, quiet=quiet)
+    result = match(
+        left, right, output=output, workspace=workspace, report=report, progress=not quiet, tell=tell, **given
+    )
     if output is None:
         emit(result, None)
     say(summary(result), quiet)
+
+
+def settings_of(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's arguments that are settings, with their `config` file."""
+    columns = {f"{side}_columns": options.assignments(arguments[f"{side}_column"]) for side in ("left", "right")}
+    return {name: value for name, value in arguments.items() if name in {*options.SETTINGS, "config"}} | columns

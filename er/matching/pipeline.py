@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.errors import UserError
+from er.fields.evidence import Side
 from er.matching.candidates import Search
 from er.matching.decide import Findings
 from er.matching.inputs import Inputs, read_inputs
@@ -14,12 +15,17 @@ from er.settings import Settings
 from er.tables.read import Source
 
 
-def start_search(inputs: Inputs, settings: Settings, progress: Progress, known: Known | None = None) -> Search:
-    """Refuses tables that have no kind of field in common."""
+def start_search(
+    inputs: Inputs,
+    settings: Settings,
+    progress: Progress,
+    known: Known | None = None,
+    sides: tuple[Side, Side] | None = None,
+) -> Search:
+    """Refuses tables that have no kind of field in common. `sides` stand in for the records and the notes as read."""
     with progress.stage("Reading the fields"):
-        search = Search(
-            inputs.records.side, inputs.notes.side, inputs.rivalry(settings.cardinality), progress, known=known
-        )
+        records, notes = sides or (inputs.records.side, inputs.notes.side)
+        search = Search(records, notes, inputs.rivalry(settings.cardinality), progress, known=known)
     if not search.fields.comparers:
         raise UserError(
             f"{inputs.left.table.name} and {inputs.right.table.name} have nothing to compare: no amounts, dates, codes "

@@ -6,6 +6,7 @@ from er.errors import UserError
 
 DEFAULT_WORKSPACE = Path(".er")
 VERDICTS_FILE = "verdicts.sqlite"
+MODELS_FOLDER = "models"
 
 
 def workspace_folder(workspace: str | Path | None) -> Path:

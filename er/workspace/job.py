@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from er.fields.evidence import Side
 from er.matching.candidates import Search
 from er.matching.decide import Decided, Findings, decide
 from er.matching.inputs import Inputs
@@ -11,7 +12,7 @@ from er.matching.model import Model, shipped_model
 from er.matching.pipeline import investigate, start_search
 from er.progress import Progress
 from er.settings import Settings
-from er.workspace.folder import VERDICTS_FILE, workspace_folder
+from er.workspace.folder import MODELS_FOLDER, VERDICTS_FILE, workspace_folder
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Job:
         return " ".join(said)
 
 
+def active_model(inputs: Inputs, workspace: Path) -> tuple[Model, tuple[Side, Side] | None]:
+    """The model for these tables and, if it is a trained one, the records and notes with its aliases spelled out."""
+    if (workspace / MODELS_FOLDER).is_dir():
+        from er.workspace.models import Models
+
+        if version := Models(workspace).active(inputs):
+            return version.model(inputs), version.lessons.sides(inputs)
+    return shipped_model(), None
+
+
 def run_job(
     inputs: Inputs,
     settings: Settings,
@@ -49,7 +60,7 @@ def run_job(
         from er.workspace.verdicts import Verdicts
 
         known = Verdicts(folder).known(inputs)
-    model = shipped_model()
-    search = start_search(inputs, settings, progress or Progress(), known)
+    model, sides = active_model(inputs, folder)
+    search = start_search(inputs, settings, progress or Progress(), known, sides)
     findings = investigate(search, settings)
     return Job(inputs, search, findings, decide(findings, model, settings), model)

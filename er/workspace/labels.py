@@ -4,19 +4,31 @@ import polars as pl
 
 from er.errors import UserError
 from er.matching.inputs import Inputs
+from er.tables.ids import find_column
+from er.tables.table import Table
 
 IDS = ["left_id", "right_id"]
 VERDICTS = ("match", "no_match", "unsure")
 EXAMPLES = 5
 
 
-def checked(inputs: Inputs, verdicts: pl.DataFrame, name: str = "The verdicts") -> pl.DataFrame:
-    """The verdicts, each pair once. One message names every kind of fault."""
+def named_columns(table: Table, needed: list[str], optional: list[str]) -> pl.DataFrame:
+    """These columns of the table, in whatever letter case it names them."""
+    present = {name.lower() for name in table.frame.columns}
+    wanted = [*needed, *(name for name in optional if name in present)]
+    return table.frame.select(pl.col(find_column(table, name)).alias(name) for name in wanted)
+
+
+def checked(
+    inputs: Inputs, verdicts: pl.DataFrame, name: str = "The verdicts", skip: pl.Expr | None = None
+) -> pl.DataFrame:
+    """The verdicts, each pair once, without the rows to `skip`. One message names every kind of fault."""
     verdicts = verdicts.with_columns(pl.col(*IDS, "verdict").cast(pl.String).str.strip_chars().replace("", None))
     spelled = pl.col("verdict").str.to_lowercase().str.replace_all("[ -]", "_")
     numbered = verdicts.with_row_index("line", 1).with_columns(
         verdict=pl.when(spelled.is_in(VERDICTS)).then(spelled).otherwise("verdict")
     )
+    numbered = numbered if skip is None else numbered.filter(~skip)
 
     def quoted(column: str) -> pl.Expr:
         return pl.format('"{}" (row {})', pl.col(column).fill_null(""), "line")
@@ -33,6 +45,13 @@ def checked(inputs: Inputs, verdicts: pl.DataFrame, name: str = "The verdicts") 
         pl.format('"{}" with "{}" ({})', *IDS, pl.col("verdict").list.join(", "))
     )
     if lines := [f"- {fault} {_some(cases.to_series())}." for fault, cases in faults.items() if cases.height]:
+        crossed = zip(IDS, (inputs.right, inputs.left), strict=True)
+        if (
+            not numbered.is_empty()
+            and any(cases.height for cases in list(faults.values())[:2])
+            and all(numbered[column].is_in(table.ids.implode()).all() for column, table in crossed)
+        ):
+            lines.append("The ids fit the other way round: swap the two tables.")
         raise UserError("\n".join([f"{name} cannot be used, so nothing was changed:", *lines]))
     return numbered.drop("line").unique(IDS, keep="first", maintain_order=True)
 

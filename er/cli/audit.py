@@ -1,0 +1,49 @@
+"""`er audit`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from er.cli import options
+from er.cli.match import Workspace, settings_of
+from er.cli.output import emit, say
+from er.errors import UserError
+
+
+def command(
+    left: Annotated[str | None, typer.Argument(help="The left table, as given to er match.")] = None,
+    right: Annotated[str | None, typer.Argument(help="The right table.")] = None,
+    verdicts: Annotated[
+        str | None, typer.Argument(help="A file of left_id, right_id and verdict: match, no_match or unsure.")
+    ] = None,
+    export: Annotated[bool, typer.Option("--export", help="Write the whole history. No tables are needed.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back what you last recorded on these tables.")] = False,
+    who: Annotated[str | None, typer.Option(help="Whose verdicts these are. Default: your login name.")] = None,
+    workspace: Workspace = None,
+    output: options.Output = None,
+    config: options.Config = None,
+    left_id: options.LeftId = None,
+    right_id: options.RightId = None,
+    left_column: options.LeftColumn = None,
+    right_column: options.RightColumn = None,
+    sheet: options.Sheet = None,
+    left_sheet: options.LeftSheet = None,
+    right_sheet: options.RightSheet = None,
+    date_order: options.DateOrder = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Record a file of verdicts, which every later match obeys."""
+    from er.commands.audit import audit
+    from er.tables.write import check_output
+
+    given, tell = settings_of(locals()), partial(say, quiet=quiet)
+    if export and left is not None and right is None and output is None:
+        if Path(left).exists():
+            raise UserError(f"{left} exists. To replace it with the history, write --export -o {left}.")
+        left, output = None, Path(left)
+    check_output(output, filter(None, (left, right, verdicts)))
+    emit(
+        audit(left, right, verdicts, export=export, undo=undo, who=who, workspace=workspace, tell=tell, **given), output
+    )

@@ -1,0 +1,128 @@
+"""Adapt the shipped model to the verdicts on two tables."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from er.commands.match import Tell, tell_notes, warn
+from er.learning import tracking
+from er.learning.adapt.contest import Duel, duel, entrant
+from er.learning.adapt.labelling import as_labels, label_keys, read_labels, require_enough, with_wrong_pairs
+from er.learning.adapt.telling import comparison, training_summary
+from er.learning.adapt.training import Trainer
+from er.matching.inputs import Inputs, read_inputs
+from er.progress import Progress
+from er.settings import Settings, load_settings
+from er.tables.frames import like
+from er.tables.read import Source, read_table
+from er.workspace.folder import workspace_folder
+from er.workspace.models import SHIPPED, Models, Version
+from er.workspace.verdicts import Verdicts, current_user
+
+SERVERS_FILE = "mlflow-servers.txt"
+
+
+def train(
+    left: Source,
+    right: Source,
+    *,
+    labels: Source | None = None,
+    workspace: str | Path | None = None,
+    config: str | Path | None = None,
+    progress: bool = False,
+    tell: Tell | None = None,
+    announce: Tell = warn,
+    **options: Any,
+) -> Any:
+    """Train, and promote the new model if it is no worse. Returns a row for the old model and one for the new.
+
+    `labels` takes the place of the workspace's verdicts: a table of `left_id`, `right_id` and `verdict`, or of true
+    pairs alone. `options` are those of `er.match`, and `tell` takes the summary. `announce` is called before labelled
+    pairs first go to an MLflow server, and may raise to stop them; by default it warns.
+    """
+    settings = load_settings(config, **options)
+    inputs = read_inputs(left, right, settings)
+    tell_notes(inputs, tell or warn)
+    table, summary = _train(inputs, settings, workspace_folder(workspace), labels, Progress(progress), announce)
+    if tell:
+        tell(summary)
+    return like(table, left)
+
+
+def _train(
+    inputs: Inputs, settings: Settings, folder: Path, labels: Source | None, progress: Progress, announce: Tell
+) -> tuple[pl.DataFrame, str]:
+    if labels is None:
+        given, is_list, source = as_labels(Verdicts(folder).current(inputs)), False, f"the workspace {folder}"
+    else:
+        table = read_table(labels, name="the labels")
+        (given, is_list), source = read_labels(inputs, table), table.name
+    require_enough(given, source, needs_both=not is_list)
+    trainer, is_fair = Trainer(inputs, settings, progress), True
+    if is_list:
+        given, is_fair = with_wrong_pairs(given, trainer.shipped)
+    keys, models = label_keys(inputs, given), Models(folder)
+    with models.changing():
+        old = models.active(inputs)
+        unseen = given.filter(~keys.is_in(models.fitted(old))) if old else given
+        if old and unseen.is_empty() and not old.lessons.is_outdated:
+            summary = f"{old.name} has learned from all these labels already, so nothing was changed."
+            return comparison([(old.name, "kept", old.figures)]), summary
+        _announce_server(folder, announce)
+        with tracking.tracked_run(folder, "train", name := models.next_name()) as run:
+            from er.learning.adapt.publish import publish
+
+            version, duels = _learn(trainer, name, given, is_fair, old, unseen, run.info.run_id)
+            with trainer.progress.stage("Logging to MLflow"):
+                publish(version, inputs, settings, duels)
+        models.add(version, keys.to_list())
+        if not version.refusal:
+            models.activate(version.name, version.schema)
+    last = next((each for each in duels if each.refusal), duels[-1])
+    states = ("kept", "refused") if version.refusal else ("replaced", "promoted")
+    rows = [(each.name, state, each.figures()) for each, state in zip((last.old, last.new), states, strict=True)]
+    return comparison(rows), training_summary(version, last, settings, is_fair)
+
+
+def _learn(
+    trainer: Trainer,
+    name: str,
+    labels: pl.DataFrame,
+    is_fair: bool,
+    old: Version | None,
+    unseen: pl.DataFrame,
+    run_id: str,
+) -> tuple[Version, list[Duel]]:
+    # Aliases that the old model took from these same labels must be earned again, or the test would be no test.
+    inherited = {} if old is None else old.lessons.aliases if unseen.height == labels.height else old.inherited
+    lessons, outcome = trainer.learn(labels, inherited, correct=is_fair)
+    new = entrant(name, lessons, outcome, trainer)
+    duels = [duel(trainer, new, SHIPPED, trainer.blank, labels)]
+    if old and unseen.height:
+        duels.append(duel(trainer, new, old.name, old.lessons, unseen))
+    version = Version(
+        name=name,
+        lessons=lessons,
+        trained=datetime.now(UTC).isoformat(timespec="seconds"),
+        who=current_user(),
+        tables=[trainer.inputs.left.table.name, trainer.inputs.right.table.name],
+        parent=old.name if old else SHIPPED,
+        refusal=next(filter(None, (each.refusal for each in duels)), None),
+        figures=new.figures(),
+        inherited=inherited,
+        run_id=run_id,
+    )
+    return version, duels
+
+
+def _announce_server(folder: Path, announce: Tell) -> None:
+    server, path = tracking.server(), folder / SERVERS_FILE
+    told = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    if server and server not in told:
+        announce(
+            f"The labelled pairs are financial data: their amounts, names and accounts will be sent to the MLflow "
+            f"server at {server}. Unset MLFLOW_TRACKING_URI to keep them in {folder}."
+        )
+        path.write_text("\n".join([*told, server, ""]), encoding="utf-8")

@@ -1,0 +1,157 @@
+"""Learn from labels, and try what is learned on labels that it has not seen.
+
+Labels are a frame of `record`, `note` and `label`. No run here obeys them: each label is predicted as if it had not
+been given, as next month's pairs will be.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from er.fields.evidence import MISSING
+from er.learning.adapt.aliases import FAINT, Aliases, AliasFinder, merged
+from er.learning.adapt.correction import Correction, fit_correction
+from er.learning.adapt.features import LocalFeatures
+from er.learning.adapt.judging import choose_thresholds
+from er.learning.adapt.lessons import Lessons, layout
+from er.matching.candidates import Search
+from er.matching.decide import Decided, Findings, decide
+from er.matching.inputs import Inputs
+from er.matching.known import PAIR, Known, pairs_of
+from er.matching.model import shipped_model
+from er.matching.pipeline import investigate, start_search
+from er.progress import Progress
+from er.settings import Settings
+
+FOLDS = 4
+LEAST_TO_CORRECT = 10
+_ROWS = pl.Schema(dict.fromkeys(PAIR, pl.Int64))
+
+
+@dataclass(frozen=True)
+class Run:
+    """The tables matched by the shipped model, with some aliases spelled out."""
+
+    findings: Findings
+    decided: Decided
+
+
+class Trainer:
+    def __init__(self, inputs: Inputs, settings: Settings, progress: Progress) -> None:
+        self.inputs, self.settings, self.progress = inputs, settings, progress
+        self.blank = Lessons(layout(inputs.records), layout(inputs.notes))
+        self.features = LocalFeatures(inputs)
+        self._search: Search = start_search(inputs, settings, progress)
+        self._runs = {frozenset[tuple[str, str]](): self._finish(self._search)}
+        self.shipped = self._run(self.blank).decided
+
+    def learn(self, labels: pl.DataFrame, inherited: Aliases, correct: bool = True) -> tuple[Lessons, pl.DataFrame]:
+        """The lessons of all the labels, and each label's outcome under the lessons of the other folds.
+
+        `inherited` aliases come from other tables, and stay unless these show otherwise.
+        Without `correct`, only aliases are learned: labels that are no fair sample must not move confidences.
+        """
+        labels = labels.with_columns(fold=_folds(labels))
+        folds = labels["fold"].unique().sort().to_list()
+        found = self._aliases(labels, [*(labels.filter(pl.col("fold") != fold) for fold in folds), labels])
+        *lessons, final = (replace(self.blank, aliases=merged(inherited, aliases)) for aliases in found)
+        held_out = [labels.filter(fold=fold) for fold in folds]
+        if correct:
+            names = self.features.names(self.shipped.scored.join(labels, on=PAIR, how="semi"))
+            tried = self.progress.track(list(zip(lessons, held_out, strict=True)), "Learning", len(folds))
+            examples = pl.concat(self._examples(*each, names) for each in tried)
+            final = replace(final, correction=_fit(examples, names))
+            lessons = [
+                replace(each, correction=_fit(examples.filter(pl.col("fold") != fold), names))
+                for each, fold in zip(lessons, folds, strict=True)
+            ]
+        tried = self.progress.track(list(zip(lessons, held_out, strict=True)), "Testing", len(folds))
+        outcome = pl.concat(self.outcome(*each) for each in tried).sort(PAIR)
+        if correct:
+            confidences = self._decided(final).pairs.filter(~pl.col("ambiguous"))["confidence"].to_numpy()
+            final = replace(final, thresholds=choose_thresholds(outcome, confidences, shipped_model().thresholds))
+        return final, outcome
+
+    def outcome(self, lessons: Lessons, labels: pl.DataFrame) -> pl.DataFrame:
+        """The labels with the `confidence` that these lessons give each, and whether it is `clear`."""
+        decided = self._decided(lessons)
+        chosen = decided.pairs.select(*PAIR, chosen="confidence", clear=~pl.col("ambiguous")).cast(_ROWS)
+        found = labels.join(chosen, on=PAIR, how="left").join(
+            decided.scored.select(*PAIR, "confidence").cast(_ROWS), on=PAIR, how="left"
+        )
+        confidence = pl.coalesce("chosen", "confidence", 0.0)
+        return found.select(*PAIR, "label", confidence=confidence, clear=pl.col("clear").fill_null(False)).sort(PAIR)
+
+    def _decided(self, lessons: Lessons) -> Decided:
+        run = self._run(lessons)
+        if lessons.correction == Correction():
+            return run.decided
+        return decide(run.findings, lessons.model("candidate", self.features), self.settings)
+
+    def _run(self, lessons: Lessons) -> Run:
+        key = frozenset(lessons.aliases.items())
+        if key not in self._runs:
+            sides = lessons.sides(self.inputs)
+            self._runs[key] = self._finish(start_search(self.inputs, self.settings, self.progress, sides=sides))
+        return self._runs[key]
+
+    def _finish(self, search: Search) -> Run:
+        findings = investigate(search, self.settings)
+        return Run(findings, decide(findings, shipped_model(), self.settings))
+
+    def _aliases(self, labels: pl.DataFrame, parts: Sequence[pl.DataFrame]) -> Sequence[Aliases]:
+        """For each part of the labels, the aliases that it and the tables' own surest pairs show."""
+        records, scored = self.inputs.records, self.shipped.scored
+        levels = [name for name in scored.columns if name.startswith("level:words:")]
+        if not levels:
+            return [{}] * len(parts)
+        # A confirmed pair may be one that blocking missed, just because of its alias.
+        weighed = self._search.table(pairs_of(labels.filter("label").sort("note")), "Comparing", -np.inf)
+        believed = scored.filter(pl.col("confidence") >= FAINT)
+        compared = pl.concat(each.select(*PAIR, *levels).cast(_ROWS) for each in (believed, weighed)).unique(PAIR)
+        unnamed = compared.unpivot(index=PAIR).filter(value=MISSING)
+        unnamed = unnamed.select(*PAIR, source=pl.col("variable").str.strip_prefix("level:words:"))
+        believed = believed.select(*PAIR, belief=pl.col("confidence").cast(pl.Float64), confirmed=False).cast(_ROWS)
+        finder = AliasFinder(records.side, self.inputs.notes.side, [each.name for each in records.schema.columns])
+
+        def beliefs(part: pl.DataFrame) -> pl.DataFrame:
+            known = Known(part.filter("label").select(PAIR), part.filter(~pl.col("label")).select(PAIR))
+            allowed = pl.DataFrame(known.allowed(pairs_of(believed), self._search.rivalry)._asdict())
+            rest = believed.join(allowed, on=PAIR, how="semi").join(part, on=PAIR, how="anti")
+            return pl.concat([rest, known.confirmed.with_columns(belief=1.0, confirmed=True)])
+
+        return [finder.find(beliefs(part), unnamed) for part in parts]
+
+    def _examples(self, lessons: Lessons, labels: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+        """The labelled candidates with their features. Pairs of a split or combined payment have their own model."""
+        run = self._run(lessons)
+        scored = run.decided.scored
+        near = scored.filter(pl.any_horizontal(pl.col(side).is_in(labels[side].implode()) for side in PAIR))
+        values = self.features.of(near, run.findings.rivalry, names)
+        table = near.select(*PAIR, "confidence").cast(_ROWS)
+        table = table.with_columns(
+            pl.Series(name, each.astype(float)) for name, each in zip(names, values, strict=True)
+        )
+        labels = labels.join(run.decided.pairs.drop_nulls("sum").cast(_ROWS), on=PAIR, how="anti")
+        for side in set(PAIR) - {run.findings.rivalry.shared}:
+            labels = labels.filter(~pl.col("label") | (pl.col("label").sum().over(side) == 1))
+        return table.join(labels.select(*PAIR, "label", "fold"), on=PAIR).sort(PAIR)
+
+
+def _fit(examples: pl.DataFrame, names: Sequence[str]) -> Correction:
+    if examples.height < LEAST_TO_CORRECT:
+        return Correction()
+    features = {name: examples.get_column(name).to_numpy() for name in names}
+    return fit_correction(examples["confidence"].to_numpy(), features, examples["label"].to_numpy())
+
+
+def _folds(labels: pl.DataFrame) -> np.ndarray:
+    """Pairs that share a row give each other away, so they stay in one fold."""
+    record, note = (np.unique(rows, return_inverse=True)[1] for rows in pairs_of(labels))
+    size = record.max() + note.max() + 2
+    _, component = connected_components(coo_array((np.ones(len(note)), (record, size - 1 - note)), (size, size)))
+    return np.random.default_rng(0).permutation(component.max() + 1)[component[record]] % FOLDS
