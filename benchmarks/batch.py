@@ -17,13 +17,23 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from er.learning.synthetic.dice import Dice
+from er.learning.synthetic.draft import Overlap
+from er.learning.synthetic.frames import to_frames
+from er.learning.synthetic.languages import draw_languages
+from er.learning.synthetic.payments.books import Books
+from er.learning.synthetic.payments.feed import Feed
+from er.learning.synthetic.payments.notes import Notes
+from er.learning.synthetic.payments.world import World
+
 CANDIDATES = 5_500_000
 KEYLESS_ROWS = 1_000_000
 SEGMENTS = ("dining", "fuel", "grocery", "retail", "travel")
 VISITS = 8  # transactions of each customer
-CANDIDATES_PER_CUSTOMER = 32
+CANDIDATES_PER_CUSTOMER = 37
 LOOP_ROWS = 100_000
 IDS = ["left_id", "right_id"]
+LEDGER_TRAITS = {"noise": 1.0, "lag": "near", "drift": "fees", "amounts": "mixed", "span": 365, "parties": "even"}
 KEYED = 'keys = ["email"]\nsegment = "segment"\nwithin = { amount = "5%", date = "7d" }\n'
 QUERY = """
 SELECT l.id AS left_id, r.id AS right_id, l.segment, 1::DOUBLE AS confidence, 'match' AS decision
@@ -67,6 +77,29 @@ def two_parties(customers: int, seed: int = 0) -> tuple[pl.DataFrame, pl.DataFra
     truth = pl.DataFrame({"left_id": left["id"], "right_id": right["id"]})
     in_left, in_right = random.random((2, rows)) < 0.95
     return left.filter(in_left).sort("id"), right.filter(in_right).sort("id"), truth.filter(in_left & in_right)
+
+
+class LedgerDice(Dice):
+    """Holds the traits that set how hard a scenario is, so that a small run says something about a large one."""
+
+    def trait(self, name, weights):
+        return super().trait(name, {LEDGER_TRAITS[name]: 1} if name in LEDGER_TRAITS else weights)
+
+
+class UsualDice(Dice):
+    def weighted(self, weights):
+        return max(weights, key=weights.get)
+
+
+def ledger(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """A feed and notes of about the same length, with 8% of each unpaired; and the truth."""
+    dice = LedgerDice(f"batch {seed}")
+    languages = draw_languages(dice)
+    world = World(dice, languages, rows, "notes")
+    feed = Feed(world, {"date", "amount", "party", "account"}, "signed")
+    books = Books(world, feed, Notes(world, feed.fields))
+    books.overlap, books.near_miss_rate, books.series_rate = Overlap(UsualDice(""), 2), 0.02, 0.02
+    return to_frames(dice, books.fill(), languages[0])
 
 
 def measure(folder: Path, *arguments: str) -> Usage:
@@ -138,16 +171,14 @@ def keyed(folder: Path, size: float, parts: list[str]) -> None:
 
 
 def keyless(folder: Path, size: float, seed: int) -> None:
-    from er.learning.synthetic import generate
-
     rows = int(KEYLESS_ROWS * size)
-    scenario = generate(seed, rows, "notes")
-    scenario.left.write_parquet(folder / "left.parquet")
-    scenario.right.write_parquet(folder / "right.parquet")
-    print(f"keyless: {scenario.left.height:,} against {scenario.right.height:,} rows; {scenario.traits}")
+    left, right, truth = ledger(rows, seed)
+    left.write_parquet(folder / "left.parquet")
+    right.write_parquet(folder / "right.parquet")
+    print(f"keyless: {left.height:,} against {right.height:,} rows", flush=True)
     # Units shrink with the data, so that a small run has as many edges as the full one.
     usage, result = run_job(folder, f"unit_size = {min(rows // 5, 200_000)}")
-    print(f"  {usage} (aim: under 8 in all)\n  {accuracy(result, scenario.truth)} (aim: precision 0.998)")
+    print(f"  {usage} (aim: under 8 in all)\n  {accuracy(result, truth)} (aim: precision 0.998)")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from er.matching.model import ARRAYS, FORESTS, Model
 from er.matching.pipeline import investigate
 from er.progress import Progress
 from er.settings import Settings
+from er.workspace.models import Version
 
 IDS = ["left_id", "right_id"]
 CHOSEN = pl.Schema({**dict.fromkeys(IDS, pl.String), "confidence": pl.Float64, "decision": pl.String, "sum": pl.Int64})
@@ -33,12 +34,14 @@ class Outcome(NamedTuple):
 class ModelScorer:
     readings: Readings
     settings: Settings
-    model: Model
+    shipped: Model
+    trained: Version | None  # takes the shipped model's place
+    threshold: float
     habits: Habits | None  # None where each unit searches, and learns them as `er match` does
 
     def __call__(self, unit: Unit) -> Outcome:
         inputs = self.readings.inputs(unit)
-        search = unit_search(inputs, self.settings, self.habits)
+        search = unit_search(inputs, self.settings, self.habits, self.trained)
         if search is None:
             return Outcome(CHOSEN.to_frame(), 0 if unit.pairs is None else unit.pairs.height)
         if unit.pairs is None:
@@ -47,26 +50,41 @@ class ModelScorer:
             pairs = pairs_of(inputs.with_rows(unit.pairs).sort("note", "record"))
             found = search.completed(search.table(pairs, "Comparing"))
             findings = Findings(found, pl.DataFrame(), search.rivalry, search.scales, search.habits, search.known)
-        chosen = inputs.with_ids(decide(findings, self.model, self.settings).pairs)
+        model = self.trained.model(inputs) if self.trained else self.shipped
+        chosen = inputs.with_ids(decide(findings, model, self.settings).pairs)
         count = searched(search).height if unit.pairs is None else unit.pairs.height
         return Outcome(chosen.select(CHOSEN.names()).cast(CHOSEN), count)
 
-    @property
-    def threshold(self) -> float:
-        return self.settings.threshold or self.model.threshold_for(self.settings.precision)
-
     def fingerprint(self) -> str:
         trees = hashlib.sha256()
-        for forest in (getattr(self.model, name) for name in FORESTS):
+        for forest in (getattr(self.shipped, name) for name in FORESTS):
             for part in ARRAYS:
                 trees.update(getattr(forest, part).tobytes())
         habits = json.dumps(self.habits and asdict(self.habits), sort_keys=True, default=str)
-        return repr((self.readings, self.settings, self.threshold, trees.hexdigest(), habits))
+        trained = self.trained and (self.trained.name, self.trained.trained)
+        return repr((self.readings, self.settings, self.threshold, trained, trees.hexdigest(), habits))
 
 
-def unit_search(inputs: Inputs, settings: Settings, habits: Habits | None) -> Search | None:
+@dataclass(frozen=True)
+class HabitLearner:
+    """The task that learns what is usual in one unit, as JSON."""
+
+    scorer: ModelScorer
+
+    def __call__(self, unit: Unit) -> Outcome:
+        search = unit_search(self.scorer.readings.inputs(unit), self.scorer.settings, None, self.scorer.trained)
+        return Outcome(pl.DataFrame({"habits": [json.dumps(asdict(search.habits if search else Habits()))]}))
+
+    def fingerprint(self) -> str:
+        return f"habits {self.scorer.fingerprint()}"
+
+
+def unit_search(
+    inputs: Inputs, settings: Settings, habits: Habits | None, trained: Version | None = None
+) -> Search | None:
     """None for rows that have nothing to compare: one such segment must not stop a job."""
-    search = Search(inputs.records.side, inputs.notes.side, inputs.rivalry(settings.cardinality), Progress(), habits)
+    records, notes = trained.lessons.sides(inputs) if trained else (inputs.records.side, inputs.notes.side)
+    search = Search(records, notes, inputs.rivalry(settings.cardinality), Progress(), habits)
     if not search.fields.comparers:
         return None
     if habits is None:

@@ -6,6 +6,8 @@ from er.jobs.batch.scoring import CHOSEN, IDS
 from er.matching.assign import AMBIGUITY, REVIEW
 
 CONFIDENCE, CLAIM = pl.col("confidence"), pl.col("claim")
+# Among leftover rows every party looks rarer than it is. On synthetic ledgers, odds came out this much too high.
+LEFTOVER_EXCESS = 3
 
 
 def settle(tiles: list[pl.DataFrame], exclusive: list[str], threshold: float | None) -> pl.DataFrame:
@@ -34,6 +36,16 @@ def settle(tiles: list[pl.DataFrame], exclusive: list[str], threshold: float | N
     decision = pl.when(in_doubt & (others > 0)).then(pl.lit("review")).otherwise("decision")
     offered = (CONFIDENCE >= REVIEW) | (pl.col("was") >= 2 * REVIEW) | (others == 0)
     return pairs.filter(offered).with_columns(decision=decision).select(CHOSEN.names())
+
+
+def tempered(second: pl.DataFrame, first: pl.DataFrame, threshold: float) -> pl.DataFrame:
+    """Round 2's pairs, doubted as much as if its tiles had seen the rows that round 1 took."""
+    pairs = second.join(first.select(*IDS, earlier="confidence"), on=IDS, how="left", maintain_order="left")
+    odds = CONFIDENCE / (1 - CONFIDENCE) / LEFTOVER_EXCESS
+    pairs = pairs.with_columns(confidence=pl.min_horizontal((odds / (1 + odds)).round(4), "earlier"))
+    in_doubt = pl.col("earlier").is_not_null() | CONFIDENCE.lt(threshold)
+    decision = pl.when(in_doubt).then(pl.lit("review")).otherwise("decision")
+    return pairs.with_columns(decision=decision).select(CHOSEN.names())
 
 
 def _rivalries(pairs: pl.DataFrame, column: str) -> pl.DataFrame:

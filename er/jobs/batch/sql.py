@@ -134,7 +134,7 @@ class Queries:
         relation = self.relations[side]
         names = [relation.find(getattr(link, side)) for link in filter(None, (self.job.segment, *self.job.keys))]
         tests = [
-            f"TRIM({relation.text(name)}) <> ''"
+            f"REPLACE({relation.text(name)}, ' ', '') <> ''"
             if relation.columns[name] == pl.String
             else f"{relation.cell(name)} IS NOT NULL"
             for name in names

@@ -25,6 +25,8 @@ from er.jobs.batch.workers import local_workers
 from er.matching.model import shipped_model
 from er.matching.pipeline import start_search
 from er.progress import Progress
+from er.workspace.folder import workspace_folder
+from er.workspace.models import Models
 
 if TYPE_CHECKING:
     from er.jobs.batch.run import Options
@@ -57,7 +59,10 @@ def score(
     scorer: ModelScorer | CustomScorer
     if job.scorer == "model":
         scorer = _model_scorer(job, options, readings, sample, progress)
-        facts = {"model": scorer.model.name, "threshold": scorer.threshold, "precision": job.settings.precision}
+        model = scorer.trained or scorer.shipped
+        if scorer.trained:
+            tell(f"Using the trained model {model.name}.")
+        facts = {"model": model.name, "threshold": scorer.threshold, "precision": job.settings.precision}
     else:
         scorer, facts = CustomScorer(readings, job.settings, _function(job)), {}
     with _workers(job, options) as workers:
@@ -76,10 +81,13 @@ def score(
 
 
 def _model_scorer(job: Job, options: "Options", readings: Readings, sample: Unit, progress: Progress) -> ModelScorer:
-    inputs = readings.inputs(sample)
-    # Also refuses tables with nothing to compare. Without keys, two samples hold too few partners to learn from.
-    habits = start_search(inputs, job.settings, progress).habits
-    return ModelScorer(readings, job.settings, shipped_model(), habits if job.keys else None)
+    inputs, settings = readings.inputs(sample), job.settings
+    trained = Models(workspace_folder(options.workspace)).active(inputs)
+    model = trained.model(inputs) if trained else shipped_model()
+    threshold = settings.threshold or model.threshold_for(settings.precision)
+    # This also refuses tables with nothing to compare. Without keys, the samples hold too few partners to learn from.
+    search = start_search(inputs, settings, progress, sides=trained.lessons.sides(inputs) if trained else None)
+    return ModelScorer(readings, settings, shipped_model(), trained, threshold, search.habits if job.keys else None)
 
 
 def _function(job: Job) -> UserFunction:

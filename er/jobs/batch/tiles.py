@@ -4,20 +4,20 @@ Round 1 gives each run of notes, by date, the records of those days and of a mar
 rows that round 1 did not match for sure, and shows each of them every other, so no edge can hide a pair.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
-import numpy as np
 import polars as pl
 
-from er.fields.date.compare import with_years
+from er.fields.evidence import Habits
 from er.fields.readings import likeliest
 from er.jobs.batch.job import SIDES, Job
 from er.jobs.batch.reading import Reading, Readings
 from er.jobs.batch.runner import Runner, Task
-from er.jobs.batch.scoring import CHOSEN, IDS, ModelScorer, Outcome
-from er.jobs.batch.settle import settle
+from er.jobs.batch.scoring import HabitLearner, ModelScorer, Outcome
+from er.jobs.batch.settle import settle, tempered
 from er.jobs.batch.sql import ID, SEGMENT
 from er.jobs.batch.stage import Stage
 from er.jobs.batch.units import SAMPLE_ROWS, Unit
@@ -26,12 +26,16 @@ from er.tables.columns import Kind, Schema
 LEAST_MARGIN_DAYS = 7
 MARGIN_SHARE = 0.1  # of a tile's days, where that is more
 OVERFILL = 1.5  # a tile's records are only cut again past this many blocks
+MOST_READINGS = 8
+LEAST_WEIGHT = 0.02  # of a row's best reading
+YEARLESS_SHARE = 0.02
+DAY = pl.col("day")
 Tile = dict[str, pl.Series]  # each side's ids
 
 
 @dataclass(frozen=True)
 class DayReader:
-    """The task that finds each row's likeliest day."""
+    """The task that finds each row's likeliest days."""
 
     reading: Reading
 
@@ -39,7 +43,11 @@ class DayReader:
         schema = self.reading.schema
         dated = Schema(tuple(schema.of(Kind.date) or schema.of(Kind.text)))
         read = replace(self.reading, schema=dated).input(getattr(unit, self.reading.label))
-        days = likeliest(read.side.dates, 1)
+        days = likeliest(read.side.dates, MOST_READINGS)
+        # 03/04 is read as the rows that have one reading are written; where those are mixed, both ways.
+        usage = (pl.len().over("row") == 1).alias("alone")
+        days = days.with_columns(usage).with_columns(pl.col("weight") * (pl.col("alone").sum().over("source") + 1))
+        days = likeliest(days.filter(pl.col("weight") >= LEAST_WEIGHT * pl.col("weight").max().over("row")), 2)
         return Outcome(days.select("day", "has_year", id=read.ids.gather(read.place).gather(days["row"])))
 
     def fingerprint(self) -> str:
@@ -73,7 +81,7 @@ class Tiles:
         exclusive = [f"{side}_id" for side in SIDES if side != shared]
         threshold = scorer.threshold if isinstance(scorer, ModelScorer) else None
 
-        def play(tiles: list[Tile], label: str) -> Outcome:
+        def play(scorer: Task, tiles: list[Tile], label: str) -> Outcome:
             units = (self._unit(segment, tile) for tile in tiles)
             outcomes = [outcome for _, outcome in runner.map(scorer, units, label, len(tiles))]
             claims = [outcome.frame for outcome in outcomes]
@@ -82,22 +90,32 @@ class Tiles:
         query = f'SELECT "{ID}" FROM {{}}_units WHERE "{SEGMENT}" = ? ORDER BY 1'
         ids = {side: self.stage.frame(query.format(side), [segment]).to_series() for side in SIDES}
         days = self._days(segment, ids, readings, runner)
-        first = play(list(self._by_date(days, readings)), "Matching by date")
+        tiles = list(self._by_date(days, readings))
+        if tiles and isinstance(scorer, ModelScorer):
+            learner, middle = HabitLearner(scorer), self._unit(segment, tiles[len(tiles) // 2])
+            ((_, learned),) = runner.map(learner, [middle], "Learning what is usual here", 1)
+            scorer = replace(scorer, habits=Habits(**json.loads(learned.frame.item())))
+        first = play(scorer, tiles, "Matching by date")
+        most_pairs = min(map(len, ids.values()))
         sure = first.frame.filter(decision="match")
         for side in set(SIDES) - {shared}:
             ids[side] = ids[side].filter(~ids[side].is_in(sure[f"{side}_id"].implode()))
         # Shuffled, so that each tile is like the others and learns the same habits.
         blocks = (self._blocks(ids[side].gather(ids[side].hash(0).arg_sort())) for side in SIDES)
-        second = play([dict(zip(SIDES, tile, strict=True)) for tile in product(*blocks)], "Matching the rest")
-        # Round 1 saw rivals that round 2 no longer sees, so its doubts stand.
-        rest = second.frame.join(first.frame, on=IDS, how="left", suffix="_first", maintain_order="left").with_columns(
-            confidence=pl.min_horizontal("confidence", "confidence_first"),
-            decision=pl.coalesce("decision_first", "decision"),
-        )
-        return Outcome(pl.concat([sure, rest.select(CHOSEN.names())]), first.candidates + second.candidates)
+        tiles = [dict(zip(SIDES, tile, strict=True)) for tile in product(*blocks)]
+        if tiles and isinstance(scorer, ModelScorer) and scorer.habits:
+            # Habits learned from the hard cases alone would excuse any mismatch. Only the odds of a partner change.
+            expected = (scorer.habits.partnered * most_pairs - sure.height) / len(tiles)
+            partnered = min(max(expected / min(map(len, tiles[0].values())), 0.01), scorer.habits.partnered)
+            scorer = replace(scorer, habits=replace(scorer.habits, partnered=partnered))
+        second = play(scorer, tiles, "Matching the rest")
+        rest = second.frame
+        if threshold is not None and sure.height:
+            rest = tempered(rest, first.frame, threshold)
+        return Outcome(pl.concat([sure, rest]), first.candidates + second.candidates)
 
     def _days(self, segment: str, ids: Tile, readings: Readings, runner: Runner) -> dict[str, pl.DataFrame]:
-        """Each side's `id` and `day`, in the order of the days, for the rows that have one."""
+        """Each side's `id`, `day` and `has_year`, for the rows that have one."""
         days = {}
         for side, other in (SIDES, SIDES[::-1]):
             reading: Reading = getattr(readings, side)
@@ -107,24 +125,27 @@ class Tiles:
             units = (self._unit(segment, part) for part in parts)
             read = runner.map(DayReader(reading), units, "Reading dates", len(parts))
             days[side] = pl.concat(outcome.frame for _, outcome in read)
-        known = pl.concat(days.values()).filter("has_year").sort("day")
-        # A date without a year can only be placed in books that cover no more than one.
-        if known.height and np.ptp(known["day"].to_numpy()) <= 366:
-            days = {side: with_years(read, known).unique("id", keep="none") for side, read in days.items()}
-        elif known.height:
-            days = {side: read.filter("has_year") for side, read in days.items()}
-        return {side: read.sort("day", "id") for side, read in days.items()}
+        return days
 
     def _by_date(self, days: dict[str, pl.DataFrame], readings: Readings) -> Iterator[Tile]:
         if not days:
             return
         notes, records = days[readings.notes], days[readings.records]
+        # Where many dates lack a year, a tile takes the same days of every year.
+        in_circle = any((~read["has_year"]).sum() > YEARLESS_SHARE * read.height for read in days.values())
+        if in_circle:
+            notes, records = (
+                read.with_columns(DAY.cast(pl.Date).dt.ordinal_day().cast(pl.Int32)) for read in (notes, records)
+            )
+        notes = notes.filter(pl.col("has_year") | in_circle).sort("day", "id")
+        records = records.filter(pl.col("has_year") | in_circle).sort("day", "id")
         for start, size in self._cuts(notes.height):
             run = notes.slice(start, size)
             low, high = run["day"][0], run["day"][-1]
             usual = run["day"][run.height * 3 // 4] - run["day"][run.height // 4]
             margin = max(LEAST_MARGIN_DAYS, 2 * MARGIN_SHARE * usual)
-            near = records.filter(pl.col("day").is_between(low - margin, high + margin))["id"]
+            since = (DAY - low + margin) % 366 if in_circle else DAY - low + margin
+            near = records.filter(since.is_between(0, high - low + 2 * margin))["id"]
             for part in self._blocks(near):
                 yield {readings.notes: run["id"], readings.records: part}
 
