@@ -61,16 +61,10 @@ def agreement(tables: Tables, work: Path, count: int | None) -> None:
 
     def show(way: str, result: pl.DataFrame) -> None:
         pairs = accepted(result)
-        print(
-            f"{way}: {len(pairs & whole) / len(whole):.2%} of its pairs, precision {len(pairs & truth) / len(pairs):.4f}"
-        )
+        kept, precision = len(pairs & whole) / len(whole), len(pairs & truth) / len(pairs)
+        print(f"{way}: {kept:.2%} of its pairs, precision {precision:.4f}", flush=True)
 
     print(f"one match: {len(whole):,} accepted pairs, precision {len(whole & truth) / len(whole):.4f}")
-    for number, batch in enumerate(fed):
-        for side, rows in zip(SIDES, batch, strict=True):
-            drop(rows, work / side / f"{number}.csv")
-        result = er.watch(work / "left", work / "right", work / "out.csv", once=True, workspace=work / ".er")
-    show("--once after each batch", result)
     for way, share in (("with no lull", 0.1), ("never matched afresh after the first 2,000 rows", float("inf"))):
         with Watcher(workspace=work / ".er", relearn_after=share) as watcher:
             for batch in fed:
@@ -79,6 +73,11 @@ def agreement(tables: Tables, work: Path, count: int | None) -> None:
             if share < 1:
                 watcher.settle()
                 show("after a lull", watcher.result())
+    for number, batch in enumerate(fed):
+        for side, rows in zip(SIDES, batch, strict=True):
+            drop(rows, work / side / f"{number}.csv")
+        result = er.watch(work / "left", work / "right", work / "out.csv", once=True, workspace=work / ".er")
+    show("--once after each batch", result)
 
 
 def wait_for(has_happened: Callable[[], bool], process: subprocess.Popen) -> None:
@@ -124,7 +123,7 @@ def resident_megabytes() -> float:
 
 
 def memory(tables: Tables, work: Path, count: int | None) -> None:
-    """Each batch takes the place of the one before last in its file, with other rows under other ids."""
+    """Each batch takes the place of the last one on its side, with other rows under other ids."""
     count, readings = count or 1000, []
     with Watcher(output=work / "out.csv", changes=work / "changes.jsonl", workspace=work / ".er") as watcher:
         spare = min(20 * BATCH, tables["left"].height // 4, tables["right"].height // 4)

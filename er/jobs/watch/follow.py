@@ -63,6 +63,7 @@ class Follower:
             if self.watcher.unlearned and now - busy_until > self.watcher.size / ROWS_PER_SECOND_OF_LULL:
                 self._settle()
                 continue
+            self.watcher.prepare()
             # Looking at thousands of files takes time, which stays a small share of all.
             rest = min(max(SHORTEST_REST_SECONDS, 20 * (now - started)), 2.0)
             if any(folder.being_written for folder in self.folders.values()):

@@ -1,5 +1,7 @@
 """The rows to match again after a change, and the part of that answer to keep."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
@@ -10,11 +12,10 @@ from er.jobs.watch.rows import Rows, spread
 from er.jobs.watch.sides import cut
 
 OTHER = {"left": "right", "right": "left"}
-CANDIDATES = 5
-RIVALS = 2
-PARTS = 8
+CANDIDATES = 4
+RIVALS = 5
 # Unrelated pairs, which show the pipeline what is common in these tables.
-BYSTANDERS = 200
+BYSTANDERS = 100
 
 Slots = dict[str, np.ndarray]
 """Sorted slots of the left and of the right rows."""
@@ -33,28 +34,31 @@ def touching(pairs: pl.DataFrame, slots: Slots) -> np.ndarray:
     return np.logical_or(*(np.isin(pairs[side].to_numpy(), slots[side], kind="table") for side in OTHER))
 
 
-def across(rows: dict[str, Rows], slots: Slots, count: int) -> Slots:
-    """The nearest rows of the other side."""
-    return {
-        OTHER[side]: rows[OTHER[side]].index.nearest(
-            marks_of(cut(rows[side].readings, own)), rows[OTHER[side]].alive, count
-        )
-        if len(own)
-        else own
-        for side, own in slots.items()
+def across(rows: dict[str, Rows], slots: Slots, count: int) -> tuple[Slots, Slots]:
+    """The nearest rows of the other side: up to `count` for each of `slots`, and the very nearest."""
+
+    def look(side: str) -> tuple[np.ndarray, np.ndarray]:
+        asking = slots[OTHER[side]]
+        if not len(asking):
+            return asking, asking
+        return rows[side].index.nearest(marks_of(cut(rows[OTHER[side]].readings, asking)), rows[side].alive, count)
+
+    with ThreadPoolExecutor() as pool:
+        found = dict(zip(OTHER, pool.map(look, OTHER), strict=True))
+    return {side: row for side, (row, _) in found.items()}, {
+        side: row[rank == 0] for side, (row, rank) in found.items()
     }
 
 
 def neighbourhood(rows: dict[str, Rows], pairs: pl.DataFrame, seeds: Slots) -> Slots:
     """The seeds, their candidates, the rivals for those, some bystanders, and the partners of all."""
-    near = _with_partners(pairs, united(seeds, across(rows, seeds, CANDIDATES)))
-    found = {side: np.setdiff1d(near[side], seeds[side]) for side in OTHER}
-    paired = rows_of(pairs.filter(touching(pairs, found)))
-    # A row with no partner may be waiting for the last part of a split payment, so all its parts are looked for.
-    alone = {side: np.setdiff1d(found[side], paired[side]) for side in OTHER}
+    candidates, likeliest = across(rows, seeds, CANDIDATES)
+    near = _with_partners(pairs, united(seeds, candidates))
+    firm = rows_of(pairs.filter(touching(pairs, near) & ~touching(pairs, likeliest) & pairs["firm"].to_numpy()))
+    # Any other row may have to move, or may be waiting for the last part of a split payment.
+    unsettled = {side: np.setdiff1d(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
     bystanders = {side: spread(rows[side].living, BYSTANDERS // 2) for side in OTHER}
-    further = across(rows, paired, RIVALS), across(rows, alone, PARTS)
-    return _with_partners(pairs, united(near, *further, bystanders))
+    return _with_partners(pairs, united(near, across(rows, unsettled, RIVALS)[0], bystanders))
 
 
 def _with_partners(pairs: pl.DataFrame, slots: Slots) -> Slots:

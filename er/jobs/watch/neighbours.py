@@ -8,14 +8,15 @@ from scipy.sparse import csr_array
 
 from er.fields.date.compare import YEAR
 from er.fields.evidence import Side
-from er.fields.ragged import expand
+from er.fields.ragged import expand, run_heads
 from er.fields.readings import likeliest
 
 BUCKETS = 2**21
 # A key that more rows hold says too little to be worth following.
 MOST_HOLDERS = 2000
 # A neighbour is at least this near, where the nearest counts as 1.
-NEARLY_AS_NEAR = 0.55
+NEARLY_AS_NEAR = 0.62
+LEAST_SHARED = 0.3
 # What a party, an amount and a day can each add to nearness, so that no one of them drowns the others.
 FIELD_WORTH = 8.0
 DAYS_TO_HALVE = 4.0
@@ -61,23 +62,24 @@ class KeyIndex:
         self._lists[1] = np.insert(late, np.searchsorted(late[0], new[0]), new, axis=1)
         self._days = np.concatenate([self._days, marks.days])
 
-    def nearest(self, asked: Marks, alive: np.ndarray, count: int) -> np.ndarray:
-        """For each asking row, up to `count` living rows that have the most in common with it."""
+    def nearest(self, asked: Marks, alive: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each asking row, up to `count` living rows that have the most in common with it, and their ranks."""
         party, amount = (self._shared(asked, asked.key % 2 == parity, alive) for parity in (0, 1))
         party.data = FIELD_WORTH * np.log1p(party.data / 6) / 2
         amount.data /= 2
         shared = party + amount
         asker = np.repeat(np.arange(len(asked.days)), np.diff(shared.indptr))
-        mine, theirs = self._days[shared.indices], asked.days[asker]
+        # Most rows share one common word, and not even the same day would bring them near.
+        hopeful = shared.data >= LEAST_SHARED * _best(asker, shared.data)
+        asker, row, nearness = asker[hopeful], shared.indices[hopeful], shared.data[hopeful]
+        mine, theirs = self._days[row], asked.days[asker]
         gaps = np.abs(np.stack([mine[:, one] - theirs[:, other] for one in (0, 1) for other in (0, 1)]))
         gap = np.fmin.reduce(np.fmin(gaps, np.float32(YEAR) - gaps))
-        nearness = shared.data + FIELD_WORTH * np.nan_to_num(np.exp2(-gap / DAYS_TO_HALVE))
-        found = [np.empty(0, np.int64)]
-        for start, end in zip(shared.indptr[:-1], shared.indptr[1:], strict=True):
-            own = nearness[start:end]
-            near = np.flatnonzero(own >= NEARLY_AS_NEAR * own.max(initial=0))
-            found.append(shared.indices[start + near[np.argsort(-own[near], kind="stable")[:count]]])
-        return np.unique(np.concatenate(found))
+        nearness += FIELD_WORTH * np.nan_to_num(np.exp2(-gap / DAYS_TO_HALVE))
+        near = np.flatnonzero(nearness >= NEARLY_AS_NEAR * _best(asker, nearness))
+        near = near[np.lexsort((-nearness[near], asker[near]))]
+        rank = np.arange(len(near)) - np.searchsorted(asker[near], asker[near])
+        return row[near[rank < count]], rank[rank < count]
 
     def _shared(self, asked: Marks, chosen: np.ndarray, alive: np.ndarray) -> csr_array:
         """For each asking row and each stored one, the summed rarity of the `chosen` keys that both hold."""
@@ -97,3 +99,9 @@ def _by_key(marks: Marks) -> np.ndarray:
     """Two lines: the keys in order, and the row of each."""
     both = np.sort(marks.key.astype(np.int64) << 32 | marks.row)
     return np.stack([both >> 32, both & (2**32 - 1)]).astype(np.int32)
+
+
+def _best(owner: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each value, the highest of its owner's."""
+    heads = run_heads(owner)
+    return np.repeat(np.maximum.reduceat(values, heads), np.diff(heads, append=len(owner))) if len(owner) else values

@@ -1,7 +1,6 @@
 """One side's rows in memory, parsed once. A row keeps its slot until everything is read afresh."""
 
 from dataclasses import asdict
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -34,6 +33,7 @@ class Rows:
         self.alive = np.ones(frame.height, bool)
         self.schema = Schema(())
         self.side: Side | None = None
+        self._index: KeyIndex | None = None
 
     @classmethod
     def load(cls, store: Store, label: str, settings: Settings, with_readings: bool) -> "Rows":
@@ -60,9 +60,13 @@ class Rows:
         assert self.side is not None
         return self.side
 
-    @cached_property
+    @property
     def index(self) -> KeyIndex:
-        return KeyIndex(self.readings)
+        self._index = self._index or KeyIndex(self.readings)
+        return self._index
+
+    def prepare(self) -> None:
+        self._index = self.index if self.side else None
 
     def slots(self, ids: list[str] | pl.Series) -> np.ndarray:
         if not len(ids):

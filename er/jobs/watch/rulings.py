@@ -1,4 +1,4 @@
-"""The workspace's verdicts, as they apply to the watched rows."""
+"""The workspace's verdicts and models, as they apply to the watched rows."""
 
 from pathlib import Path
 
@@ -7,8 +7,10 @@ import polars as pl
 from er.jobs.watch.changes import IDS
 from er.matching.inputs import Input, Inputs
 from er.matching.known import PAIR, Known
+from er.matching.model import shipped_model
 from er.workspace.content import Content
 from er.workspace.database import transaction
+from er.workspace.models import Models
 from er.workspace.recognise import FORMS, STORED, recognise
 from er.workspace.verdicts import Verdicts, as_known
 
@@ -17,6 +19,11 @@ RULING = dict.fromkeys((*IDS, "verdict"), pl.String)
 
 def revision(workspace: Path) -> int:
     return Verdicts(workspace).revision()
+
+
+def models(workspace: Path) -> list[str]:
+    """The names of the models in use."""
+    return [shipped_model().name, *Models(workspace).active_names()]
 
 
 def find_rulings(workspace: Path, inputs: Inputs) -> pl.DataFrame:

@@ -46,7 +46,8 @@ def as_frames(side: Side) -> dict[str, pl.DataFrame]:
 def from_frames(frames: dict[str, pl.DataFrame]) -> Side:
     parts: dict = {each.name: frames[each.name] for each in fields(Side) if each.name in frames}
     title, free_text = frames["title"].to_series(), frozenset(frames["free_text"]["name"])
-    return Side(**parts | {"rows": len(title), "title": title, "free_text": free_text})
+    parts |= {"rows": len(title), "title": title, "free_text": free_text}
+    return Side(**parts)
 
 
 def _parts(side: Side) -> dict:

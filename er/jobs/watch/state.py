@@ -13,23 +13,21 @@ import polars as pl
 from er.errors import UserError
 from er.fields.evidence import Habits
 from er.jobs.watch import rulings
-from er.jobs.watch.changes import IDS, PAIR, replay, steadied
+from er.jobs.watch.changes import replay, steadied
 from er.jobs.watch.holdings import Arrival
 from er.jobs.watch.neighbourhood import OTHER, RIVALS, Slots, across, neighbourhood, reached, rows_of, touching, united
+from er.jobs.watch.rematch import SLOTTED, published, rematch
 from er.jobs.watch.rows import Rows
 from er.jobs.watch.store import Store
-from er.matching.candidates import Search
-from er.matching.decide import Decided, decide
+from er.matching.decide import decide
 from er.matching.inputs import Input, Inputs
-from er.matching.model import Model, shipped_model
 from er.matching.pipeline import investigate, start_search
 from er.matching.side import LAYOUT
 from er.progress import Progress
 from er.settings import Settings
+from er.workspace.job import active_model
 
-SLOTTED = {**PAIR, **dict.fromkeys(OTHER, pl.Int64)}
-# A changed row unsettles the pair of any row that it is this likely to belong to.
-CONTENDING = 0.05
+BeforeAndAfter = tuple[pl.DataFrame, pl.DataFrame]
 
 
 class State:
@@ -61,8 +59,10 @@ class State:
         vars(inputs)["records"] = parts[self.store.fact("records", "left")]
         return inputs
 
-    def model(self) -> Model:
-        return shipped_model()
+    def adopt(self, pairs: pl.DataFrame) -> None:
+        """Take these as the published pairs, in place of all before."""
+        self.pairs = pl.concat([self.pairs.clear(), pairs], how="diagonal").select(*SLOTTED)
+        self.store.append("pairs", {"pairs": self.pairs.with_columns(change=pl.lit("added"))}, afresh=True)
 
     def can_extend(self, arrivals: dict[str, Arrival]) -> bool:
         """Whether what was learned still applies: no side has new columns, or is left without rows."""
@@ -71,10 +71,10 @@ class State:
             for side, rows in self.rows.items()
         )
 
-    def match_all(self, arrivals: dict[str, Arrival], progress: Progress) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def match_all(self, arrivals: dict[str, Arrival], progress: Progress) -> BeforeAndAfter:
         """Do what `er match` does. Returns the pairs before and after."""
         read: dict[str, Input] = {}
-        self.store.remember(revision=rulings.revision(self.workspace))
+        self.store.remember(revision=rulings.revision(self.workspace), models=rulings.models(self.workspace))
         for side, arrival in arrivals.items():
             self.rows[side], found = self.rows[side].afresh(arrival.rows, self.rows[side].slots(arrival.gone))
             self.rows[side].save(self.store)
@@ -84,32 +84,34 @@ class State:
             inputs = Inputs(**read)
             self.store.remember(records=inputs.records.label)
             self._find_rulings(inputs)
+            model, sides = active_model(inputs, self.workspace)
             try:
-                search = start_search(inputs, self.settings, progress, rulings.known_in(inputs, self.rulings))
+                search = start_search(inputs, self.settings, progress, rulings.known_in(inputs, self.rulings), sides)
             except UserError as error:  # the next rows may have something in common
                 self._tell(str(error))
             else:
-                decided = decide(investigate(search, self.settings), self.model(), self.settings)
-                new = _published(inputs, decided, {side: each.place for side, each in read.items()})
+                decided = decide(investigate(search, self.settings), model, self.settings)
+                new = published(inputs, decided, {side: each.place for side, each in read.items()})
                 self.habits = search.habits
-        self.pairs, self.is_usable = steadied(new, old), True
-        self.store.append("pairs", {"pairs": self.pairs.with_columns(change=pl.lit("added"))}, afresh=True)
+        self.adopt(steadied(new, old))
+        self.is_usable = True
         self.store.remember(recipe=self._recipe, habits=self.habits and asdict(self.habits), unlearned=0)
-        self.store.remember(model=self.model().name)
         return old, self.pairs
 
-    def match_near(self, arrivals: dict[str, Arrival]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def match_near(self, arrivals: dict[str, Arrival]) -> BeforeAndAfter:
         """Match only the neighbourhood of what changed. Returns its pairs before and after."""
         gone = {side: self.rows[side].slots(arrival.gone) for side, arrival in arrivals.items()}
         seeds = united(self._take_in(arrivals, gone), self._bereft(gone))
         seeds = united(seeds, self._newly_ruled(arrivals))
         seeds = {side: own[self.rows[side].alive[own]] for side, own in seeds.items()}
         is_lost = touching(self.pairs, gone)
-        standing = self.pairs.select(*OTHER).filter(~is_lost)
+        standing = self.pairs.select(*OTHER, firm=pl.col("decision") == "match").filter(~is_lost)
         new = self.pairs.clear()
         if any(map(len, seeds.values())):
             slots = neighbourhood(self.rows, standing, seeds)
-            new, contending = self._match(slots)
+            inputs = self.inputs(slots)
+            known = rulings.known_in(inputs, self.rulings)
+            new, contending = rematch(inputs, slots, self.habits, known, self.settings, self.workspace)
             links = [standing.filter(touching(standing, slots)), new, contending.filter(touching(contending, seeds))]
             affected = reached(seeds, pl.concat(each.select(*OTHER) for each in links))
             new = new.filter(touching(new, affected))
@@ -136,7 +138,7 @@ class State:
         if not any(map(len, gone.values())):
             return gone
         in_doubt = (
-            touching(self.pairs, across(self.rows, gone, RIVALS)) & (self.pairs["decision"] != "match").to_numpy()
+            touching(self.pairs, across(self.rows, gone, RIVALS)[0]) & (self.pairs["decision"] != "match").to_numpy()
         )
         return rows_of(self.pairs.select(*OTHER).filter(touching(self.pairs, gone) | in_doubt))
 
@@ -161,30 +163,3 @@ class State:
         has_any = self.store.fact("revision")
         self.rulings = rulings.find_rulings(self.workspace, inputs) if has_any else self.rulings.clear()
         self.store.append("rulings", {"all": self.rulings}, afresh=True)
-
-    def _match(self, slots: Slots) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The pipeline on these rows, with the habits of the whole tables: its pairs, and those that contend."""
-        inputs = self.inputs(slots)
-        # Rarity is measured among these rows, so the odds of a pair must start from their number too.
-        rivalry = inputs.rivalry(self.settings.cardinality)
-        known = rulings.known_in(inputs, self.rulings)
-        search = Search(inputs.records.side, inputs.notes.side, rivalry, Progress(), self.habits, known)
-        if not search.fields.comparers:
-            return self.pairs.clear(), self.pairs.clear()
-        decided = decide(investigate(search, self.settings), self.model(), self.settings)
-        contending = decided.scored.select("record", "note").filter(decided.scored["confidence"] >= CONTENDING)
-        return _published(inputs, decided, slots), _slotted(inputs, contending, slots)
-
-
-def _slotted(inputs: Inputs, pairs: pl.DataFrame, slots: Slots) -> pl.DataFrame:
-    named = {"record": inputs.records.label, "note": inputs.notes.label}
-    return pairs.with_columns(
-        pl.Series(side, slots[side][pairs[name].to_numpy()], pl.Int64) for name, side in named.items()
-    )
-
-
-def _published(inputs: Inputs, decided: Decided, slots: Slots) -> pl.DataFrame:
-    # A group is named after its own rows, so that its name does not change when other groups come and go.
-    name = pl.format("G:{}+{}", *(pl.col(column).min().over("sum") for column in IDS))
-    pairs = _slotted(inputs, inputs.with_ids(decided.pairs), slots)
-    return pairs.with_columns(group=pl.when(pl.col("sum").is_not_null()).then(name)).select(*SLOTTED)

@@ -60,6 +60,10 @@ class Store:
         values = [(name, json.dumps(value)) for name, value in facts.items()]
         self.db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", values)
 
+    def forget_rows(self) -> None:
+        for rows in ("sources", "holdings", "frames WHERE topic != 'pairs'"):
+            self.db.execute(f"DELETE FROM {rows}")
+
     def steps(self, topic: str) -> list[dict[str, pl.DataFrame]]:
         """The frames appended to a topic since it was last started afresh."""
         found = self.db.execute("SELECT step, name, arrow FROM frames WHERE topic = ? ORDER BY step", (topic,))

@@ -4,26 +4,23 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from er.errors import UserError
 from er.jobs.watch import rulings
 from er.jobs.watch.changes import CHANGE, ChangeLog, changes_between
+from er.jobs.watch.claims import check_files, lock_beside, open_store
 from er.jobs.watch.holdings import LOOSE, Arrival, Holdings
 from er.jobs.watch.neighbourhood import OTHER
-from er.jobs.watch.outputs import current_result, lock_beside
-from er.jobs.watch.state import State
-from er.jobs.watch.store import Store
+from er.jobs.watch.result import current_result
+from er.jobs.watch.state import BeforeAndAfter, State
 from er.progress import Progress
 from er.settings import load_settings
 from er.tables.frames import like
 from er.tables.read import Source, read_table
-from er.tables.write import check_output
-from er.workspace.folder import create_workspace, workspace_folder
+from er.workspace.folder import workspace_folder
 
 # Below this many rows, a neighbourhood would be most of the tables.
 FEW_ROWS = 2000
@@ -55,11 +52,12 @@ class Watcher:
         self._relearn_after, self._progress, self.tell = relearn_after, Progress(progress), tell
         self._loaded: State | None = None
         self._is_written = False
-        self._check_files()
+        check_files(self.output, self._log.path if self._log else None)
         with ExitStack() as held:
             for path in self.own_files:
                 lock_beside(path, held)
-            self.store = self._open_store(name or (output and os.path.realpath(output)), held)
+            self.store = open_store(self.workspace, name or (os.path.realpath(output) if output else None), held)
+            self._forget_misread_rows()
             self._mend_log()
             self._held = held.pop_all()
 
@@ -106,6 +104,11 @@ class Watcher:
             pass
         return edit.changes
 
+    def prepare(self) -> None:
+        """Index the rows now, so that the next change need not wait for that."""
+        for rows in self._state.rows.values():
+            rows.prepare()
+
     def result(self) -> pl.DataFrame:
         """The table that `er match` gives, for the rows held now."""
         if self._state.size and not self._state.is_usable:
@@ -146,9 +149,9 @@ class Watcher:
             current_result(state, self.output)
             self._is_written = True
 
-    def _match(self, state: State, arrivals: dict[str, Arrival], afresh: bool) -> tuple[pl.DataFrame, ...] | None:
+    def _match(self, state: State, arrivals: dict[str, Arrival], afresh: bool) -> BeforeAndAfter | None:
         changed = sum(arrival.size for arrival in arrivals.values())
-        if afresh or not state.is_usable or self.store.fact("model") != state.model().name:
+        if afresh or not state.is_usable or self.store.fact("models") != rulings.models(self.workspace):
             return state.match_all(arrivals, self._progress)
         if not changed and rulings.revision(self.workspace) == self.store.fact("revision"):
             return None
@@ -168,34 +171,29 @@ class Watcher:
         """Append whatever the log lacks to replay to the stored pairs: after a crash, or in a new file."""
         if self._log is None or self._log.is_as_left():
             return
-        last, stored = self._log.last_number(), self.store.fact("sequence", 0)
-        if last != stored:
+        last, stored = self._log.last_number(), self.store.fact("sequence")
+        if last == (stored or 0):
+            return
+        with self.store.transaction():
+            if stored is None:  # the workspace is new, and takes over from what the log has said
+                self._state.adopt(self._log.pairs())
+            missing = self._numbered(self._log.pairs(), self._state.pairs, last)
+        self._log.append(missing)
+
+    def _forget_misread_rows(self) -> None:
+        """Other id columns or sheets make other rows of the same files."""
+        reading = [
+            getattr(self.settings, name) for name in ("left_id", "right_id", "sheet", "left_sheet", "right_sheet")
+        ]
+        if self.store.fact("reading") != reading:
             with self.store.transaction():
-                missing = self._numbered(self._log.pairs(), self._state.pairs, last)
-            self._log.append(missing)
+                self.store.forget_rows()
+                self.store.remember(reading=reading, recipe=None)
 
     @property
     def _state(self) -> State:
         self._loaded = self._loaded or State(self.store, self.settings, self.workspace, self.tell)
         return self._loaded
-
-    def _check_files(self) -> None:
-        if self._log and self._log.path.suffix.lower() != ".jsonl":
-            raise UserError(f"Cannot write the changes to {self._log.path}: its extension must be .jsonl.")
-        if len({os.path.realpath(path) for path in self.own_files}) < len(self.own_files):
-            raise UserError(f"The result and the changes cannot both go to {self.output}.")
-        for path in self.own_files:
-            check_output(path, ())
-
-    def _open_store(self, name: str | Path | None, held: ExitStack) -> Store:
-        path = None
-        if name:
-            create_workspace(self.workspace)
-            path = self.workspace / f"watch-{blake2b(os.fsencode(name), digest_size=8).hexdigest()}.sqlite"
-            lock_beside(path, held)
-        store = Store(path)
-        held.callback(store.db.close)
-        return store
 
 
 class Edit:

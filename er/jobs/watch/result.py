@@ -1,29 +1,14 @@
-"""The result table of a watcher, and the locks that make it the only one to write its files."""
+"""The result table of a watcher."""
 
-import os
-from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
-from filelock import FileLock, Timeout
 
-from er.errors import UserError
 from er.jobs.watch.changes import IDS, PAIR
 from er.jobs.watch.state import State
 from er.matching.inputs import Inputs
 from er.matching.result import COLUMNS, result_table
 from er.tables.write import write_table
-
-
-def lock_beside(path: Path, held: ExitStack) -> None:
-    """The system frees the lock when its process ends, however that happens."""
-    real = Path(os.path.realpath(path))
-    try:
-        held.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0, thread_local=False))
-    except Timeout:
-        raise UserError(f"Another watcher is already keeping {path}. Stop it, or write somewhere else.") from None
-    except OSError as error:
-        raise UserError(f"Cannot write beside {path}: {error.strerror}.") from None
 
 
 def current_result(state: State, output: Path | None = None) -> pl.DataFrame:
