@@ -1,6 +1,7 @@
 """Measure `er join` and `er lookup`: accuracy on sets of names, and speed beside the usual tools."""
 
 import argparse
+import os
 import random
 import shlex
 import sys
@@ -83,24 +84,27 @@ def join_speed(options: argparse.Namespace) -> None:
         commands = {"er join": f"{shlex.quote(ER)} join {{set}}/left.csv {{set}}/right.csv --on name=name -o {{out}}"}
         seconds = []
         for tool, command in (commands | ({"peer": options.peer} if options.peer else {})).items():
+            before = sum(os.times()[2:4])
             run = run_process(
                 [word.replace("{set}", scratch).replace("{out}", str(out)) for word in shlex.split(command)], folder
             )
             if run.failure:
                 sys.exit(f"{tool}: {run.failure}")
+            cpu = sum(os.times()[2:4]) - before
             result = pl.read_csv(out, infer_schema=False)
             found = figures(result if tool == "peer" else as_pairs(result), folder / "truth.csv")
-            print(f"{tool}: {run.seconds:.1f} s, {run.peak_megabytes:.0f} MB, {found}", flush=True)
+            print(f"{tool}: {run.seconds:.1f} s, {cpu:.1f} s of CPU, {run.peak_megabytes:.0f} MB, {found}", flush=True)
             seconds.append(run.seconds)
         if options.peer:
             print(f"er join takes {seconds[0] / seconds[1]:.2f} of the peer's time")
 
 
 def seconds_each(function, items) -> float:
-    started = time.perf_counter()
+    """Processor time, which other work on the machine disturbs least. The scan and the lookup use one core each."""
+    started = time.process_time()
     for item in items:
         function(item)
-    return (time.perf_counter() - started) / len(items)
+    return (time.process_time() - started) / len(items)
 
 
 def lookup_speed(options: argparse.Namespace) -> None:
@@ -109,9 +113,9 @@ def lookup_speed(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         built = seconds_each(lambda table: er.index(table, output=folder), [tables["right"]])
         megabytes = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6
-        started = time.perf_counter()
+        started = time.process_time()
         index = Index(folder)
-        print(f"built in {built:.1f} s, {megabytes:.0f} MB, loaded in {time.perf_counter() - started:.1f} s")
+        print(f"built in {built:.1f} s, {megabytes:.0f} MB, loaded in {time.process_time() - started:.1f} s")
     print(
         f"lookup: {figures(er.lookup(index, tables['left']).filter(pl.col('right_id').is_not_null()), tables['truth'])}"
     )

@@ -6,6 +6,7 @@ trigrams, shortest first, and ranks what it finds by Hamming distance.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import faiss
 import numpy as np
@@ -37,7 +38,8 @@ def _trigrams(letters: bytes) -> np.ndarray:
 
 
 class Postings:
-    def __init__(self, index: faiss.IndexBinaryIVF | None = None) -> None:
+    def __init__(self, index: Any = None) -> None:
+        """`index` is a stored `faiss.IndexBinaryIVF`, whose type stubs lack the calls that take chosen lists."""
         if index is None:
             quantizer = faiss.IndexBinaryFlat(BITS)
             quantizer.add(np.zeros((LISTS, BITS // 8), np.uint8))
@@ -63,7 +65,7 @@ class Postings:
             filled = np.flatnonzero(rarest != none)
             row, lists = filled // STRETCHES, rarest[filled] % LISTS
             codes, ids = np.packbits(bits, axis=1)[row], slots[start + row].astype(np.int64)
-            self.index.add_core(len(row), *map(faiss.swig_ptr, (codes, ids, lists)))
+            self.index.add_core(len(row), faiss.swig_ptr(codes), faiss.swig_ptr(ids), faiss.swig_ptr(lists))
         self._count()
 
     def remove(self, slots: np.ndarray) -> None:
