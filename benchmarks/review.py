@@ -54,7 +54,6 @@ def main() -> None:
                 timed(
                     "verdicts", body=[{"left_id": left, "right_id": right, "verdict": ("match", "no_match")[turn % 2]}]
                 )
-            review.settled()
     usage = resource.getrusage(resource.RUSAGE_SELF)
     print(f"{len(inputs.left.ids):,} x {len(inputs.right.ids):,} rows; one full match takes {whole:.1f} s")
     print(f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU in all; peak memory {usage.ru_maxrss / 1024:,.0f} MB")

@@ -75,9 +75,8 @@ def question(standing: Standing, role: Role, row: int, proposed: list[int] | Non
     other, decided = OTHER[role], standing.decided
     if proposed is None:
         proposed = decided.pairs.filter(**{role: row})[other].to_list()
-    rejected = standing.verdicts.filter(**{role: row}, verdict="no_match")[other].to_list()
-    rivals = decided.scored.filter(**{role: row}).filter(~pl.col(other).is_in(proposed + rejected))
-    rivals = rivals.sort("confidence", other, descending=True)
+    rivals = decided.scored.filter(**{role: row}).filter(~pl.col(other).is_in(proposed))
+    rivals = rivals.filter(standing.allows(rivals)).sort("confidence", other, descending=True)
     # The runner-up is shown however weak it is: that it is weak is worth seeing.
     rivals = rivals.filter((pl.col("confidence") >= LEAST_CONFIDENCE) | (pl.int_range(pl.len()) == 0))
     rows = proposed + rivals[other].head(max(1, MOST_CANDIDATES - len(proposed))).to_list()

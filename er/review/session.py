@@ -1,6 +1,7 @@
 """A review in progress: verdicts take effect at once, and the full match catches up with them in the background."""
 
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from er.errors import UserError
 from er.matching.decide import Decided
 from er.matching.inputs import Inputs
 from er.matching.known import PAIR, among, pairs_of
-from er.progress import Progress
+from er.progress import Item, Progress
 from er.review.overview import SpotChecks
 from er.review.queue import review_queue
 from er.settings import Settings
@@ -38,13 +39,10 @@ class Standing:
         decided, rivalry = self.job.decided, self.job.findings.rivalry
         if not self.is_stale:
             return decided
-        known, pairs = as_known(self.verdicts), decided.pairs.filter(pl.col("confidence") < 1)
-        allowed = pl.DataFrame(known.allowed(pairs_of(pairs), rivalry)._asdict())
-        holds = pl.lit(pl.Series(among(pairs_of(pairs), allowed)))
-        pairs = pairs.with_columns(holds=holds).filter(
-            "holds", pl.col("sum").is_null() | pl.col("holds").all().over("sum")
-        )
-        return replace(decided, pairs=known.enforce(pairs.drop("holds"), rivalry))
+        pairs = decided.pairs.filter(pl.col("confidence") < 1)
+        allowed = self.allows(pairs)
+        broken = pl.col("sum").is_in(pairs["sum"].filter(~allowed).implode()).fill_null(False)
+        return replace(decided, pairs=as_known(self.verdicts).enforce(pairs.filter(allowed, ~broken), rivalry))
 
     @cached_property
     def queue(self) -> pl.DataFrame:
@@ -58,8 +56,27 @@ class Standing:
         right, wrong = sum(each == {"match"} for each in said), sum("no_match" in each for each in said)
         return SpotChecks(right, wrong, len(said) - right - wrong)
 
+    def allows(self, pairs: pl.DataFrame) -> pl.Series:
+        """Which pairs the verdicts leave possible."""
+        kept = as_known(self.verdicts).allowed(pairs_of(pairs), self.job.findings.rivalry)
+        return pl.Series(among(pairs_of(pairs), pl.DataFrame(kept._asdict())))
+
     def verdict_on(self, record: int, note: int) -> dict | None:
         return next(self.verdicts.filter(**dict(zip(PAIR, (record, note), strict=True))).iter_rows(named=True), None)
+
+
+class _UntilClosed(Progress):
+    """Ends a match at its next step once the review is closed, so that Ctrl-C need not wait for all of it."""
+
+    def __init__(self, closed: Event) -> None:
+        super().__init__()
+        self.closed = closed
+
+    def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+        for item in items:
+            if self.closed.is_set():
+                raise UserError("The review was stopped.")
+            yield item
 
 
 class Review:
@@ -74,12 +91,14 @@ class Review:
         self._standing: Standing = self._match(progress)
 
     def __enter__(self) -> "Review":
-        Thread(target=self._keep_up, name="er-review-match", daemon=True).start()
+        self._background = Thread(target=self._keep_up, name="er-review-match", daemon=True)
+        self._background.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
         self._changed.set()
+        self._background.join()
 
     def standing(self) -> Standing:
         """Never waits for a match. Verdicts that another process has added are noticed here."""
@@ -93,9 +112,9 @@ class Review:
         """A full match that obeys every verdict given so far, as `er match` would make it."""
         with self._matching:
             standing = self.standing()
-            return self._match() if force or standing.is_stale else standing
+            return self._match(_UntilClosed(self._closed)) if force or standing.is_stale else standing
 
-    def _match(self, progress: Progress | None = None) -> Standing:
+    def _match(self, progress: Progress | None) -> Standing:
         # The revision is read first: a verdict that slips in between is then noticed, not missed.
         revision, verdicts = self.store.revision(), self.store.current(self.inputs)
         job = run_job(self.inputs, self.settings, self.workspace, progress, as_known(verdicts))

@@ -176,10 +176,10 @@ def test_the_report_is_one_file_whose_totals_tie_back_to_the_bank(page, demo_fil
 
 
 def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, monkeypatch):
-    scenario = generate(3, 120, "ledger")
+    scenario = generate(3, 120, "notes")
     tables = scenario.left, scenario.right
     true = scenario.truth.select("left_id", "right_id").unique("left_id", maintain_order=True)
-    true = true.unique("right_id", maintain_order=True).head(60)
+    true = true.unique("right_id", maintain_order=True).head(40)
     wrong = true.with_columns(pl.col("right_id").reverse(), verdict=pl.lit("no_match"))
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
 
@@ -194,7 +194,7 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
         page.get_by_role("button", name="Overview").click()
         retrain("Too few")
         er.audit(*tables, pl.concat([true.with_columns(verdict=pl.lit("match")), wrong]), workspace=tmp_path)
-        expect(page.locator("#state")).to_contain_text("120 saved")
+        expect(page.locator("#state")).to_contain_text("80 saved")
         with monkeypatch.context() as remote:
             remote.setenv("MLFLOW_TRACKING_URI", address.split("/?")[0])
             retrain("Nothing was sent")
@@ -202,4 +202,4 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
         raise KeyboardInterrupt
 
     er.review(*tables, workspace=tmp_path, ready=use_page)
-    assert "v1" in er.models(workspace=tmp_path)["name"]
+    assert er.models(tmp_path)["model"].to_list() == ["v1"]

@@ -158,3 +158,10 @@ def test_killing_the_server_loses_no_acknowledged_verdict(demo, demo_files, tmp_
         judge.result()
     assert 12 <= len(acknowledged) < 120
     assert set(acknowledged) <= set(Verdicts(tmp_path).current(demo).select("left_id", "right_id").rows())
+
+
+def test_closing_the_review_ends_a_match_that_is_under_way(demo, tmp_path):
+    with session.Review(demo, Settings(), tmp_path) as review:
+        pass
+    with pytest.raises(er.UserError, match="stopped"):
+        review.settled(force=True)
