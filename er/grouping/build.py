@@ -1,0 +1,61 @@
+"""Train the shipped grouping classifier on synthetic tables: `python -m er.grouping.build`."""
+
+import numpy as np
+import polars as pl
+
+from er.grouping.examples import table_with_duplicates
+from er.grouping.model import SHIPPED, save_forest
+from er.grouping.pairs import ENDS, Distinct, SelfSearch
+from er.learning.boosting import calibrated, fit_forest
+from er.matching.forest import Forest
+from er.matching.inputs import read_input
+from er.progress import Progress
+from er.settings import Settings
+
+TABLES = 242
+SIZES = (4, 8, 20, 60, 60, 200, 200, 500, 500, 1000, 1500)
+HELD_OUT_EVERY = 6
+MOST_PAIRS = 700  # of one table
+RISING = ("log_odds", "weight_against", "below_own", "below_best", "words_weight", "words_covered", "code_weight")
+TRENDS = {
+    **{f"{name}_{way}": 1 for name in RISING for way in ("least", "most")},
+    **dict.fromkeys(("cells_same", "cells_alike", "cells_likeness", "cells_contained"), 1),
+    **dict.fromkeys(("title_ratio", "title_trigrams", "row_trigrams"), 1),
+    **dict.fromkeys(("cells_unlike", "cells_worst", "cells_edits", "cells_other_digits"), -1),
+}
+
+
+def examples(seed: int) -> pl.DataFrame:
+    """Labelled pairs of one table: the candidates, and the pairs that they lead to when groups are compared."""
+    frame, entities = table_with_duplicates(seed, SIZES[seed % len(SIZES)])
+    distinct = Distinct(read_input(frame, "left", Settings()))
+    search = SelfSearch(distinct, Progress())
+    found = search.candidates
+    if found.is_empty():
+        return pl.DataFrame()
+    entity = np.empty(distinct.side.rows, np.int64)
+    entity[distinct.of_row] = entities
+    links = pl.concat([found, found.select(a="b", b="a")])
+    further = links.join(links, on="b").select("a", b="a_right").filter(pl.col("a") < pl.col("b")).unique().sort(ENDS)
+    pairs = pl.concat([found, further.sample(min(further.height, found.height // 2), seed=seed)]).unique().sort(ENDS)
+    pairs = pairs.sample(min(pairs.height, MOST_PAIRS), seed=seed)
+    return search.features(pairs).with_columns(
+        label=entity[pairs["a"]] == entity[pairs["b"]], importance=pairs.height**-0.3, seed=seed
+    )
+
+
+def fit(table: pl.DataFrame) -> Forest:
+    is_held_out = pl.col("seed") % HELD_OUT_EVERY == 0
+    features = table.drop("label", "importance", "seed").columns
+    settings = {"max_iter": 150, "max_leaf_nodes": 20, "min_samples_leaf": 60, "max_features": 0.3}
+    forest = fit_forest(table.filter(~is_held_out), features, TRENDS, l2_regularization=5, **settings)
+    return calibrated(forest, table.filter(is_held_out))
+
+
+def main() -> None:
+    tables = [examples(seed) for seed in Progress(shown=True).track(range(TABLES), "Generating", TABLES)]
+    save_forest(fit(pl.concat(table for table in tables if table.height)), SHIPPED)
+
+
+if __name__ == "__main__":
+    main()
