@@ -57,6 +57,10 @@ def tracked_run(folder: Path, experiment: str, name: str | None = None) -> Itera
         mlflow.set_tracking_uri(uri)
         found = mlflow.get_experiment_by_name(experiment)
         artifacts = None if named else (folder / "mlartifacts").absolute().as_uri()
+        if found and artifacts and found.artifact_location != artifacts:
+            # The folder was moved or copied, and its files must not go on landing in the old place.
+            mlflow.MlflowClient().rename_experiment(found.experiment_id, f"{experiment} {found.experiment_id} (moved)")
+            found = None
         number = found.experiment_id if found else mlflow.create_experiment(experiment, artifacts)
         with mlflow.start_run(experiment_id=number, run_name=name) as run:
             yield run

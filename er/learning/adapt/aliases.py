@@ -16,6 +16,7 @@ FAINT = 0.02
 TRUST = 0.95  # how often a note with an alias is about its party
 LEAST_SHARE = 0.85
 COMMONEST_NAME = 0.4  # a word in more of the records than this names nobody
+LONGEST_CELL = 10  # words; a longer one is prose, not a name
 # Log Bayes factors. Many phrases are tried, so one that no verdict backs needs far more.
 ENOUGH_WITH_VERDICT, ENOUGH_WITHOUT = 2.5, 9.0
 
@@ -77,6 +78,7 @@ class AliasFinder:
         """`columns` are those of the records, the likeliest to name a party first."""
         self.cells = records.words.select("source", "position", "word", record=pl.col("row").cast(pl.Int64))
         self.held = self.cells.select("record", "word").unique()
+        self.cells = self.cells.filter(pl.len().over("record", "source") <= LONGEST_CELL)
         self.chances = self.held.group_by("word").agg(holders=pl.len(), chance=pl.len() / records.rows)
         self.said = phrases(notes.words).select("phrase", note=pl.col("row").cast(pl.Int64)).unique()
         self.said = self.said.with_columns(uses=pl.len().over("phrase")).filter(

@@ -23,13 +23,14 @@ class Correction:
     stretch: float = 0.0
     terms: dict[str, list[float]] = field(default_factory=dict)  # per feature: centre, spread and weight
     slip_rate: float = 0.0  # the estimated share of wrong verdicts
+    trusted_from: float = 1.0  # a confidence this high is never lowered
 
     def apply(self, confidence: np.ndarray, features: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
         """Corrected confidences. `features` follow the order of `terms`; `pairs` that share a row are rivals."""
         odds = log_odds(confidence) * (1 + self.stretch) + self.shift
         for values, (centre, spread, weight) in zip(features, self.terms.values(), strict=True):
             odds += weight * _standard(values, centre, spread)
-        corrected = probability(odds)
+        corrected = np.maximum(probability(odds), confidence * (confidence >= self.trusted_from))
         # Rivals may all look better, but cannot all be right.
         claimed = np.maximum(*(np.bincount(rows, corrected)[rows] for rows in pairs))
         return np.minimum(corrected, np.maximum(confidence, corrected / claimed)).astype(np.float32)

@@ -47,9 +47,9 @@ def why_worse(new: pl.DataFrame, new_threshold: float, old: pl.DataFrame, old_th
     after, before = (figures(*each) for each in ((new, new_threshold), (old, old_threshold)))
     gained = new.filter(accepted(new, new_threshold) & ~accepted(old, old_threshold))
     lost = new.filter(accepted(old, old_threshold) & ~accepted(new, new_threshold))
-    if _more_than_slips(gained["label"]):
+    if more_than_slips(gained["label"]):
         return "too many of the pairs that only it accepts are wrong"
-    if (after["f1"] or 0) < (before["f1"] or 0) and not _more_than_slips(lost["label"]):
+    if (after["f1"] or 0) < (before["f1"] or 0) and not more_than_slips(lost["label"]):
         return "its F1 is lower"
     if (after["log_loss"] or 0) > (before["log_loss"] or 0) + 1e-9:
         return "its confidences fit the labels less well"
@@ -70,8 +70,8 @@ def _threshold(outcome: pl.DataFrame, confidences: np.ndarray, aim: float, usual
     def labels(low: float, high: float = np.inf) -> pl.Series:
         return outcome.filter(pl.col("confidence").is_between(low, high, closed="left"))["label"]
 
-    if _more_than_slips(labels(usual), 1 - aim):
-        return next(step for step in STEPS if step > usual and not _more_than_slips(labels(step), 1 - aim))
+    if more_than_slips(labels(usual), 1 - aim):
+        return next(step for step in STEPS if step > usual and not more_than_slips(labels(step), 1 - aim))
     chosen, errors_above = usual, (1 - confidences[confidences >= usual]).sum()
     for step in reversed([step for step in STEPS if step < usual]):
         band, opened = labels(step, usual), confidences[(confidences >= step) & (confidences < usual)]
@@ -85,6 +85,6 @@ def _threshold(outcome: pl.DataFrame, confidences: np.ndarray, aim: float, usual
     return chosen
 
 
-def _more_than_slips(labels: pl.Series, allowed: float = 0.0) -> bool:
+def more_than_slips(labels: pl.Series, allowed: float = 0.0) -> bool:
     """Whether more of these pairs are wrong than slips and the `allowed` error rate explain."""
     return bool(binom.sf((~labels).sum() - 1, len(labels), SLIP_RATE + allowed) < SIGNIFICANT)

@@ -55,7 +55,7 @@ def publish(version: Version, inputs: Inputs, settings: Settings, duels: Sequenc
     mlflow.log_dict(lessons.thresholds or shipped_model().thresholds, "thresholds.json")
     mlflow.log_figure(_precision_recall([duels[0].old, new]), "precision_recall.png")
     mlflow.log_figure(_calibration([duels[0].old, new]), "calibration.png")
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True):
         # MLflow's advice on type hints and integer columns is meant for us, not for users.
         warnings.simplefilter("ignore")
         _log_labels(inputs, new.outcome, Path(folder))

@@ -15,6 +15,8 @@ from er.workspace.models import load_version
 class PairScorer(PythonModel):
     """Takes one row per pair, with the `left_*` and `right_*` columns of a result, and gives each a `confidence`."""
 
+    _skip_type_hint_validation = True
+
     def load_context(self, context: Any) -> None:
         self.version = load_version(Path(context.artifacts["version"]))
         self.described = json.loads(Path(context.artifacts["tables"]).read_text(encoding="utf-8"))

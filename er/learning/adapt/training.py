@@ -12,11 +12,11 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from er.fields.evidence import MISSING
+from er.fields.evidence import MISSING, Pairs
 from er.learning.adapt.aliases import FAINT, Aliases, AliasFinder, merged
 from er.learning.adapt.correction import Correction, fit_correction
 from er.learning.adapt.features import LocalFeatures
-from er.learning.adapt.judging import choose_thresholds
+from er.learning.adapt.judging import choose_thresholds, more_than_slips
 from er.learning.adapt.lessons import Lessons, layout
 from er.matching.candidates import Search
 from er.matching.decide import Decided, Findings, decide
@@ -113,8 +113,12 @@ class Trainer:
         weighed = self._search.table(pairs_of(labels.filter("label").sort("note")), "Comparing", -np.inf)
         believed = scored.filter(pl.col("confidence") >= FAINT)
         compared = pl.concat(each.select(*PAIR, *levels).cast(_ROWS) for each in (believed, weighed)).unique(PAIR)
-        unnamed = compared.unpivot(index=PAIR).filter(value=MISSING)
-        unnamed = unnamed.select(*PAIR, source=pl.col("variable").str.strip_prefix("level:words:"))
+        cells = compared.with_columns(named=pl.any_horizontal(pl.col(levels) != MISSING))
+        cells = cells.unpivot(index=[*PAIR, "named"]).filter(value=MISSING)
+        cells = cells.with_columns(source=pl.col("variable").str.strip_prefix("level:words:"))
+        # Free text that a note leaves out needs no alias, if the note names the record in another way.
+        is_remark = pl.col("named") & pl.col("source").is_in(list(records.side.free_text))
+        unnamed = cells.filter(~is_remark).select(*PAIR, "source")
         believed = believed.select(*PAIR, belief=pl.col("confidence").cast(pl.Float64), confirmed=False).cast(_ROWS)
         finder = AliasFinder(records.side, self.inputs.notes.side, [each.name for each in records.schema.columns])
 
@@ -146,7 +150,13 @@ def _fit(examples: pl.DataFrame, names: Sequence[str]) -> Correction:
     if examples.height < LEAST_TO_CORRECT:
         return Correction()
     features = {name: examples.get_column(name).to_numpy() for name in names}
-    return fit_correction(examples["confidence"].to_numpy(), features, examples["label"].to_numpy())
+    confidence, alone = examples["confidence"].to_numpy(), np.arange(examples.height)
+    correction = fit_correction(confidence, features, examples["label"].to_numpy())
+    # Few labels fall on sure pairs. Those stay sure unless the ones it would doubt are indeed often wrong.
+    sure = shipped_model().threshold_for(Settings.precision)
+    corrected = correction.apply(confidence, map(features.__getitem__, correction.terms), Pairs(alone, alone))
+    doubted = examples["label"].filter(pl.Series((confidence >= sure) & (corrected < sure)))
+    return correction if more_than_slips(doubted) else replace(correction, trusted_from=sure)
 
 
 def _folds(labels: pl.DataFrame) -> np.ndarray:

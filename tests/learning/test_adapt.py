@@ -1,0 +1,80 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from er.fields.evidence import Pairs
+from er.learning.adapt.aliases import merged, spell_out
+from er.learning.adapt.correction import Correction, fit_correction
+from er.learning.adapt.judging import choose_thresholds, figures, why_worse
+from er.matching.inputs import read_input
+from er.matching.rivals import probability
+from er.settings import Settings
+
+USUAL = {"0.998": 0.97}
+
+
+def outcome(*groups):
+    """From (confidence, right, wrong) counts."""
+    rows = [(each, label) for each, right, wrong in groups for label in [True] * right + [False] * wrong]
+    return pl.DataFrame(rows, ["confidence", "label"], orient="row").with_columns(clear=True)
+
+
+def test_an_alias_is_spelled_out_and_the_longer_one_wins():
+    notes = pl.DataFrame({"note": ["paid the landlord today", "Big Fox and fox", "landlord Harbour", "no alias"]})
+    table = read_input(notes, "right", Settings(right_columns={"note": "name"}))
+    aliases = {"landlord": "harbour ltd", "the landlord": "harbour ltd", "big fox": "ann lee", "fox": "tom reed"}
+    words = spell_out(table.side, aliases).words.group_by("row").agg(pl.col("word").str.join(" "))
+    assert set(words["word"]) == {"paid harbour ltd today", "ann lee and tom reed", "ltd harbour", "no alias"}
+
+
+def test_a_new_party_takes_over_an_alias():
+    older = {"the landlord": "harbour", "the vet": "reed"}
+    assert merged(older, {"landlord": "quay"}) == {"landlord": "quay", "the vet": "reed"}
+
+
+def test_the_correction_finds_a_telling_feature_despite_wrong_verdicts():
+    dice = np.random.default_rng(0)
+    odds, telling, noise = dice.normal(0, 4, 2000), dice.normal(size=2000), dice.normal(size=2000)
+    label = (dice.random(2000) < probability(odds + 1.5 * telling)) ^ (dice.random(2000) < 0.05)
+    fitted = fit_correction(probability(odds), {"telling": telling, "noise": noise, "blank": noise * np.nan}, label)
+    assert fitted.terms["telling"][2] > 0.8 and abs(fitted.terms["noise"][2]) < 0.2 and "blank" not in fitted.terms
+    assert 0.03 < fitted.slip_rate < 0.07
+
+
+def test_slips_on_sure_pairs_do_not_make_the_model_doubt_them():
+    fitted = fit_correction(np.full(200, 0.999), {}, np.arange(200) >= 10)
+    assert fitted.apply(np.array([0.999]), [], Pairs(np.array([0]), np.array([0])))[0] > 0.995
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.floats(-5, 5), st.floats(0.01, 0.49), st.floats(0.01, 0.49))
+def test_two_rivals_never_both_become_likely(shift, one, other):
+    corrected = Correction(shift).apply(np.array([one, other]), [], Pairs(np.array([0, 0]), np.array([0, 1])))
+    assert corrected.min() <= 0.5 + 1e-6
+
+
+def test_the_interval_is_wide_when_labels_are_few():
+    few, many = (figures(outcome((0.99, right, 0)), 0.97) for right in (10, 2000))
+    assert few["precision"] == 1 and few["precision_low"] == pytest.approx(0.025 ** (1 / 10))
+    assert many["precision_low"] > 0.998
+    assert figures(outcome((0.5, 5, 5)), 0.97)["precision"] is None
+
+
+def test_the_threshold_moves_only_as_far_as_labels_justify():
+    table = np.array([0.9999] * 5000 + [0.96] * 100)
+
+    def chosen(*groups):
+        return choose_thresholds(outcome(*groups), table, USUAL)["0.998"]
+
+    assert chosen((0.96, 60, 0)) < 0.96
+    assert chosen((0.96, 5, 0)) == chosen((0.96, 40, 20)) == chosen((0.99, 190, 10)) == 0.97
+    assert 0.975 < chosen((0.975, 20, 20), (0.9999, 50, 0)) < 0.9999
+
+
+def test_a_model_that_accepts_more_is_worse_if_many_of_those_are_wrong():
+    old = outcome((0.9, 40, 10))
+    assert "only it accepts" in why_worse(outcome((0.99, 40, 10)), 0.97, old, 0.97)
+    assert why_worse(outcome((0.99, 40, 0), (0.2, 0, 10)), 0.97, old, 0.97) is None
+    assert "F1" in why_worse(old, 0.97, outcome((0.99, 40, 0), (0.2, 0, 10)), 0.97)
