@@ -29,18 +29,18 @@ NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_ga
 # fmt: off
 BESIDE_RIVALS = (
     "standing", "weight", "log_odds", "below_typical", "fields_for", "weight_against", "amount_weight", "date_weight",
-    "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "log_imbalance", "partnered",
-    "typical_weight", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning",
+    "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "partnered",
+    "vetoed", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (
     "weight", "_worst", "log_odds", "standing", "first", "below_typical", "_against", "_lead_least", "_lead_most",
     "trigrams", "meaning", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness", "beyond_chance",
-    "weight_least", "how_usual",
+    "weight_least", "how_usual", "partnered", "sure_share",
 )
 FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
-    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual",
+    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "vetoed", "doubt_share",
 )
 # fmt: on
 
@@ -99,7 +99,7 @@ def _stack(examples: Sequence[Example], tables: Iterable[pl.DataFrame]) -> pl.Da
     """The labelled rows of all examples. A large table counts for more than a small one, but not in proportion."""
     parts = [
         table.select(pl.exclude("^level:.*$")).with_columns(
-            importance=each.findings.rivalry.note_rows**-0.3, fold=at % 2
+            importance=each.findings.rivalry.note_rows**-0.45, fold=at % 2
         )
         for at, (each, table) in enumerate(zip(examples, tables, strict=True))
         if not table.is_empty()
@@ -112,8 +112,5 @@ def _features(table: pl.DataFrame) -> list[str]:
 
 
 def _fit(name: str, table: pl.DataFrame, features: Sequence[str]) -> Forest:
-    trends = {
-        each: -1 if each.endswith(FALLING) else int(each.endswith(RISING) and each != "typical_weight")
-        for each in features
-    }
+    trends = {each: -1 if each.endswith(FALLING) else int(each.endswith(RISING)) for each in features}
     return fit_forest(table, features, trends, **PARAMETERS[name])

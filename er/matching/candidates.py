@@ -22,6 +22,7 @@ from er.progress import Progress
 from er.settings import NO_ENCODER
 
 HABIT_SAMPLE = 3000
+LARGE_TABLE = 300
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS = -13.0
@@ -43,7 +44,10 @@ class Search:
     ) -> None:
         self.known = known or Known()
         self.fields, self.rivalry, self.progress = Fields(records, notes), rivalry, progress
-        self.likeness, self.ceilings = Likeness(records, notes), Ceilings(records.rows)
+        self.likeness, self.ceilings = (
+            Likeness(records, notes),
+            Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None),
+        )
         self.habits = deepcopy(habits) or Habits()
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text
@@ -145,12 +149,10 @@ class Search:
         """String similarities of the pairs, and what kind of job this is."""
         notes = self.fields.notes
         features = self.likeness.of_titles(pairs, thorough=self.by_text) | {
-            "log_rows": np.log(max(self.rivalry.record_rows, self.rivalry.note_rows)),
-            "log_imbalance": abs(np.log(self.rivalry.record_rows / self.rivalry.note_rows)),
+            # Kept coarse: with finer facts about a table, the classifier learns its few large tables by heart.
+            "log_rows": np.log(min(max(self.rivalry.record_rows, self.rivalry.note_rows), LARGE_TABLE)),
             "partnered": self.habits.partnered,
-            "typical_weight": self.habits.typical_weight,
             "free_text": float(bool(notes.free_text) and notes.amounts["source"].str.ends_with("/amount").any()),
-            "words_per_note": notes.words.height / notes.rows,
             "has_amounts": float(bool(self.fields.amounts)),
             "has_dates": float(bool(self.fields.dates)),
         }

@@ -7,6 +7,7 @@ from er.fields.amount.compare import SCALE as AMOUNT
 from er.fields.code.compare import SCALE as CODE
 from er.fields.evidence import MISSING, Comparison, Habits
 from er.fields.words.compare import NAME
+from er.matching.vetoes import vetoed
 from er.matching.weigh import Weighed
 
 KINDS = ("amount", "date", "time", "words", "leftover", "code", "direction")
@@ -38,6 +39,7 @@ def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray)
     weights, overlap = Weighed(weighed.pairs.take(kept), comparisons, weighed.ceiling[kept]).weights(habits)
     total = sum(weights, -overlap)
     columns = {"weight": total, "log_odds": total + prior, "overlap": overlap}
+    columns["vetoed"] = vetoed(comparisons, weights, habits)
     columns["below_typical"] = total - habits.typical_weight
     columns["fields_for"] = sum(weight > 1 for weight in weights)
     columns["fields_against"] = sum(weight < -1 for weight in weights)

@@ -21,6 +21,8 @@ def learn_habits(fields: Fields, rivalry: Rivalry, weighed: Weighed, note_count:
         habits.partnered = float(np.clip((belief.sum() + 3) / (possible + 4.5), 0.01, 0.9))
         for each in weighed.comparisons:
             counts = np.bincount(each.level, belief, len(each.scale.levels))
+            # No pair may vouch for itself: one odd pair is not a habit.
+            counts = np.maximum(counts - 1, 0)
             counts[MISSING] = 0
             counts += each.scale.firmness * each.scale.shares
             habits.shares[each.name] = (counts / counts.sum()).tolist()

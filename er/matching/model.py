@@ -12,6 +12,7 @@ from er.errors import UserError
 from er.matching.forest import Forest
 from er.matching.known import pairs_of
 from er.matching.rivals import Rivalry, best_rival, marginals, probability
+from er.matching.vetoes import VETO_CAP
 from er.shipped import shipped_folder
 
 FORMAT = 1
@@ -31,7 +32,8 @@ class Model:
     def score(self, candidates: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
         """The candidates with their `confidence`."""
         table = with_rivals(candidates, self.alone.log_odds(candidates), rivalry)
-        return table.with_columns(confidence=probability(self.among_rivals.log_odds(table)))
+        confidence = probability(self.among_rivals.log_odds(table))
+        return table.with_columns(confidence=np.minimum(confidence, np.where(table["vetoed"], np.float32(VETO_CAP), 1)))
 
     def threshold_for(self, precision: float) -> float:
         return float(np.interp(precision, [float(aim) for aim in self.thresholds], list(self.thresholds.values())))

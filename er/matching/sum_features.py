@@ -56,7 +56,7 @@ def _beside_the_usual(table: pl.DataFrame, rows: int) -> pl.DataFrame:
     strong = (pl.col("beyond_chance") > 7) & (pl.col("whole_rival") < 0.5)
     usual_days = pl.when(strong.sum() >= 4).then(pl.col("date_apart_most").filter(strong).quantile(0.85))
     return table.with_columns(
-        log_rows=np.log(rows),
+        log_rows=np.log(min(rows, 3000)),
         how_usual=((strong.sum() - strong.cast(pl.Int64) + 0.05) / (rows + 5)).log(),
         days_beyond_usual=((pl.col("date_apart_most") + 2) / (usual_days + 2)).log(),
     )

@@ -1,12 +1,15 @@
 """The weight of a pair's evidence: the log of how much likelier it is for partners than for strangers."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from er.fields.evidence import MISSING, Comparison, Habits, Pairs
 
 MOST_PATTERNS = 48
+LONGEST_SERIES = 60
+NEAR_DAYS = 3
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -46,12 +49,19 @@ def _agrees(comparison: Comparison) -> np.ndarray:
     return (comparison.level != MISSING) & (comparison.surprise > 0.5) & comparison.scale.agrees[comparison.level]
 
 
+class Repeats(NamedTuple):
+    others: np.ndarray  # per record, how many others have the same values
+    once: int  # how many values stand once
+    twice: int
+    bunching: float
+
+
 class Ceilings:
     """Fields that agree together are no rarer than the share of records that have all those values."""
 
-    def __init__(self, record_rows: int) -> None:
-        self.rows = record_rows
-        self._repeats: dict[tuple[str, ...], tuple[np.ndarray, int, int]] = {}
+    def __init__(self, record_rows: int, days: np.ndarray | None) -> None:
+        self.rows, self.days = record_rows, days
+        self._repeats: dict[tuple[str, ...], Repeats] = {}
 
     def of(self, pairs: Pairs, comparisons: list[Comparison]) -> np.ndarray:
         telling = [each for each in comparisons if each.values is not None][:63]
@@ -63,18 +73,20 @@ class Ceilings:
         # How many further rows with these values to expect. For values seen once, that is Good and Turing's estimate.
         unseen = np.exp(-0.4 * total)
         further = 2 * unseen / (self.rows + 2)
+        same_days = sum((_agrees(each) for each in comparisons if each.kind == "date"), np.zeros(pairs.size))
         patterns, place, counts = np.unique(pattern, return_inverse=True, return_counts=True)
         for number in np.argsort(-counts, kind="stable")[:MOST_PATTERNS]:
             if agreeing := [each for at, each in enumerate(telling) if patterns[number] >> at & 1]:
-                repeats, once, twice = self._count(agreeing)
+                repeats, once, twice, bunching = self._count(agreeing)
                 chosen = np.flatnonzero(place == number)
                 seen = repeats[pairs.record[chosen]]
                 if_single = np.minimum((2 * twice + 2 * unseen[chosen]) / (once + 2), 0.7)
-                further[chosen] = np.where(seen > 0, seen, if_single)
+                further[chosen] = np.where(
+                    seen > 0, seen * bunching ** (same_days[chosen] * (seen < LONGEST_SERIES)), if_single
+                )
         return -np.log((further + 1e-30) / (self.rows + 2)).astype(np.float32)
 
-    def _count(self, agreeing: list[Comparison]) -> tuple[np.ndarray, int, int]:
-        """Per record, how many others have the same values; and how many values stand once, and twice."""
+    def _count(self, agreeing: list[Comparison]) -> Repeats:
         names = tuple(each.name for each in agreeing)
         if names not in self._repeats:
             together = np.zeros(self.rows, np.uint64)
@@ -82,5 +94,24 @@ class Ceilings:
                 together = together * MIXER + each.values
             _, place, counts = np.unique(together, return_inverse=True, return_counts=True)
             others = (counts[place] - 1).astype(np.float32)
-            self._repeats[names] = others, int((counts == 1).sum()), int((counts == 2).sum())
+            self._repeats[names] = Repeats(
+                others, int((counts == 1).sum()), int((counts == 2).sum()), self._bunching(place, counts)
+            )
         return self._repeats[names]
+
+    def _bunching(self, value: np.ndarray, counts: np.ndarray) -> float:
+        """How often records with equal values fall on near days, against chance. A monthly series never does."""
+        if self.days is None:
+            return 1.0
+        chosen = np.flatnonzero((counts[value] > 1) & (counts[value] <= LONGEST_SERIES) & ~np.isnan(self.days))
+        if not len(chosen):
+            return 1.0
+        days = self.days[chosen]
+        near = _near_pairs(value[chosen] * 1e6 + days)
+        by_chance = (counts[value[chosen]] - 1).sum() * _near_pairs(days) / (len(days) * (len(days) - 1) + 1)
+        return float(np.clip((near + 3) / (by_chance + 3), 0.05, 5))
+
+
+def _near_pairs(days: np.ndarray) -> int:
+    ordered = np.sort(days)
+    return int((np.searchsorted(ordered, ordered + NEAR_DAYS, "right") - np.arange(1, len(days) + 1)).sum())

@@ -111,9 +111,10 @@ class Amounts(BestReading):
 
         chance = self.crowding[record] * span + self.repeats[record]
         chance[level == SCALE["far"]] = 0.7
+        chance[level == SCALE["scaled"]] += 0.02
         clash = self.clash[self.record_currency[record], self.note_currency[note]]
         level[clash] = np.where(gap[clash] == 0, SCALE["same_figure"], SCALE["other_currency"])
-        chance[clash] = np.where(gap[clash] == 0, np.maximum(chance[clash], 0.01), 0.7)
+        chance[clash] = np.where(gap[clash] == 0, np.maximum(chance[clash], 0.2), 0.7)
         return level, chance, gap / UNIT
 
     def details(self, record: np.ndarray, note: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.code.links import GRADES, link_codes
+from er.fields.code.meant import Meant
 from er.fields.code.vocabulary import code_vocabulary
 from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
 from er.fields.ragged import best_of_runs, expand, find, scatter, starts_of, union_of_runs
@@ -40,6 +41,7 @@ class Codes:
         self.link_bit = np.uint64(1) << self.links["place"].to_numpy().astype(np.uint64)
         self.link_grade, self.link_chance = self.links["grade"].to_numpy(), self.links["chance"].to_numpy()
         self.link_details = {name: self.links[name].cast(pl.Float32).to_numpy() for name in LINK_DETAILS}
+        self.meant = Meant(theirs, notes.rows)
         parts = self.mine.partition_by("source", as_dict=True)
         self.columns = {str(name): _Column(part, theirs, self) for (name,), part in sorted(parts.items())}
 
@@ -69,11 +71,17 @@ class Codes:
         )
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
+        hits, explained = self._explain(pairs)
+        unexplained = ~explained & self.meant.bits(habits)[pairs.note]
+        return [self._compared(name, pairs, *hits[name], unexplained) for name in self.columns]
+
+    def _explain(self, pairs: Pairs) -> tuple[dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]], np.ndarray]:
+        """Each column's hits, and the codes of the note that any of them explains."""
         hits = {name: self._hits(column, pairs) for name, column in self.columns.items()}
         explained = np.zeros(pairs.size, np.uint64)
         for pair, _, link in hits.values():
             explained |= union_of_runs(pair, self.link_bit[link], pairs.size)
-        return [self._compared(name, pairs, *hits[name], ~explained) for name in self.columns]
+        return hits, explained
 
     def _hits(self, column: "_Column", pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         pair, item = expand(column.starts, pairs.record)
@@ -101,7 +109,7 @@ class Codes:
         return Comparison("code", name, SCALE, level, surprise, details, column.values)
 
     def learn(self, sure: Pairs, habits: Habits) -> None:
-        """The shares of the levels are all that there is to learn about codes."""
+        self.meant.learn(sure.note, self._explain(sure)[1], habits)
 
     def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""

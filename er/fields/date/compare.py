@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Level, Scale, Side
-from er.fields.readings import BestReading, density, share_of_others
+from er.fields.ragged import scatter
+from er.fields.readings import BestReading, density, first_of_rows, share_of_others
 
 YEAR = 365.2425
 BANDS = np.array([1, 2, 3, 5, 8, 15, 31, 62, 124])
@@ -38,6 +39,8 @@ class Dates(BestReading):
         self.note_short = _is_short_year(theirs["day"])
         self.crowding = density(self.record_day, self.record_day, reach=15.5, usual=1 / 120)
         self.yearless_crowding = density(self.record_leap, self.record_leap, reach=15.5, usual=1 / 120)
+        main = first_of_rows(mine, 1)
+        self.main_days = scatter(main["row"].to_numpy(), main["day"].cast(pl.Float32).to_numpy(), records.rows)
         self.repeats = share_of_others(self.record_day, records.rows)
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

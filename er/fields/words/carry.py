@@ -9,6 +9,7 @@ from er.fields.words.index import WordIndex
 # How many sure pairs count as much as the first guess for one word, and for a class of words.
 WORD_FIRMNESS = 2
 CLASS_FIRMNESS = 10
+MANY_NOTES = 50
 
 
 class Carry:
@@ -29,9 +30,12 @@ class Carry:
         plausible = np.minimum(1, 2 * supply)[self.word]
         linked = np.zeros(theirs.height, bool)
         linked[index.held_item[index.held_credit >= 0.8]] = True
+        # Among many notes, a word that hardly any other has is more likely a name than filler.
+        rare = (np.bincount(self.word)[self.word] <= 1 + index.note_rows / 500) & (index.note_rows >= MANY_NOTES)
+        self.unknown_name = rare & ~linked & (words["word"].str.len_chars().to_numpy()[self.word] >= 3)
         classes = theirs.with_columns(
             linked=linked, initial=words["word"].str.len_chars().gather(self.word) == 1
-        ).select("source", "capital", "linked", "initial")
+        ).select("source", "capital", "linked", "initial", rare=rare)
         distinct = classes.unique().sort(pl.all()).with_row_index("class")
         self.kind = classes.join(distinct, on=classes.columns, maintain_order="left")["class"].to_numpy()
         self.kinds = ["/".join(map(str, row[1:])) for row in distinct.rows()]
@@ -77,12 +81,12 @@ class Carry:
         }
 
 
-def _usual(in_free_text: bool, capital: bool, linked: bool, initial: bool) -> float:
+def _usual(in_free_text: bool, capital: bool, linked: bool, initial: bool, rare: bool) -> float:
     if not in_free_text:
         return 0.85 if linked else 0.7
     if initial:
         return 0.7 if capital else 0.15
-    return (0.85 if capital else 0.6) if linked else (0.45 if capital else 0.08)
+    return (0.85 if capital else 0.6) if linked else (0.55 if capital else 0.3 if rare else 0.08)
 
 
 def _rates(vocabulary: pl.DataFrame, word: np.ndarray, hit: np.ndarray, guess: np.ndarray) -> dict[str, float]:

@@ -151,7 +151,10 @@ class Words:
         credit[lacking[spelled[lacker] & letters > 0]] = INITIAL_CREDIT
         surprise = surprise + INITIAL_SURPRISE * np.bitwise_count(spelled)
         used |= union_of_runs(owner[spells_out], self.bit[beside[spells_out]], size)
-        rival = np.bincount(owner[~spells_out & (self.carry.of_notes(habits)[beside] >= NAME_LIKE)], minlength=size) > 0
+        name_like = (self.carry.of_notes(habits)[beside] >= NAME_LIKE) | (
+            self.carry.unknown_name[beside] & (any_lacking[owner] > 0)
+        )
+        rival = np.bincount(owner[~spells_out & name_like], minlength=size) > 0
 
         worth = self.carry.of_column(name, habits)[word]
         total = np.bincount(hit.pair, worth, size) + 1e-9

@@ -12,8 +12,8 @@ _NEAR_MISSES = {
     "other_period": ("date", 3.0),
     "other_reference": ("reference", 3.0),
     "longer_reference": ("reference", 1.0),
-    "other_currency": ("currency", 1.2),
-    "opposite_direction": ("direction", 1.5),
+    "other_currency": ("currency", 2.5),
+    "opposite_direction": ("direction", 3.0),
     "other_magnitude": ("amount", 1.0),
     "other_amount": ("amount", 1.5),
 }
