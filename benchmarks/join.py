@@ -205,7 +205,7 @@ def main(arguments: list[str] | None = None) -> None:
     lookup.add_argument("--queries", type=int, default=5_000)
     lookup.set_defaults(run=lookup_speed)
     fit = parts.add_parser("calibrate", help="fit the weights of a lookup's confidence to synthetic tables")
-    fit.add_argument("--tables", type=int, default=112)
+    fit.add_argument("--tables", type=int, default=84)
     fit.set_defaults(run=calibrate)
     options = parser.parse_args(arguments)
     options.run(options)

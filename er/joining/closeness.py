@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from operator import mul
 from typing import NamedTuple
@@ -10,24 +11,27 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 LONGEST = 500  # characters of a cell that are compared
+_ACCENTS = re.compile("(?<=[^ ])[\u0300-\u036f]")
 _NOT_DIGITS = re.compile(r"\D+")
 
 # Log odds against "none of these", for each of `Closeness.evidence`. From `benchmarks/join.py calibrate`.
-WEIGHTS = (-9.77, 8.0, 4.75, -2.13, -0.58, 1.95, -1.03, 1.76, -0.03, -2.44)
+WEIGHTS = (-8.26, 6.8, 3.09, -1.58, -1.07, 2.01, -1.21, 2.4, -0.2, -2.28, 5.31, -0.45)
 
 
 class Wording(NamedTuple):
     """One normalised cell, in the forms that are compared."""
 
     text: str
+    words: list[str]  # this and the rest: without accents
     run_together: str
     sorted_words: str
     digits: str
 
     @classmethod
     def of(cls, text: str) -> "Wording":
-        words = (head := text[:LONGEST]).split()
-        return cls(text, "".join(words), "".join(sorted(words)), _NOT_DIGITS.sub("", head))
+        head = text[:LONGEST]
+        words = (head if head.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", head))).split()
+        return cls(text, words, "".join(words), "".join(sorted(words)), _NOT_DIGITS.sub("", head))
 
 
 class Closeness(NamedTuple):
@@ -43,7 +47,7 @@ class Closeness(NamedTuple):
 def closeness(query: Sequence[Wording], entry: Sequence[Wording], entries: int) -> Closeness:
     """A column's similarity is the mean of its edit ratio, in the better word order, and its token-set ratio."""
     similarities = []
-    spelling = tokens = 0.0
+    spelling = tokens = shortened = 0.0
     edits = letters = other_digits = other_words = 0
     for mine, theirs in zip(query, entry, strict=True):
         if not theirs.text:
@@ -58,6 +62,7 @@ def closeness(query: Sequence[Wording], entry: Sequence[Wording], entries: int) 
         spelling, tokens, edits, letters = spelling + by_edits, tokens + by_tokens, edits + apart, letters + length
         other_digits += bool(mine.digits and theirs.digits and mine.digits != theirs.digits)
         other_words += by_tokens < 1
+        shortened += _is_shortened(mine.words, theirs.words) or _is_shortened(theirs.words, mine.words)
     count = len(similarities)
     evidence = (
         1.0,
@@ -70,5 +75,12 @@ def closeness(query: Sequence[Wording], entry: Sequence[Wording], entries: int) 
         math.log1p(min(letters, 60)),
         math.log(entries),
         other_words / count,
+        shortened / count,
+        (shortened - spelling) / count if shortened == count else 0.0,
     )
     return Closeness(similarities, evidence, other_digits > 0)
+
+
+def _is_shortened(short: list[str], full: list[str]) -> bool:
+    """Whether each word begins its counterpart, as in "Acme Corp" and "J Smith"."""
+    return len(short) == len(full) > 1 and all(map(str.startswith, full, short))

@@ -152,7 +152,7 @@ def test_tables_fold_and_each_step_reports(tmp_path):
 def test_the_example_config_sets_each_step():
     bank = ROOT / "data/bank.csv"
     joined, _ = run(bank, bank, bank, "--config", ROOT / "configs/join.toml")
-    assert (joined["account"] == joined["account_1"]).all()
+    assert joined["account"].to_list() == joined["account_1"].to_list()
     assert joined["id"].n_unique() == 40 < joined.height
     assert joined["match_score_2"].null_count() == 0
 

@@ -85,6 +85,11 @@ def test_an_exact_match_comes_before_the_same_words_reordered(tmp_path):
     assert verdicts(tmp_path, "scott, james", top=2) == [("2", "match"), ("1", "unmatched")]
 
 
+def test_accents_and_shortened_words_are_not_strangers(folder):
+    assert verdicts(folder, "Zénith Rôofing") == [("c", "match")]
+    assert verdicts(folder, "Zen Roofing") in ([("c", "match")], [("c", "review")])
+
+
 def test_delimiters_part_words(folder):
     index = Index(folder)
     assert index.find("Tiles~Marlow", delimiters="~")[0].similarity == 1
