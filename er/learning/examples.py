@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from er.errors import UserError
-from er.learning.synthetic import generate
+from er.learning.synthetic import Scenario, generate
 from er.matching.decide import Findings
 from er.matching.inputs import read_inputs
 from er.matching.known import PAIR
 from er.matching.pipeline import investigate, start_search
 from er.progress import Progress
-from er.settings import Settings
+from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Example:
 def synthetic_example(seed: int, rows: int, family: str | None = None, held_out: bool = False) -> Example | None:
     """None for tables that `er match` would refuse, such as a tiny one whose rows all came out empty."""
     scenario = generate(seed, rows, family, held_out)
-    settings = Settings()
+    settings = _settings(scenario, seed)
     try:
         inputs = read_inputs(scenario.left, scenario.right, settings)
         search = start_search(inputs, settings, Progress())
@@ -35,6 +35,15 @@ def synthetic_example(seed: int, rows: int, family: str | None = None, held_out:
     findings = investigate(search, settings)
     truth = inputs.with_rows(scenario.truth).select(*PAIR, "kind")
     return Example(scenario.family, _labelled(findings, truth), truth)
+
+
+def _settings(scenario: Scenario, seed: int) -> Settings:
+    """Names are also matched without the encoder, and looked up in a list whose rows may be shared."""
+    is_lookup = scenario.family in ("organisations", "trading_names") and seed % 2 == 0
+    cardinality = "many-to-one" if scenario.left.height <= scenario.right.height else "one-to-many"
+    return Settings(
+        encoder=DEFAULT_ENCODER if seed % 3 else NO_ENCODER, cardinality=cardinality if is_lookup else "one-to-one"
+    )
 
 
 def _labelled(findings: Findings, truth: pl.DataFrame) -> Findings:

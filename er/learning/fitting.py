@@ -30,7 +30,7 @@ NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_ga
 BESIDE_RIVALS = (
     "standing", "weight", "log_odds", "below_typical", "fields_for", "weight_against", "amount_weight", "date_weight",
     "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "partnered",
-    "vetoed", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning",
+    "vetoed", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning", "spelling_and_meaning",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (

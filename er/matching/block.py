@@ -11,6 +11,7 @@ from er.fields.evidence import Habits, Pairs
 from er.fields.readings import first_of_rows
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
+from er.parallel import in_threads
 
 # One step of distance is three days, or 2% of the amount.
 DAYS = 3.0
@@ -108,7 +109,7 @@ class Views:
         ]
         if amounts.is_empty():
             views.append((Points(me, my_days), Points(them, days), reach.neighbours))
-        return distinct_pairs(pl.concat(_nearest(*view) for view in views))
+        return distinct_pairs(pl.concat(in_threads(lambda view: _nearest(*view), views)))
 
     def around(self, records: np.ndarray, notes: np.ndarray, count: int) -> Pairs:
         """Among the given rows, those of one party or reference at about the same time, whatever their amounts."""
@@ -128,7 +129,8 @@ def distinct_pairs(found: pl.DataFrame) -> Pairs:
 
 
 def _nearest(records: Points, notes: Points, count: int) -> pl.DataFrame:
-    queries = notes.frame()
+    if notes.keys.is_empty() or (queries := notes.frame()).is_empty():
+        return pl.DataFrame(schema={"record": pl.UInt32, "note": pl.UInt32})
     entries = records._replace(keys=records.keys.join(queries, on="key", how="semi")).frame()
     # A note that lacks the second axis is searched along the first alone. A record that lacks it lies in the middle.
     y = pl.col("y")

@@ -1,7 +1,5 @@
 """Find each note's plausible partners and weigh them: a narrow search first, wider ones for what stays in doubt."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
@@ -9,15 +7,16 @@ import polars as pl
 
 from er.fields.evidence import Habits, Pairs, Scale, Side
 from er.matching.block import NARROW, WIDE, Views, distinct_pairs
-from er.matching.encoder import encode
 from er.matching.features import pair_table
 from er.matching.fields import Fields
 from er.matching.habits import learn_habits
-from er.matching.known import Known, pairs_of
+from er.matching.known import Known, among, pairs_of
 from er.matching.likeness import Likeness
-from er.matching.nearest import FLAT_SEARCH_LIMIT, nearest_by_angle
+from er.matching.meanings import Meanings, rows_to_encode
+from er.matching.nearest import FLAT_SEARCH_LIMIT
 from er.matching.rivals import Rivalry, marginals
 from er.matching.weigh import Ceilings, Weighed
+from er.parallel import in_threads
 from er.progress import Progress
 from er.settings import NO_ENCODER
 
@@ -27,7 +26,6 @@ PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS = -13.0
 TEXT_NEIGHBOURS = 5
-ENCODER_BUDGET = 10_000  # rows of each table
 
 
 class Search:
@@ -44,10 +42,8 @@ class Search:
     ) -> None:
         self.known = known or Known()
         self.fields, self.rivalry, self.progress = Fields(records, notes), rivalry, progress
-        self.likeness, self.ceilings = (
-            Likeness(records, notes),
-            Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None),
-        )
+        self.likeness = Likeness(records, notes)
+        self.ceilings = Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None)
         self.habits = deepcopy(habits) or Habits()
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text
@@ -75,11 +71,16 @@ class Search:
     def completed(self, found: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
         """Add to a `table` the features that need its other pairs, and drop the pairs that rivals leave no hope."""
         found = found.with_columns(standing=self._standing(found))
-        rank = pl.col("weight").rank("ordinal", descending=True).over("note")
-        found = found.filter((pl.col("standing") > HOPELESS_LOG_ODDS) | ((rank <= 3) & self.by_text) | keep_all)
-        starts = range(0, max(found.height, 1), PAIRS_AT_ONCE * 3)
-        parts = (found.slice(start, PAIRS_AT_ONCE * 3) for start in starts)
-        return pl.concat(part.with_columns(**self._context(pairs_of(part))) for part in parts)
+        hopeful = (pl.col("standing") > HOPELESS_LOG_ODDS) | keep_all
+        # The weights underrate reworded text, so there each note keeps its best few anyway.
+        for name in {"weight", "meaning"} & set(found.columns) if self.by_text else ():
+            hopeful |= (pl.col(name).fill_nan(None).rank("ordinal", descending=True).over("note") <= 3).fill_null(False)
+        found = found.filter(hopeful)
+        parts = (found.slice(start, PAIRS_AT_ONCE) for start in range(0, max(found.height, 1), PAIRS_AT_ONCE))
+        table = pl.concat(part.with_columns(**self._context(pairs_of(part))) for part in parts)
+        if "meaning" not in table.columns:
+            return table
+        return table.with_columns(spelling_and_meaning=pl.col("title_trigrams") + pl.col("meaning"))
 
     def table(self, pairs: Pairs, label: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
         """Weigh pairs, and keep those that reach `least` log odds."""
@@ -92,8 +93,7 @@ class Search:
             return pair_table(weighed, self.habits, prior, kept)
 
         starts = range(0, max(pairs.size, 1), PAIRS_AT_ONCE)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return pl.concat(self.progress.track(pool.map(weigh_part, starts), label, len(starts)))
+        return pl.concat(self.progress.track(in_threads(weigh_part, starts), label, len(starts)))
 
     def _weigh(self, pairs: Pairs) -> Weighed:
         comparisons = self.fields.compare(pairs, self.habits)
@@ -107,11 +107,9 @@ class Search:
         by_spelling = self.likeness.search(notes, TEXT_NEIGHBOURS)
         return distinct_pairs(pl.concat([pl.DataFrame(pairs._asdict()).cast(pl.UInt32), by_spelling]))
 
-    def _with(self, found: pl.DataFrame, more: Pairs, label: str) -> pl.DataFrame:
-        new = pl.DataFrame(more._asdict()).join(found, on=["record", "note"], how="anti", maintain_order="left")
-        return pl.concat([found, self.table(self.known.allowed(pairs_of(new), self.rivalry), label)]).sort(
-            "note", "record"
-        )
+    def _with(self, found: pl.DataFrame, more: Pairs, label: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
+        new = self.known.allowed(more.take(~among(more, found)), self.rivalry)
+        return pl.concat([found, self.table(new, label, least)]).sort("note", "record")
 
     def _standing(self, found: pl.DataFrame) -> np.ndarray:
         return marginals(self.rivalry.among(pairs_of(found)), found["log_odds"].to_numpy())
@@ -122,37 +120,23 @@ class Search:
 
     def _with_meanings(self, found: pl.DataFrame, encoder: str) -> pl.DataFrame:
         """Search and compare by sentence embeddings, among the rows that spelling left in doubt."""
-        settled = self._settled(found)
-        rows = {}
-        for name, side in (("record", self.fields.records), ("note", self.fields.notes)):
-            promise = np.full(side.rows, -np.inf, np.float32)
-            np.maximum.at(promise, found[name].to_numpy(), found["log_odds"].to_numpy())
-            open_rows = (side.title != "").to_numpy().copy()
-            open_rows[settled[name].to_numpy()] &= name == self.rivalry.shared
-            by_promise = np.argsort(-promise, kind="stable")
-            rows[name] = np.sort(by_promise[open_rows[by_promise]][:ENCODER_BUDGET])
-        if not (len(rows["record"]) and len(rows["note"])):
+        settled, sides = self._settled(found), {"record": self.fields.records, "note": self.fields.notes}
+        taken = {name: (settled.clear() if name == self.rivalry.shared else settled)[name].to_numpy() for name in sides}
+        rows = Pairs(*(rows_to_encode(side, found, name, taken[name]) for name, side in sides.items()))
+        if not (len(rows.record) and len(rows.note)):
             return found
         with self.progress.stage("Reading names with the encoder"):
-            mine = encode(self.fields.records.title.gather(rows["record"]), encoder)
-            theirs = encode(self.fields.notes.title.gather(rows["note"]), encoder)
-        record, note = nearest_by_angle(mine, theirs, 3)
-        found = self._with(found, Pairs(rows["record"][record], rows["note"][note]), "Comparing by meaning")
-        pairs = pairs_of(found)
-        encoded = np.flatnonzero(np.isin(pairs.record, rows["record"]) & np.isin(pairs.note, rows["note"]))
-        meaning = np.full(pairs.size, np.nan, np.float32)
-        places = (np.searchsorted(rows[name], getattr(pairs, name)[encoded]) for name in ("record", "note"))
-        meaning[encoded] = np.einsum("ij,ij->i", mine[next(places)], theirs[next(places)])
-        return found.with_columns(meaning=meaning)
+            meanings = Meanings(self.fields.records, self.fields.notes, rows, encoder)
+        found = self._with(found, meanings.nearest(), "Comparing by meaning", least=-np.inf)
+        return found.with_columns(meaning=meanings.cosine(pairs_of(found)))
 
     def _context(self, pairs: Pairs) -> dict[str, pl.Expr]:
         """String similarities of the pairs, and what kind of job this is."""
-        notes = self.fields.notes
         features = self.likeness.of_titles(pairs, thorough=self.by_text) | {
             # Kept coarse: with finer facts about a table, the classifier learns its few large tables by heart.
             "log_rows": np.log(min(max(self.rivalry.record_rows, self.rivalry.note_rows), LARGE_TABLE)),
             "partnered": self.habits.partnered,
-            "free_text": float(bool(notes.free_text) and notes.amounts["source"].str.ends_with("/amount").any()),
+            "free_text": float(self.fields.amounts_in_text),
             "has_amounts": float(bool(self.fields.amounts)),
             "has_dates": float(bool(self.fields.dates)),
         }

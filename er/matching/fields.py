@@ -1,5 +1,7 @@
 """The kinds of field that two tables have in common, prepared for comparison."""
 
+from typing import Any
+
 import polars as pl
 
 from er.fields.amount.compare import Amounts
@@ -9,6 +11,7 @@ from er.fields.date.compare import Dates
 from er.fields.evidence import Comparer, Comparison, Habits, Pairs, Side
 from er.fields.sign.compare import Directions, both_tell_direction
 from er.fields.words.compare import Words
+from er.parallel import in_threads
 
 # Any long text has something that might be a date or an amount. Below this share of rows, that is all it is.
 RARELY = 0.1
@@ -32,11 +35,20 @@ class Fields:
         def usual(kind: str) -> bool:
             return shared(kind) and min(_stated_share(side, kind) for side in (records, notes)) >= RARELY
 
-        self.amounts = Amounts(records, notes) if usual("amounts") else None
-        self.dates = Dates(records, notes) if usual("dates") else None
-        self.codes = Codes(records, notes) if shared("codes") else None
-        self.words = Words(records, notes) if shared("words") else None
-        times = Times(records, notes) if usual("times") else None
+        wanted = {
+            Words: shared("words"),
+            Codes: shared("codes"),
+            Amounts: usual("amounts"),
+            Dates: usual("dates"),
+            Times: usual("times"),
+        }
+        built: list[Any] = list(in_threads(lambda field: field(records, notes) if wanted[field] else None, wanted))
+        self.words: Words | None = built[0]
+        self.codes: Codes | None = built[1]
+        self.amounts: Amounts | None = built[2]
+        self.dates: Dates | None = built[3]
+        times: Times | None = built[4]
+        self.amounts_in_text = bool(notes.amounts["source"].str.ends_with("/amount").any())
         # Where amounts and dates cannot decide, the text has to.
         self.by_text = not (self.amounts and self.dates) or any(
             _stated_share(side, kind) < 0.5 for side in (records, notes) for kind in ("amounts", "dates")

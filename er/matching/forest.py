@@ -1,12 +1,12 @@
 """Gradient-boosted trees as plain arrays, so that scoring needs neither pickle nor a scikit-learn import."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+
+from er.parallel import in_threads
 
 MOST_LEAVES = 32
 EVERY_LEAF = np.uint32(2**MOST_LEAVES - 1)
@@ -48,8 +48,7 @@ class Forest:
                 left &= masks.take(step[start : start + ROWS_AT_ONCE], axis=0)
             return values.take(first_leaf + np.bitwise_count(~left & (left - np.uint32(1)))).sum(axis=1) + self.base
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.concatenate([np.empty(0, np.float32), *pool.map(score, range(0, table.height, ROWS_AT_ONCE))])
+        return np.concatenate([np.empty(0, np.float32), *in_threads(score, range(0, table.height, ROWS_AT_ONCE))])
 
     @cached_property
     def _tables(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -18,7 +18,15 @@ from er.shipped import shipped_folder
 FORMAT = 1
 FORESTS = ("alone", "among_rivals", "sums")
 ARRAYS = [field.name for field in fields(Forest)][2:]
-COMPARED_WITH_RIVALS = ("first", "weight", "title_ratio", "title_trigrams", "row_trigrams", "meaning")
+COMPARED_WITH_RIVALS = (
+    "first",
+    "weight",
+    "title_ratio",
+    "title_trigrams",
+    "row_trigrams",
+    "meaning",
+    "spelling_and_meaning",
+)
 
 
 @dataclass(frozen=True)

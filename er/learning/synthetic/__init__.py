@@ -1,6 +1,6 @@
 """Seeded pairs of tables with known answers, on which the shipped model is trained."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -70,17 +70,20 @@ _BUILDERS: dict[str, tuple[Builder, float]] = {
 FAMILIES = {family: share for family, (_, share) in _BUILDERS.items()}
 
 
-def generate(seed: int, rows: int, family: str | None = None, held_out: bool = False) -> Scenario:
+def generate(
+    seed: int, rows: int, family: str | None = None, held_out: bool = False, traits: Mapping[str, str] | None = None
+) -> Scenario:
     """Draw one scenario whose longer table has about `rows` rows.
 
     With `held_out`, it uses only languages, phrasings and headers that are otherwise never drawn.
+    `traits` fixes some of the scenario's habits, by the names and values that `Scenario.traits` reports.
     """
     if rows < 2:
         raise ValueError(f"A scenario needs at least 2 rows, not {rows}.")
     if family is not None and family not in FAMILIES:
         raise ValueError(f'There is no family "{family}". Choose from: {", ".join(FAMILIES)}.')
     family = family or Dice(f"family {seed}").weighted(FAMILIES)
-    dice = Dice(f"{seed} {rows} {family} {held_out}", held_out)
+    dice = Dice(f"{seed} {rows} {family} {held_out}", held_out, traits)
     languages = draw_languages(dice)
     draft = _BUILDERS[family][0](dice, languages, rows)
     return Scenario(family, *to_frames(dice, draft, languages[0]), dice.traits)

@@ -10,9 +10,9 @@ HELD_OUT_EVERY = 4
 
 
 class Dice(random.Random):
-    def __init__(self, seed: str, held_out: bool = False) -> None:
+    def __init__(self, seed: str, held_out: bool = False, fixed: Mapping[str, str] | None = None) -> None:
         super().__init__(seed)
-        self.held_out = held_out
+        self.held_out, self.fixed = held_out, fixed or {}
         self.traits: dict[str, str] = {}
 
     def chance(self, probability: float) -> bool:
@@ -41,6 +41,8 @@ class Dice(random.Random):
     def trait(self, name: str, weights: Mapping[T, float]) -> T:
         """Draw something that holds for the whole scenario, and report it in `traits`."""
         value = self.weighted(weights)
+        if name in self.fixed:
+            value = {str(option): option for option in weights}[self.fixed[name]]
         self.traits[name] = str(value)
         return value
 
