@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import socket
 import tempfile
@@ -24,6 +25,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 NO_ACCELERATORS = {"TPU": 0}
 OBJECT_STORE_BYTES = 1_000_000_000
 CONNECT_SECONDS = 10
+_TOKEN = secrets.token_hex(32)  # one for the process, as Ray reads it only once
 
 
 def private_environment(home: Path) -> dict[str, str]:
@@ -33,6 +35,8 @@ def private_environment(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        # Ray would otherwise keep its token in that home, where the workers do not look.
+        "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
         # On any system, this makes Ray use 127.0.0.1 and not find its address by a route to 8.8.8.8.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

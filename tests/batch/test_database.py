@@ -1,0 +1,132 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+import polars as pl
+import pytest
+
+import er
+from er.jobs.batch.output import COLUMNS
+from er.jobs.batch.remote import write_target
+from er.tables.database import database_table
+from er.tables.read import read_table
+
+PROJECT = Path(__file__).parents[2]
+TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"
+
+
+@pytest.mark.parametrize("change", [{"scorer": "rules"}, {"scorer": "model"}, {"keys": [], "unit_size": 1000}])
+def test_postgresql_and_files_give_the_same_result(job, database, quick, change):
+    wanted = er.batch(job | change)
+    assert wanted.height >= 230
+    assert er.batch(job | change | database.places).equals(wanted)
+
+
+def test_one_side_may_be_a_file(job, database, quick):
+    assert er.batch(job, scorer="rules", left=database.places["left"]).equals(er.batch(job, scorer="rules"))
+
+
+def test_step_one_runs_in_the_database(job, database, capsys):
+    counts = er.batch(job | database.places, dry_run=True)
+    printed = capsys.readouterr().out
+    assert "Runs in postgresql" in printed
+    assert len(database.sql(printed[: printed.index(";")])) == counts["candidates"].sum() > 240
+
+
+def test_untidy_text_is_not_left_to_the_database_to_read(job, database, quick):
+    wanted = er.batch(job, scorer="rules")
+    database.sql("ALTER TABLE partner ALTER date TYPE text USING to_char(date, 'DD/MM/YYYY')")
+    assert er.batch(job | database.places, scorer="rules").equals(wanted)
+
+
+def test_the_example_writes_a_table_and_replaces_it_only_when_told(database, quick, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE_URL", database.url)
+    example = PROJECT / "configs/batch-database.toml"
+    first = er.batch(example)
+    database.sql("CREATE VIEW nightly AS SELECT * FROM overlap")
+    with pytest.raises(er.UserError, match="--replace"):
+        er.batch(example, scorer="rules")
+    assert sorted(database.sql("SELECT * FROM overlap")) == sorted(first.rows())
+    second = er.batch(example, scorer="rules", replace=True)
+    assert database.sql("SELECT COUNT(*) FROM nightly") == [(second.height,)] != [(first.height,)]
+    with pytest.raises(er.UserError, match="also an input"):
+        er.batch(example, output=f"{database.url}?table=public.partner", replace=True)
+    assert database.sql(TABLES) == [("overlap",), ("partner",), ("provider",)]
+
+
+def test_a_write_that_fails_leaves_the_old_table(database):
+    def frames():
+        yield pl.DataFrame([("a", "b", None, 1.0, "match")], COLUMNS, orient="row")
+        yield pl.DataFrame([("a", "b", None, "sure", "match")], COLUMNS, orient="row")
+
+    with pytest.raises(er.UserError, match="sure"):
+        write_target(database_table(database.url, "partner"), frames(), COLUMNS, replace=True)
+    assert database.sql("SELECT COUNT(*) FROM partner") == [(240,)]
+    assert database.sql(TABLES) == [("partner",), ("provider",)]
+
+
+def test_names_are_quoted(database, quick):
+    name, column = 'Odd "x"; DROP TABLE partner; --', "select :a 5%s"
+    database.sql(f'''CREATE TABLE "Odd ""x""; DROP TABLE partner; --" AS SELECT 1 AS "ID", 'k' AS "{column}"''')
+    source = {"url": database.url, "table": name}
+    job = {"left": source, "right": source, "output": source | {"table": f"{name}%"}, "keys": [column]}
+    er.batch(job, scorer="rules")
+    assert read_table(f"{database.url}?table={quote(name + '%')}").frame.rows() == [("1", "1", None, "1", "match")]
+    assert len(database.sql(TABLES)) == 4
+
+
+def test_other_commands_read_a_url(database, job):
+    assert read_table(f"{database.url}?table=provider").frame.reverse().equals(read_table("left.parquet").frame)
+    assert er.convert(f"{database.url}?table=provider").height == 240
+
+
+def test_sqlite_is_read_and_written(quick):
+    with closing(sqlite3.connect("books.db")) as connection:
+        connection.executescript(
+            "CREATE TABLE t (id, day date, amount real); INSERT INTO t VALUES (1, '2025-01-31', 2.5)"
+        )
+    source, target = (f"sqlite:///books.db?table={name}" for name in ("t", "pairs"))
+    er.batch({"left": source, "right": source, "output": target, "within": {"day": "1d"}, "scorer": "rules"})
+    assert read_table(target).frame.rows() == [("1", "1", None, "1", "match")]
+    with pytest.raises(er.UserError, match="no such file"):
+        read_table("sqlite:///absent.db?table=t")
+    assert not Path("absent.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("postgresql://er:hunter2@{server}/postgres?table=provider", "password authentication failed"),
+        ("postgresql://er:hun@hunter2@{server}/postgres?table=provider", 'more than one "@"'),
+        ("postgresql://er@{server}/postgres?table=provider&password=hunter2", "not password"),
+        ("postgresql://er:hunter2@{server}/postgres", "names no table"),
+        ("postgresql://er:hunter2@{server}x/postgres", "cannot be read"),
+        ("nothing://er:hunter2@{server}/postgres?table=t", "No SQLAlchemy driver"),
+        ("postgresql://er:${{ER_TEST_UNSET}}@{server}/postgres?table=t", "ER_TEST_UNSET, which is not set"),
+        ("postgresql://er@{server}/postgres?table=t", "Found: partner, provider"),
+        ("postgresql://er@{server}/postgres?table=provider&sslmode=require", "refuses SSL"),
+    ],
+)
+def test_mistakes_are_explained_without_the_password(database, address, cause):
+    with pytest.raises(er.UserError, match=cause) as raised:
+        read_table(address.format(server=database.url.split("@")[1].split("/")[0]))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_run_is_logged_and_the_password_is_nowhere(job, database, monkeypatch, capsys):
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("WAREHOUSE_PASSWORD", database.password)
+    monkeypatch.delenv("PGPASSWORD")
+    url = database.url.replace("er@", "er:${WAREHOUSE_PASSWORD}@")
+    places = {
+        side: f"{url}?table={name}" for side, name in (("left", "provider"), ("right", "partner"), ("output", "o"))
+    }
+    result = er.batch(job | places, threshold=0.9, workers=1, progress=True)
+    client = MlflowClient(f"sqlite:///{Path('.er/mlflow.db').absolute()}")
+    (run,) = client.search_runs([client.get_experiment_by_name("batch").experiment_id])
+    assert run.data.params.items() >= {"threshold": "0.9", "within.amount": "5%", "engine": "postgresql"}.items()
+    assert run.data.metrics["matched.fuel"] == result.filter(segment="fuel", decision="match").height
+    written = [file.read_bytes() for file in Path().rglob("*") if file.is_file()]
+    assert not any(b"w0rd" in content for content in [*written, capsys.readouterr().err.encode()])

@@ -1,0 +1,184 @@
+"""Real processes are killed here, so these tests read /proc and need Linux."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import er
+from er.jobs.batch.cluster import private_environment
+
+# What it does on the segment "fuel" is set by files, so that the scorer itself never changes.
+SCORER = """
+import os, pathlib, signal, time
+HERE = pathlib.Path({folder!r})
+
+def custom_match(segment, rows):
+    with (HERE / "calls").open("a") as calls:
+        print(segment, os.getpid(), os.getppid(), file=calls)
+    if segment == "fuel":
+        if (HERE / "fail").exists():
+            raise ValueError("not now")
+        if (HERE / "hang").exists():
+            time.sleep(600)
+        if (HERE / "die").exists():
+            (HERE / "die").unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+    return rows
+"""
+
+
+@pytest.fixture
+def custom(job, tmp_path):
+    Path("scorer.py").write_text(SCORER.format(folder=str(tmp_path)))
+    Path("calls").touch()
+    return job | {"scorer": "scorer:custom_match", "unit_size": 10_000}
+
+
+@pytest.fixture
+def local(quick, job):
+    """The results that every other way of running must give."""
+    return {scorer: er.batch(job, scorer=scorer, output="local.parquet") for scorer in ("rules", "model")}
+
+
+def calls(field=0):
+    return [line.split()[field] for line in Path("calls").read_text().splitlines()]
+
+
+def wait_for(condition):
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.1)
+    pytest.fail("Waited five minutes in vain.")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def result_of(process):
+    said = process.communicate(timeout=600)[1]
+    assert process.returncode == 0, said
+    return pl.read_parquet("result.parquet")
+
+
+def test_a_killed_driver_resumes_and_a_dead_worker_is_retried(custom, local, start):
+    Path("hang").touch()
+    with start(custom, "--workers", "1") as driver:
+        try:
+            wait_for(lambda: "fuel" in calls() or driver.poll() is not None)
+            with pytest.raises(er.UserError, match="Another run"):
+                er.batch(custom)
+        finally:
+            driver.kill()
+    wait_for(lambda: not is_running(calls(1)[-1]))
+    assert not Path("result.parquet").exists()
+    Path("hang").rename("die")
+    assert result_of(start(custom, "--workers", "1")).equals(local["rules"])
+    assert calls() == ["dining", "fuel", "fuel", "fuel", "travel"]
+    assert not list(Path(".er/batch").rglob("*.parquet"))
+
+
+def test_a_task_that_always_kills_its_worker_ends_the_job(monkeypatch):
+    from er.jobs.batch.workers import local_workers
+
+    with local_workers(1) as workers, pytest.raises(er.UserError, match="died 4 times"):
+        workers.run(os._exit, 1)
+
+
+@pytest.mark.parametrize("change", ["nothing", "another segment", "rows", "settings", "scorer", "damage"])
+def test_a_finished_segment_is_reused_only_while_it_still_holds(custom, parties, quick, change):
+    Path("fail").touch()
+    with pytest.raises(er.UserError, match="not now"):
+        er.batch(custom)
+    Path("fail").unlink()
+    if change in ("rows", "another segment"):
+        parties[1].filter(pl.col("id") != ("R0" if change == "rows" else "R4")).write_parquet("right.parquet")
+    elif change == "settings":
+        custom["within"] = {"amount": "1%"}
+    elif change == "scorer":
+        Path("scorer.py").write_text(Path("scorer.py").read_text() + "# edited")
+    elif change == "damage":
+        next(Path(".er/batch").rglob("units/*.parquet")).write_text("cut off")
+    assert er.batch(custom).equals(er.batch(custom, scorer="rules"))
+    assert calls().count("dining") == (1 if change in ("nothing", "another segment") else 2)
+
+
+def test_the_model_resumes_to_the_same_result(job, local, monkeypatch, capsys):
+    from er.jobs.batch.workers import Processes
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Processes, "run", lambda _, task, unit: 1 / 0 if unit.segment == "travel" else task(unit))
+        er.batch(job)
+    assert er.batch(job, progress=True).equals(local["model"])
+    assert "Resumed: 4 of 6 units" in capsys.readouterr().err
+
+
+def test_ray_local_gives_the_same_result(job, local, start):
+    assert result_of(start(job, "--ray", "local", "--workers", "1")).equals(local["model"])
+
+
+def test_a_wrong_ray_address_is_refused_at_once(job, free_port):
+    with pytest.raises(er.UserError, match="No Ray cluster answers"):
+        er.batch(job, ray=f"127.0.0.1:{free_port()}")
+
+
+@pytest.fixture
+def cluster(free_port):
+    """The address and environment of two real Ray nodes on loopback, which start outside the job's folder."""
+    address = f"127.0.0.1:{free_port()}"
+
+    def stop(node):
+        os.killpg(node.pid, signal.SIGKILL)
+        node.wait()
+
+    with tempfile.TemporaryDirectory(prefix="er-") as home, ExitStack() as nodes:
+        environment = private_environment(Path(home)) | {"RAY_AUTH_MODE": "token", "RAY_TMPDIR": home}
+        common = ["--block", "--num-cpus=1", "--num-gpus=0", '--resources={"TPU": 0}', "--node-ip-address=127.0.0.1"]
+        common += [
+            "--object-store-memory=100000000",
+            "--disable-usage-stats",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+        ]
+        head = ["--head", f"--port={address.split(':')[1]}", "--include-dashboard=false"]
+        for number, role in enumerate((head, [f"--address={address}"])):
+            log = Path(home, f"node{number}.log")
+            node = subprocess.Popen(
+                [
+                    Path(sys.executable).with_name("ray"),
+                    "start",
+                    *role,
+                    *common,
+                    f"--dashboard-agent-listen-port={free_port()}",
+                ],
+                env=os.environ | environment | {"PYTHONUNBUFFERED": "1"},
+                cwd=home,
+                stdout=nodes.enter_context(log.open("w")),
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            nodes.callback(stop, node)
+            wait_for(lambda node=node, log=log: "runtime started" in log.read_text() or node.poll() is not None)
+            assert node.poll() is None, log.read_text()
+        yield address, environment
+
+
+def test_two_ray_nodes_give_the_same_results_though_a_worker_dies(custom, job, local, start, cluster):
+    address, environment = cluster
+    Path("die").touch()
+    assert result_of(start(custom, "--ray", address, env=environment)).equals(local["rules"])
+    assert sorted(calls()) == ["dining", "fuel", "fuel", "travel"]
+    assert len(set(calls(2))) == 2, "each node's workers have their own parent"
+    assert result_of(start(job, "--ray", address, env=environment)).equals(local["model"])

@@ -1,0 +1,133 @@
+import shutil
+from datetime import date, timedelta
+from pathlib import Path
+from random import Random
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import er
+from er.cli import build_app
+from er.jobs.batch.scoring import CHOSEN, IDS
+from er.jobs.batch.settle import settle
+
+pytestmark = pytest.mark.usefixtures("quick")
+PROJECT = Path(__file__).parents[2]
+IS_TRUE = pl.col("left_id").str.slice(1) == pl.col("right_id").str.slice(1)
+
+
+def scorer(body):
+    Path("scorer.py").write_text(f"seen = []\ndef custom_match(segment, rows):\n    seen.append(rows)\n    {body}\n")
+    return "scorer:custom_match"
+
+
+def test_the_model_picks_one_partner_among_the_candidates_whatever_the_row_order(job, parties):
+    result = er.batch(job)
+    assert result.filter(IS_TRUE).height >= 230
+    assert result.filter(~IS_TRUE, decision="match").is_empty()
+    assert result["left_id"].is_unique().all() and result["right_id"].is_unique().all()
+    assert er.batch(job, left=parties[0].reverse(), workers=2).equals(result)
+
+
+def test_a_large_segment_is_split_without_separating_rivals(job):
+    everything = er.batch(job, scorer=scorer("return {'matches': rows}"))
+    from scorer import seen
+
+    assert everything.equals(er.batch(job, scorer="rules"))
+    assert len(seen) > everything["segment"].n_unique()
+    assert all(rows["segment"].nunique() == 1 for rows in seen)
+    for side in IDS:
+        assert sum(rows[side].nunique() for rows in seen) == everything[side].n_unique()
+
+
+def test_a_custom_scorer_gets_numbers_and_dates_even_from_csv(job, parties):
+    parties[0].write_csv("left.csv")
+    body = "return rows[(rows.left_amount == rows.right_amount) & ((rows.right_date - rows.left_date).dt.days >= 0)]"
+    result = er.batch(job, left="left.csv", scorer=scorer(body + ".assign(confidence=0.5, decision='review')"))
+    assert result.filter(IS_TRUE, confidence=0.5, decision="review").height == 240
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return 1 / 0", 'segment "dining", at scorer.py line 4: ZeroDivisionError'),
+        ("return {'count': 3}", "must return the matching rows"),
+        ("return rows[['left_id']]", "must keep the columns"),
+        ("return rows.assign(right_id='X')", "not among its candidates"),
+        ("return rows.assign(confidence=7)", "from 0 to 1"),
+    ],
+)
+def test_a_faulty_scorer_is_explained(job, body, cause):
+    with pytest.raises(er.UserError, match=cause):
+        er.batch(job, scorer=scorer(body))
+    assert not Path("result.parquet").exists()
+
+
+def test_a_small_job_without_keys_is_er_match():
+    tables = {"left": PROJECT / "data/bank.csv", "right": PROJECT / "data/notes.csv"}
+    columns = [*IDS, "confidence", "decision"]
+    matched = er.match(**tables).filter(pl.col("decision") != "unmatched").select(columns).sort(IDS)
+    assert er.batch(tables).select(columns).equals(matched)
+    near = er.batch(tables | {"scorer": scorer("return rows")})
+    assert matched.join(near, on=IDS, how="semi").height >= 30
+
+
+@pytest.fixture
+def ledger():
+    """Notes that give their record's date, a date months off, or none."""
+    random, records, notes = Random(1), [], []
+    for number in range(240):
+        day, amount = date(2025, 1, 1) + timedelta(number), f"{random.randint(1000, 900_000) / 100:.2f}"
+        party, account = "".join(random.choices("bdklmnrstaeiou", k=9)).title(), random.randint(10**7, 10**8 - 1)
+        records.append({"id": f"L{number}", "date": day, "amount": amount, "payee": party, "account": str(account)})
+        written = {0: "", 1: f"on {day + timedelta(120)}"}.get(number % 20, f"on {day + timedelta(number % 3)}")
+        notes.append({"id": f"R{number}", "note": f"paid {party} EUR {amount} {written}, account {account}"})
+    return pl.DataFrame(records), pl.DataFrame(notes)
+
+
+def test_no_pair_is_lost_at_the_edge_of_a_tile(ledger):
+    result = er.batch({"unit_size": 120}, left=ledger[0], right=ledger[1])
+    assert result.filter(IS_TRUE).height == result.height == 240
+    assert result.filter(decision="match").height >= 200
+
+
+def test_tolerances_and_segments_hold_without_keys(ledger):
+    left = ledger[0].head(40).with_columns(book=pl.int_range(40) % 2)
+    right = left.with_columns(
+        pl.col("id").str.replace("L", "R"),
+        date=pl.col("date") + pl.duration(days=(pl.col("id") == "L3") * 2),
+        book=pl.when(id="L4").then(1).otherwise("book"),
+    )
+    result = er.batch({"segment": "book", "within": {"date": "1d"}}, left=left, right=right)
+    assert set(left["id"]) - set(result.filter(IS_TRUE)["left_id"]) == {"L3", "L4"}
+
+
+def test_rivals_from_different_tiles_are_settled_together():
+    def tile(*rows):
+        return pl.DataFrame(
+            [(left, right, score, "match", group) for left, right, score, group in rows], CHOSEN, orient="row"
+        )
+
+    one = tile(("a", "1", 0.999, None), ("b", "2", 0.9999, None), ("c", "3", 0.999, 0), ("c", "4", 0.999, 0))
+    other = tile(("a", "5", 0.999, None), ("b", "6", 0.5, None), ("d", "7", 0.999, None))
+    settled = settle([one, other], IDS, 0.98)
+    assert settled.equals(settle([other, one], IDS, 0.98))
+    assert settled.select("right_id", "decision").rows() == [("1", "review"), *((n, "match") for n in "2347")]
+    assert settled["confidence"][0] == pytest.approx(0.5, abs=0.001)
+    assert settle([one, other], ["right_id"], 0.98).height == 7
+
+
+def test_the_example_jobs_run(monkeypatch):
+    for folder in ("data", "configs"):
+        shutil.copytree(PROJECT / folder, folder)
+    for party in ("provider", "partner"):
+        er.hash(
+            f"configs/batch-{party}.csv", "email", keep="segment,amount,date", secret="s", output=f"{party}.parquet"
+        )
+    for name in ("batch", "batch-custom", "batch-rules"):
+        ran = CliRunner().invoke(build_app(), ["batch", f"configs/{name}.toml"], catch_exceptions=False)
+    assert "dining: 4 matched / 4 candidates" in ran.stderr
+    assert pl.read_csv("closest.csv").select(IDS).rows() == [("P1", "T1"), ("P2", "T2"), ("P3", "T3")]
+    assert pl.read_csv("batch-notes.csv").height >= 30
+    assert CliRunner().invoke(build_app(), ["batch", "configs/batch-rules.toml", "-q"]).output == ""
