@@ -11,7 +11,7 @@ LONGEST = 64  # longer values are sentences, which have no one right spelling
 FARTHEST = 12  # the last bar holds everything from here on
 MOST_PAIRS = 40_000_000
 CELLS_AT_ONCE = 4_000_000
-SAMPLE = 2000
+LEAST_SAMPLE, SAMPLE = 100, 2000
 MOST_TYPO_EDITS = 4
 
 KEY = pl.col("key")
@@ -39,7 +39,8 @@ def histogram(values: pl.DataFrame) -> list[int]:
     """
     if values.height < 2:
         return []
-    size = int(np.clip(MOST_PAIRS // values.height, 100, SAMPLE))
+    values = values.head(MOST_PAIRS // LEAST_SAMPLE)
+    size = min(MOST_PAIRS // values.height, SAMPLE)
     sample = values.with_row_index("place").sort(pl.col("value").hash()).head(size).sort("place")
     as_common = np.searchsorted(-values["count"].to_numpy(), -sample["count"].to_numpy(), "right")
     nearest = []

@@ -120,7 +120,7 @@ def test_counts_do_not_depend_on_the_parts(parts):
 
 def test_command_line_and_page(tmp_path):
     hostile = "<script>alert(1)</script>\x1b[2J"
-    table = pl.concat([PORTS.select("port"), pl.DataFrame({"port": [hostile] * 30})]).with_columns(kept=pl.lit("x"))
+    table = pl.concat([PORTS.select("port"), pl.DataFrame({"port": [hostile] * 5})]).with_columns(kept=pl.lit("x"))
     page = tmp_path / "profile.html"
     run = CliRunner().invoke(build_app(), ["profile", "-", "--report", str(page)], input=table.write_csv())
     assert found(pl.read_csv(io.StringIO(run.stdout))) == SLIPS

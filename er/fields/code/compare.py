@@ -18,7 +18,7 @@ SCALE = Scale(
     Level("tail", 0.22, "{column} ends the same"),
     Level("extended", 0.03, "{column} agrees up to its last characters"),
     Level("typo", 0.025, "{column} agrees but for one character"),
-    Level("typos", 0.005, "{column} agrees but for two characters"),
+    Level("typos", 0.005, "{column} agrees but for a few characters"),
     Level("neighbour", 0.004, "{column} is close but not the same", agrees=False),
     Level("another", 0.004, "{column} of another row is quoted", agrees=False),
     Level("unknown", 0.015, "{column} differs", agrees=False),
