@@ -87,7 +87,7 @@ def test_verdicts_apply_at_once_and_outlast_new_rows(watcher, ledger):
 def test_a_failed_update_leaves_nothing_behind(watcher, ledger, monkeypatch):
     batch = [side.slice(KNOWN, 1) for side in ledger]
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("er.jobs.watch.state.decide", lambda *_: 1 / 0)
+        patch.setattr("er.jobs.watch.rematch.decide", lambda *_: 1 / 0)
         watcher.add(*batch)
     assert watcher.size == 2 * KNOWN
     assert watcher.add(*batch)["seq"].to_list() == [KNOWN + 1]
