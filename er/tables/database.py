@@ -130,7 +130,13 @@ def stream(connection: sa.Connection, query: str, columns: dict[str, pl.DataType
 
 
 def _series(name: str, values: tuple[Any, ...], dtype: pl.DataType) -> pl.Series:
-    return pl.Series(name, list(map(value_as_text, values)) if dtype == pl.String else values, dtype, strict=False)
+    """Values that the type cannot hold, such as a NaN amount or the date "infinity", become null."""
+    if dtype == pl.String or dtype.is_decimal():
+        return pl.Series(name, list(map(value_as_text, values)), pl.String).cast(dtype, strict=False)
+    if dtype.is_temporal():
+        moments = pl.Series(name, [value if isinstance(value, date) else None for value in values])
+        return moments.cast(dtype)
+    return pl.Series(name, values, dtype, strict=False)
 
 
 def _dtype(declared: sa.types.TypeEngine) -> pl.DataType:

@@ -81,6 +81,14 @@ def test_other_commands_read_a_url(database, job):
     assert er.convert(f"{database.url}?table=provider").height == 240
 
 
+def test_awkward_values_are_read(database):
+    database.sql("CREATE TABLE odd (at timestamptz, day date, amount numeric, tags text[], done boolean)")
+    database.sql("INSERT INTO odd VALUES ('2025-01-01 03:30+02', '2025-01-31', 1 / 8.0, '{a,b}', true)")
+    database.sql("INSERT INTO odd VALUES (NULL, 'infinity', 'NaN', NULL, NULL)")
+    wanted = [("2025-01-01 01:30:00", "2025-01-31", "0.125", "a; b", "true"), (None,) * 5]
+    assert read_table(f"{database.url}?table=odd").frame.rows() == wanted
+
+
 def test_sqlite_is_read_and_written(quick):
     with closing(sqlite3.connect("books.db")) as connection:
         connection.executescript(

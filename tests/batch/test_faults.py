@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -32,6 +31,18 @@ def custom_match(segment, rows):
             (HERE / "die").unlink()
             os.kill(os.getpid(), signal.SIGKILL)
     return rows
+"""
+# It runs until its standard input is closed.
+CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+for _ in range(2):
+    cluster.add_node(num_cpus=1, num_gpus=0, resources={"TPU": 0}, include_dashboard=False)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
 """
 
 
@@ -129,50 +140,29 @@ def test_ray_local_gives_the_same_result(job, local, start):
     assert result_of(start(job, "--ray", "local", "--workers", "1")).equals(local["model"])
 
 
+def test_without_ray_the_install_command_is_named(job, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(er.UserError, match=r"pip install 'er-match\[ray\]'"):
+        er.batch(job, ray="local")
+
+
 def test_a_wrong_ray_address_is_refused_at_once(job, free_port):
     with pytest.raises(er.UserError, match="No Ray cluster answers"):
         er.batch(job, ray=f"127.0.0.1:{free_port()}")
 
 
 @pytest.fixture
-def cluster(free_port):
+def cluster():
     """The address and environment of two real Ray nodes on loopback, which start outside the job's folder."""
-    address = f"127.0.0.1:{free_port()}"
-
-    def stop(node):
-        os.killpg(node.pid, signal.SIGKILL)
-        node.wait()
-
-    with tempfile.TemporaryDirectory(prefix="er-") as home, ExitStack() as nodes:
+    with tempfile.TemporaryDirectory(prefix="er-") as home:
         environment = private_environment(Path(home)) | {"RAY_AUTH_MODE": "token", "RAY_TMPDIR": home}
-        common = ["--block", "--num-cpus=1", "--num-gpus=0", '--resources={"TPU": 0}', "--node-ip-address=127.0.0.1"]
-        common += [
-            "--object-store-memory=100000000",
-            "--disable-usage-stats",
-            "--min-worker-port=0",
-            "--max-worker-port=0",
-        ]
-        head = ["--head", f"--port={address.split(':')[1]}", "--include-dashboard=false"]
-        for number, role in enumerate((head, [f"--address={address}"])):
-            log = Path(home, f"node{number}.log")
-            node = subprocess.Popen(
-                [
-                    Path(sys.executable).with_name("ray"),
-                    "start",
-                    *role,
-                    *common,
-                    f"--dashboard-agent-listen-port={free_port()}",
-                ],
-                env=os.environ | environment | {"PYTHONUNBUFFERED": "1"},
-                cwd=home,
-                stdout=nodes.enter_context(log.open("w")),
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-            nodes.callback(stop, node)
-            wait_for(lambda node=node, log=log: "runtime started" in log.read_text() or node.poll() is not None)
-            assert node.poll() is None, log.read_text()
-        yield address, environment
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            [sys.executable, "-c", CLUSTER], env=os.environ | environment, cwd=home, **pipes
+        ) as nodes:
+            address = nodes.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            yield address, environment
 
 
 def test_two_ray_nodes_give_the_same_results_though_a_worker_dies(custom, job, local, start, cluster):

@@ -11,6 +11,7 @@ import er
 from er.cli import build_app
 from er.jobs.batch.scoring import CHOSEN, IDS
 from er.jobs.batch.settle import settle
+from er.workspace.models import Models
 
 pytestmark = pytest.mark.usefixtures("quick")
 PROJECT = Path(__file__).parents[2]
@@ -71,6 +72,19 @@ def test_a_small_job_without_keys_is_er_match():
     assert er.batch(tables).select(columns).equals(matched)
     near = er.batch(tables | {"scorer": scorer("return rows")})
     assert matched.join(near, on=IDS, how="semi").height >= 30
+
+
+def test_a_trained_model_is_used_as_er_match_uses_it(capsys):
+    tables = {"left": PROJECT / "data/bank.csv", "right": PROJECT / "data/notes.csv"}
+    shipped = er.batch(tables)
+    er.train(*tables.values(), labels=PROJECT / "data/truth.csv", announce=lambda _: None)
+    models = Models(Path(".er"))
+    models.activate("v1", models.get("v1").schema)
+    trained = er.batch(tables, progress=True)
+    assert "trained model v1" in capsys.readouterr().err
+    assert not trained.equals(shipped)
+    matched = er.match(**tables).filter(pl.col("decision") != "unmatched").sort(IDS)
+    assert trained["confidence"].equals(matched["confidence"])
 
 
 @pytest.fixture

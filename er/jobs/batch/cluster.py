@@ -105,9 +105,9 @@ def ray_workers(address: str, count: int | None, code: list[str]) -> Iterator[Ra
 
 
 def _start(ray: ModuleType, address: str, options: dict[str, object]) -> None:
-    # Ray reads the loopback switch once, when it is imported.
-    if address == LOCAL and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
-        raise UserError("Ray was imported before er could keep it on loopback. Call ray.init() yourself first.")
+    # Ray reads the loopback switch once, on import, and the caller may have imported it already.
+    if address == LOCAL:
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
     except (ConnectionError, RuntimeError, ValueError) as error:

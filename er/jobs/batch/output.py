@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from er.errors import UserError
 from er.jobs.batch.job import Job, is_database
 from er.jobs.batch.sql import literal
 from er.jobs.batch.stage import Stage
@@ -22,7 +23,8 @@ def check_places(job: Job, replace: bool) -> None:
     files = [source for source in (job.left, job.right) if not is_database(source)]
     if job.output is None or isinstance(job.output, Path):
         check_output(job.output, files)
-        files.append(job.output)
+        if job.output and job.report and job.output.resolve() == job.report.resolve():
+            raise UserError(f"Cannot write {job.report} as both the output and the report.")
     else:
         from er.jobs.batch.remote import check_target
 

@@ -40,7 +40,7 @@ class _Oriented(Inputs):
     records_label: str
 
     @property
-    def records(self) -> Input:  # type: ignore[override]
+    def records(self) -> Input:
         return getattr(self, self.records_label)
 
 

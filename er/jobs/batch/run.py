@@ -38,15 +38,15 @@ class Options:
 
 def dry_run(job: Job, show: Tell) -> pl.DataFrame:
     """Show the SQL and the counts, and return each segment's `candidates`. Nothing is left behind."""
+
+    def remark(line: str) -> None:
+        show("-- " + " ".join(line.splitlines()))
+
     with (
         tempfile.TemporaryDirectory(prefix="er-batch-") as folder,
         open_stage(Path(folder)) as stage,
-        open_sources(job, stage, lambda line: show(f"-- {line}")) as (engine, queries),
+        open_sources(job, stage, remark) as (engine, queries),
     ):
-
-        def remark(line: str) -> None:
-            show("-- " + " ".join(line.splitlines()))
-
         if job.searches:
             remark("Without keys, FAISS finds the candidates among these rows, so they cannot be counted beforehand.")
         remark(f"Runs in {engine.name}:")

@@ -74,5 +74,5 @@ class KeyedUnits:
     def __iter__(self) -> Iterator[Unit]:
         for number, segment in self.listed:
             chosen = f'SELECT * EXCLUDE ("{UNIT}") FROM {{}}_units WHERE "{UNIT}" = {number} ORDER BY {{}}'
-            rows = (self.stage.frame(chosen.format(side, quote(ID))) for side in SIDES)
-            yield Unit(segment, *rows, self.stage.frame(chosen.format("pair", "left_id, right_id")))
+            left, right = (self.stage.frame(chosen.format(side, quote(ID))) for side in SIDES)
+            yield Unit(segment, left, right, self.stage.frame(chosen.format("pair", "left_id, right_id")))
