@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from er.learning.synthetic import generate
 from er.matching.inputs import read_inputs
 from er.review.highlight import pieces
 from er.review.mentions import Mention
@@ -62,3 +63,15 @@ def test_a_mention_is_not_marked_inside_a_longer_word_or_number():
 def test_marking_never_changes_the_text(cell, stretches):
     marked = {Mention("words", "note", cell[start : start + size], "", 1): "agrees" for start, size in stretches}
     assert "".join(piece.text for piece in pieces("note", cell, marked)) == cell
+
+
+@pytest.mark.parametrize("family", ["invoices", "feeds", "documents", "people"])
+def test_other_kinds_of_table_are_shown_as_written_with_their_agreements(family, tmp_path):
+    scenario, plain = generate(1, 12, family), Settings(encoder="none")
+    standing = Review(read_inputs(scenario.left, scenario.right, plain), plain, tmp_path).standing()
+    pair = standing.job.inputs.with_rows(scenario.truth).row(0, named=True)
+    shown = candidates(standing, "note", pair["note"], [pair["record"]], [])[0].row
+    written = getattr(scenario, shown.side).filter(id=shown.id).drop("id").row(0, named=True)
+    joined = {name: "".join(piece.text for piece in cell) for name, cell in shown.cells.items()}
+    assert joined == {name: cell for name, cell in written.items() if cell}
+    assert any(piece.tone for cell in shown.cells.values() for piece in cell)
