@@ -4,10 +4,13 @@ Each set is a folder with left.csv, right.csv and truth.csv. A synthetic ledger 
 """
 
 import argparse
+import os
 import random
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
@@ -26,6 +29,7 @@ from er.workspace.verdicts import Verdicts
 
 ALIASES = "aliases"
 ROUNDS = 4
+BATCH = 20
 
 
 def review(inputs, truth, workspace, count, slips, seed):
@@ -83,6 +87,36 @@ def measure(left, right, truth, count, slips, seed):
     }
 
 
+def keep_recording(workspace, pipe):
+    bank, notes, truth = private_ledger(50)
+    inputs, store = read_inputs(bank, notes, Settings()), Verdicts(workspace)
+    while True:
+        pipe.send(store.record(inputs, truth.head(BATCH).with_columns(verdict=pl.lit("match"))))
+
+
+def kill_writers(kills, seed):
+    """Kill a process that records verdicts, at random moments, and look for what it had acknowledged."""
+    dice, acknowledged, context = random.Random(seed), [], get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch:
+        for _ in range(kills):
+            mine, theirs = context.Pipe(duplex=False)
+            writer = context.Process(target=keep_recording, args=(Path(scratch), theirs))
+            writer.start()
+            theirs.close()
+            acknowledged.append(mine.recv())
+            time.sleep(dice.uniform(0, 0.3))
+            writer.kill()
+            with suppress(EOFError):
+                while True:
+                    acknowledged.append(mine.recv())
+            writer.join()
+        sizes = dict(Verdicts(Path(scratch)).history().group_by("batch").len().rows())
+    # A batch that was lost would leave its number to the next one.
+    lost = len(acknowledged) - len(set(acknowledged) & set(sizes))
+    torn = sum(size != BATCH for size in sizes.values())
+    return f"{kills} kills: {lost} of {len(acknowledged)} acknowledged batches lost, {torn} stored in part."
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, nargs="?", metavar="SETS_FOLDER")
@@ -91,7 +125,9 @@ def main(arguments=None):
     parser.add_argument("--verdicts", type=int, default=200)
     parser.add_argument("--wrong", type=float, nargs="+", default=[0, 0.05], help="shares of wrong verdicts to try")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kills", type=int, default=20, help="how often to kill a process that records verdicts")
     options = parser.parse_args(arguments)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
     sets = {ALIASES: private_ledger(options.rows, options.seed)}
     for folder in sorted(options.sets.glob("*")) if options.sets else ():
         if all((folder / name).is_file() for name in FILES):
@@ -110,6 +146,8 @@ def main(arguments=None):
     ):
         print(pl.DataFrame(lines))
     print('\n"Before" has no verdicts; "obeyed" has the verdicts but no training. Seconds are those of training.')
+    if options.kills:
+        print(kill_writers(options.kills, options.seed))
 
 
 if __name__ == "__main__":

@@ -39,10 +39,11 @@ def command(
     from er.tables.write import check_output
 
     given, tell = settings_of(locals()), partial(say, quiet=quiet)
-    if export and left is not None and right is None and output is None:
-        if Path(left).exists():
-            raise UserError(f"{left} exists. To replace it with the history, write --export -o {left}.")
-        left, output = None, Path(left)
+    # "--export FILE" is how many will write it, with or without the tables.
+    if export and output is None and (target := left if right is None else verdicts):
+        if Path(target).exists():
+            raise UserError(f"{target} exists. To replace it with the history, write --export -o {target}.")
+        left, right, verdicts, output = None, None, None, Path(target)
     check_output(output, filter(None, (left, right, verdicts)))
     emit(
         audit(left, right, verdicts, export=export, undo=undo, who=who, workspace=workspace, tell=tell, **given), output

@@ -67,7 +67,7 @@ def tracked_run(folder: Path, experiment: str, name: str | None = None) -> Itera
     except MlflowException as error:
         raise UserError(f"Cannot log to MLflow at {place}: {_cause(error.message)}") from None
     finally:
-        mlflow.set_tracking_uri(earlier)
+        mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]  # None unsets it
         for variable in [variable for variable in os.environ if variable.startswith("MLFLOW_")]:
             del os.environ[variable]
         os.environ.update(environment)

@@ -25,7 +25,7 @@ def start_search(
     """Refuses tables that have no kind of field in common. `sides` stand in for the records and the notes as read."""
     with progress.stage("Reading the fields"):
         records, notes = sides or (inputs.records.side, inputs.notes.side)
-        search = Search(records, notes, inputs.rivalry(settings.cardinality), progress, known=known)
+        search = Search(records, notes, inputs.rivalry(settings.cardinality), progress)
     if not search.fields.comparers:
         raise UserError(
             f"{inputs.left.table.name} and {inputs.right.table.name} have nothing to compare: no amounts, dates, codes "
@@ -33,6 +33,8 @@ def start_search(
         )
     with progress.stage("Learning what is usual here"):
         search.learn_habits()
+    # Verdicts fall on the odd pairs, and would make those seem usual, so the habits are learned without them.
+    search.known = known or search.known
     return search
 
 

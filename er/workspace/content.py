@@ -46,8 +46,8 @@ class Content:
             spent = [*money.sources[1:], *money.helpers]
             text = text.with_columns(pl.when(pl.lit(exact).is_null()).then(name).alias(name) for name in set(spent))
         for name, read in read_date_columns(cells, schema, self.table.date_order).items():
-            day = pl.when("has_year").then(pl.col("date").dt.to_string("%Y-%m-%d"))
-            day = day.otherwise(pl.col("date").dt.to_string("%m-%d"))
+            dated = pl.when("has_year").then(pl.col("date").dt.to_string("%Y-%m-%d"))
+            day = dated.otherwise(pl.col("date").dt.to_string("%m-%d"))
             time = pl.when(pl.col("minute") > 0).then(pl.format("+{}", "minute")).otherwise(pl.lit(""))
             values[name] = read.select(day + time).to_series()
         values |= {column.name: read_times(cells[column.name]).cast(pl.String) for column in schema.of(Kind.time)}

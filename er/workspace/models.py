@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +105,7 @@ def save_version(version: Version, path: Path) -> None:
 def load_version(path: Path) -> Version:
     values = _read(path)
     try:
-        return Version(**values | {"lessons": Lessons.from_json(values["lessons"])})
+        return replace(Version(**values), lessons=Lessons.from_json(values["lessons"]))
     except (KeyError, TypeError) as error:
         raise _damaged(path, error) from None
 

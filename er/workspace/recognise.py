@@ -16,11 +16,15 @@ STORED = {
 }
 
 
+def stored_columns(content: Content) -> str:
+    return json.dumps(content.columns, ensure_ascii=False)
+
+
 def describe(content: Content, ids: pl.Series) -> pl.DataFrame:
     """What to store of these rows: the columns of `STORED`, but for `row`."""
-    rows = ids.to_frame("id").with_columns(columns=pl.lit(json.dumps(content.columns, ensure_ascii=False)))
+    rows = ids.to_frame("id").with_columns(columns=pl.lit(stored_columns(content)))
     for form in FORMS:
-        texts = content.texts(form, content.columns)
+        texts = content.texts(form, content.columns).filter(pl.col("id").is_in(ids.implode()))
         texts = texts.rename({"text": form, "twin": f"{form}_twin", "twins": f"{form}_twins"})
         rows = rows.join(texts, on="id", maintain_order="left")
     return rows

@@ -15,7 +15,7 @@ from er.workspace.content import Content
 from er.workspace.database import transaction
 from er.workspace.folder import VERDICTS_FILE
 from er.workspace.labels import IDS, checked
-from er.workspace.recognise import STORED, describe, recognise
+from er.workspace.recognise import STORED, describe, recognise, stored_columns
 
 HISTORY = {
     **dict.fromkeys((*IDS, "verdict", "who", "time"), pl.String),
@@ -50,15 +50,15 @@ class Verdicts:
             (pl.col(name) if name in verdicts.columns else pl.lit(default)).cast(HISTORY[name]).alias(name)
             for name, default in _OPTIONAL.items()
         ).select(*IDS, "verdict", "confidence", "model", pl.col("spot_check").fill_null(False))
-        contents = [self._content(table) for table in (inputs.left, inputs.right)]
+        tables = inputs.left, inputs.right
         # Done before the file is locked: this is the slow part on large tables.
         described = [
-            describe(content, verdicts[name].unique(maintain_order=True))
-            for content, name in zip(contents, IDS, strict=True)
+            describe(self._content(table), verdicts[name].unique(maintain_order=True))
+            for table, name in zip(tables, IDS, strict=True)
         ]
         with transaction(self.path, write=True) as database:
-            for content, rows, name, number in zip(contents, described, IDS, _ROWS, strict=True):
-                numbers = _row_numbers(database, content, rows).rename({"id": name, "row": number})
+            for table, rows, name, number in zip(tables, described, IDS, _ROWS, strict=True):
+                numbers = self._row_numbers(database, inputs, table, rows).rename({"id": name, "row": number})
                 verdicts = verdicts.join(numbers, on=name, maintain_order="left")
             return _append(database, verdicts, who)
 
@@ -105,10 +105,25 @@ class Verdicts:
             content = self._contents[table.label] = Content(table)
         return content
 
+    def _recognise(self, stored: pl.DataFrame, inputs: Inputs, table: Input) -> pl.DataFrame:
+        own, other = map(self._content, (table, inputs.right if table is inputs.left else inputs.left))
+        # Rows that are plainly the other table's need not be looked for under changed headers, which is slow.
+        is_theirs = (pl.col("columns") == stored_columns(other)) & (len(own.columns) != len(other.columns))
+        return recognise(stored.filter(~is_theirs), own)
+
+    def _row_numbers(self, database: Connection, inputs: Inputs, table: Input, described: pl.DataFrame) -> pl.DataFrame:
+        """The stored `row` of each `id`. Rows that the store has not seen are added to it."""
+        stored = _select(database, STORED, "rows")
+        seen = self._recognise(stored, inputs, table)
+        new = described.join(seen, on="id", how="anti", maintain_order="left")
+        new = new.with_columns(row=pl.int_range(pl.len()) + stored.height + 1)
+        _insert(database, "rows", new)
+        return pl.concat([seen, new.select("row", "id")])
+
     def _standing(self, database: Connection, inputs: Inputs) -> pl.DataFrame:
         """The verdicts, not undone, whose two rows stand in these tables."""
         verdicts, stored = _select(database, HISTORY | _ROWS, _STANDING), _select(database, STORED, "rows")
-        left, right = (recognise(stored, self._content(table)) for table in (inputs.left, inputs.right))
+        left, right = (self._recognise(stored, inputs, table) for table in (inputs.left, inputs.right))
         mirrored = {"left_row": "right_row", "right_row": "left_row", "left_id": "right_id", "right_id": "left_id"}
         both_ways = (
             pl.concat([verdicts, verdicts.rename(mirrored)], how="diagonal")
@@ -152,13 +167,3 @@ def _append(database: Connection, verdicts: pl.DataFrame, who: str | None) -> in
     stamps = {"batch": batch, "time": time, "who": who or current_user()}
     _insert(database, "verdicts", verdicts.with_columns(**{name: pl.lit(value) for name, value in stamps.items()}))
     return batch
-
-
-def _row_numbers(database: Connection, content: Content, described: pl.DataFrame) -> pl.DataFrame:
-    """The stored `row` of each `id`. Rows that the store has not seen are added to it."""
-    stored = _select(database, STORED, "rows")
-    seen = recognise(stored, content)
-    new = described.join(seen, on="id", how="anti", maintain_order="left")
-    new = new.with_columns(row=pl.int_range(pl.len()) + stored.height + 1)
-    _insert(database, "rows", new)
-    return pl.concat([seen, new.select("row", "id")])

@@ -7,6 +7,9 @@ from typer.testing import CliRunner
 
 import er
 from er.cli import build_app
+from er.matching.inputs import read_inputs
+from er.settings import Settings
+from er.workspace.job import run_job
 
 DATA = Path(__file__).parents[2] / "data"
 TABLES = str(DATA / "bank.csv"), str(DATA / "notes.csv")
@@ -43,6 +46,13 @@ def test_match_obeys_verdicts_whatever_the_evidence():
     assert result.filter(left_id="B03").select("right_id", "confidence", "decision").rows() == [("N04", 1.0, "match")]
     assert result.filter(right_id="N04").height == 1
     assert result.filter(left_id="B05", right_id="N03").is_empty()
+
+
+def test_verdicts_leave_the_habits_of_the_tables_alone():
+    inputs = read_inputs(*TABLES, Settings())
+    before = run_job(inputs, Settings()).search.habits.shares
+    er.audit(*TABLES, verdicts(("B03", "N04", "match"), ("B05", "N03", "no_match")))
+    assert run_job(inputs, Settings()).search.habits.shares == before
 
 
 def test_a_freed_row_finds_its_next_best_partner():

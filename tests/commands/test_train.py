@@ -129,7 +129,7 @@ def test_the_models_command_lists_compares_and_names_unknown_models(trained):
     where = "--workspace", str(trained[0])
     assert "\nv1,active," in run(*where) == run("list", *where)
     assert 'alias ""' in run(*where, "compare")
-    with pytest.raises(er.UserError, match='no model "v7". It has: v1'):
+    with pytest.raises(er.UserError, match=r'no model "v7"\. It has: v1'):
         run("rollback", "v7", *where)
 
 

@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from er.fields.evidence import Pairs
 from er.learning.adapt.aliases import merged, spell_out
 from er.learning.adapt.correction import Correction, fit_correction
+from er.learning.adapt.features import LocalFeatures
 from er.learning.adapt.judging import choose_thresholds, figures, why_worse
-from er.matching.inputs import read_input
+from er.learning.adapt.lessons import Lessons
+from er.matching.inputs import read_input, read_inputs
+from er.matching.known import Known
 from er.matching.rivals import probability
+from er.matching.vetoes import VETO_CAP
 from er.settings import Settings
+from er.workspace.job import run_job
 
 USUAL = {"0.998": 0.97}
 
@@ -39,7 +44,11 @@ def test_the_correction_finds_a_telling_feature_despite_wrong_verdicts():
     odds, telling, noise = dice.normal(0, 4, 2000), dice.normal(size=2000), dice.normal(size=2000)
     label = (dice.random(2000) < probability(odds + 1.5 * telling)) ^ (dice.random(2000) < 0.05)
     fitted = fit_correction(probability(odds), {"telling": telling, "noise": noise, "blank": noise * np.nan}, label)
-    assert fitted.terms["telling"][2] > 0.8 and abs(fitted.terms["noise"][2]) < 0.2 and "blank" not in fitted.terms
+    assert (
+        fitted.terms["telling"][2] > 0.8
+        and abs(fitted.terms.get("noise", [0])[-1]) < 0.2
+        and "blank" not in fitted.terms
+    )
     assert 0.03 < fitted.slip_rate < 0.07
 
 
@@ -53,6 +62,18 @@ def test_slips_on_sure_pairs_do_not_make_the_model_doubt_them():
 def test_two_rivals_never_both_become_likely(shift, one, other):
     corrected = Correction(shift).apply(np.array([one, other]), [], Pairs(np.array([0, 0]), np.array([0, 1])))
     assert corrected.min() <= 0.5 + 1e-6
+
+
+def test_no_correction_lifts_a_vetoed_pair():
+    bank = pl.DataFrame(
+        {"date": "2025-03-14", "amount": ["81.40", "12.00"], "currency": "EUR", "payee": ["Reed", "Wong"]}
+    )
+    notes = pl.DataFrame({"note": ["Reed $81.40 on 14 March 2025", "Wong 12.00 EUR on 14 March 2025"]})
+    job = run_job(read_inputs(bank, notes, Settings()), Settings(), known=Known())
+    eager = Lessons([], [], correction=Correction(shift=9.0)).model("eager", LocalFeatures(job.inputs))
+    scored = eager.score(job.findings.candidates, job.findings.rivalry)
+    vetoed = scored.filter(pl.col("vetoed").cast(pl.Boolean))
+    assert vetoed.height and vetoed["confidence"].max() <= VETO_CAP < scored["confidence"].max()
 
 
 def test_the_interval_is_wide_when_labels_are_few():

@@ -14,6 +14,7 @@ SHIFT_PRIOR, STRETCH_PRIOR, FEATURE_PRIOR = 0.7, 0.2, 0.2
 SLIPS_PRIOR = 0.5, 20.0
 SLIP_RATES = 1e-4, 0.15
 FURTHEST = 3.0  # standard deviations; a value that no label came near earns no more
+LEAST_WEIGHT = 0.05  # a slighter feature is not worth computing in every match
 LONGEST_ODDS = 12.0
 
 
@@ -64,6 +65,7 @@ def fit_correction(confidence: np.ndarray, features: Mapping[str, np.ndarray], l
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     shift, stretch, *weights = (best[:-1] * priors).tolist()
     terms = {name: [*scale, weight] for (name, scale), weight in zip(scales.items(), weights, strict=True)}
+    terms = {name: term for name, term in terms.items() if abs(term[2]) >= LEAST_WEIGHT}
     return Correction(shift, stretch, terms, float(probability(best[-1])))
 
 

@@ -13,7 +13,8 @@ from scipy.stats import binom, binomtest
 SLIP_RATE = 0.05  # so many wrong verdicts must not be taken for the model's errors
 SIGNIFICANT = 0.01
 LEAST_TO_LOWER = 20  # labels in the band that a lower threshold would open
-STEPS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999, 1.0)
+# The lowest stays above the confidence of a vetoed pair.
+STEPS = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999, 1.0)
 
 
 def accepted(outcome: pl.DataFrame, threshold: float) -> pl.Series:
@@ -78,7 +79,7 @@ def _threshold(outcome: pl.DataFrame, confidences: np.ndarray, aim: float, usual
         if len(band) < LEAST_TO_LOWER:
             continue
         # Believe whichever is gloomier, the model or the labels.
-        errors = max((1 - opened).sum(), len(opened) * ((~band).sum() + 0.5) / (len(band) + 1))
+        errors = max((1 - opened).sum(), len(opened) * (int((~band).sum()) + 0.5) / (len(band) + 1))
         if errors_above + errors > (1 - aim) * (confidences >= step).sum():
             break
         chosen = step

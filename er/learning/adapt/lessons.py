@@ -39,7 +39,7 @@ class Lessons:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Lessons":
-        return cls(**values | {"correction": Correction(**values["correction"])})
+        return replace(cls(**values), correction=Correction(**values["correction"]))
 
     @property
     def is_outdated(self) -> bool:
@@ -76,4 +76,6 @@ class TrainedModel(Model):
             return scored
         values = self.features.of(scored, rivalry, self.correction.terms)
         confidence = self.correction.apply(scored["confidence"].to_numpy(), values, rivalry.among(pairs_of(scored)))
-        return scored.with_columns(confidence=confidence)
+        # A veto is a rule, which no number of verdicts on other pairs lifts.
+        vetoed = pl.when(pl.col("vetoed").cast(pl.Boolean)).then("confidence")
+        return scored.with_columns(confidence=pl.min_horizontal(pl.Series(confidence), vetoed))

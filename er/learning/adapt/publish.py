@@ -13,6 +13,7 @@ from pathlib import Path
 import mlflow
 import polars as pl
 from matplotlib.figure import Figure
+from mlflow.data.pandas_dataset import from_pandas
 
 from er.learning.adapt import correction, training
 from er.learning.adapt.contest import Duel, Entrant
@@ -70,7 +71,7 @@ def _log_labels(inputs: Inputs, outcome: pl.DataFrame, folder: Path) -> None:
     pairs.write_parquet(path := folder / "labelled_pairs.parquet")
     mlflow.log_artifact(str(path))
     source = mlflow.get_artifact_uri(path.name)
-    dataset = mlflow.data.from_pandas(pairs.to_pandas(), source, targets="label", name="labelled_pairs")
+    dataset = from_pandas(pairs.to_pandas(), source, targets="label", name="labelled_pairs")
     mlflow.log_input(dataset, context="training")
 
 

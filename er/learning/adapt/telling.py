@@ -54,7 +54,7 @@ def training_summary(version: Version, duel: Duel, settings: Settings, is_fair: 
 
 
 def _line(entrant: Entrant) -> str:
-    figures = entrant.figures()
+    figures: dict[str, Any] = entrant.figures()
     line = f"  {entrant.name}: threshold {entrant.threshold:.4g}, accepts {figures['accepted']:,}"
     if figures["accepted"]:
         line += ", precision {precision:.1%} (95% interval {precision_low:.1%} to {precision_high:.1%})".format(

@@ -136,14 +136,14 @@ class Trainer:
         scored = run.decided.scored
         near = scored.filter(pl.any_horizontal(pl.col(side).is_in(labels[side].implode()) for side in PAIR))
         values = self.features.of(near, run.findings.rivalry, names)
-        table = near.select(*PAIR, "confidence").cast(_ROWS)
+        table = near.select(*PAIR, "confidence", pl.col("vetoed").cast(pl.Boolean)).cast(_ROWS)
         table = table.with_columns(
             pl.Series(name, each.astype(float)) for name, each in zip(names, values, strict=True)
         )
         labels = labels.join(run.decided.pairs.drop_nulls("sum").cast(_ROWS), on=PAIR, how="anti")
         for side in set(PAIR) - {run.findings.rivalry.shared}:
             labels = labels.filter(~pl.col("label") | (pl.col("label").sum().over(side) == 1))
-        return table.join(labels.select(*PAIR, "label", "fold"), on=PAIR).sort(PAIR)
+        return table.filter(~pl.col("vetoed")).join(labels.select(*PAIR, "label", "fold"), on=PAIR).sort(PAIR)
 
 
 def _fit(examples: pl.DataFrame, names: Sequence[str]) -> Correction:
