@@ -15,7 +15,7 @@ _ACCENTS = re.compile("(?<=[^ ])[\u0300-\u036f]")
 _NOT_DIGITS = re.compile(r"\D+")
 
 # Log odds against "none of these", for each of `Closeness.evidence`. From `benchmarks/join.py calibrate`.
-WEIGHTS = (-8.26, 6.8, 3.09, -1.58, -1.07, 2.01, -1.21, 2.4, -0.2, -2.28, 5.31, -0.45)
+WEIGHTS = (-10.16, 14.53, 5.58, -5.29, 0.2, 4.49, -0.05, 0.96, -0.27, -2.67, 9.2, 0.39)
 
 
 class Wording(NamedTuple):
@@ -64,19 +64,20 @@ def closeness(query: Sequence[Wording], entry: Sequence[Wording], entries: int) 
         other_words += by_tokens < 1
         shortened += _is_shortened(mine.words, theirs.words) or _is_shortened(theirs.words, mine.words)
     count = len(similarities)
+    is_slip = float(edits <= count and not other_digits)
     evidence = (
         1.0,
         spelling / count,
         tokens / count,
         min(similarities),
         math.log1p(edits / count),
-        float(edits <= count),
+        is_slip,
         other_digits / count,
         math.log1p(min(letters, 60)),
         math.log(entries),
         other_words / count,
         shortened / count,
-        (shortened - spelling) / count if shortened == count else 0.0,
+        is_slip * (1 - tokens / count),  # one slip can reorder the sorted words
     )
     return Closeness(similarities, evidence, other_digits > 0)
 

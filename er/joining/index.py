@@ -21,7 +21,7 @@ from er.matching.encoder import encode
 
 DELIMITERS = ",;:/\\|-_&+()"
 THRESHOLD = 0.5
-ACCEPT = 0.95
+ACCEPT = 0.98
 SHORTLIST = 8  # entries that each view puts forward, besides those asked for
 CLOSE_IN_MEANING = 0.8
 
