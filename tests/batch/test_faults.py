@@ -32,6 +32,24 @@ def custom_match(segment, rows):
             os.kill(os.getpid(), signal.SIGKILL)
     return rows
 """
+# Every Python process of Ray runs this first. It notes and stops any call to another host before it is made.
+GUARD = """
+import sys
+
+def guard(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        with open({file!r}, "a") as file:
+            print(host, file=file)
+        raise OSError("not loopback")
+
+sys.addaudithook(guard)
+"""
 # It runs until its standard input is closed.
 CLUSTER = """
 import sys
@@ -57,6 +75,17 @@ def custom(job, tmp_path):
 def local(quick, job):
     """The results that every other way of running must give."""
     return {scorer: er.batch(job, scorer=scorer, output="local.parquet") for scorer in ("rules", "model")}
+
+
+@pytest.fixture
+def on_loopback(tmp_path, monkeypatch):
+    hosts, folder = tmp_path / "hosts", tmp_path / "guard"
+    hosts.touch()
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(GUARD.format(file=str(hosts)))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    yield
+    assert hosts.read_text() == ""
 
 
 def calls(field=0):
@@ -136,7 +165,7 @@ def test_the_model_resumes_to_the_same_result(job, local, monkeypatch, capsys):
     assert "Resumed: 4 of 6 units" in capsys.readouterr().err
 
 
-def test_ray_local_gives_the_same_result(job, local, start):
+def test_ray_local_gives_the_same_result(job, local, start, on_loopback):
     assert result_of(start(job, "--ray", "local", "--workers", "1")).equals(local["model"])
 
 
@@ -152,7 +181,7 @@ def test_a_wrong_ray_address_is_refused_at_once(job, free_port):
 
 
 @pytest.fixture
-def cluster():
+def cluster(on_loopback):
     """The address and environment of two real Ray nodes on loopback, which start outside the job's folder."""
     with tempfile.TemporaryDirectory(prefix="er-") as home:
         environment = private_environment(Path(home)) | {"RAY_AUTH_MODE": "token", "RAY_TMPDIR": home}

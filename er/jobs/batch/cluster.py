@@ -38,6 +38,7 @@ def private_environment(home: Path) -> dict[str, str]:
         # Ray would otherwise keep its token in that home, where the workers do not look.
         "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",  # or some head nodes report that reports are off
         # On any system, this makes Ray use 127.0.0.1 and not find its address by a route to 8.8.8.8.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }
