@@ -6,7 +6,7 @@ import polars as pl
 
 from er.fields.scan import scan
 from er.matching.inputs import Input
-from er.tables.columns import Kind
+from er.tables.columns import Column, Kind
 
 LONGEST_CELL = 2000  # characters shown
 
@@ -25,14 +25,19 @@ def shown_cells(table: Input, row: int) -> dict[str, str]:
     return {name: cell[:LONGEST_CELL] + "…" * (len(cell) > LONGEST_CELL) for name, cell in cells.items() if cell}
 
 
-def read_mentions(table: Input, rows: list[int]) -> dict[int, list[Mention]]:
-    cells = {row: shown_cells(table, row) for row in rows}
-    found = {row: _in_typed_cells(table, row, cells[row]) for row in rows}
-    wordy = {column.name: column.kind for column in table.schema.of(Kind.text, Kind.name, Kind.category)}
-    places = [(row, name) for row in rows for name in wordy if name in cells[row]]
+def read_mentions(*wanted: tuple[Input, list[int]]) -> list[dict[int, list[Mention]]]:
+    """For each table, the mentions of these rows. One scan serves all, as most of its cost is fixed."""
+    found: list[dict[int, list[Mention]]] = [{} for _ in wanted]
+    places: list[tuple[list[Mention], Column, str]] = []
+    for (table, rows), mentions in zip(wanted, found, strict=True):
+        for row in rows:
+            cells = shown_cells(table, row)
+            mentions[row] = _in_typed_cells(table, row, cells)
+            wordy = table.schema.of(Kind.text, Kind.name, Kind.category)
+            places += [(mentions[row], column, cells[column.name]) for column in wordy if column.name in cells]
     if not places:
         return found
-    scanned = scan(pl.Series([cells[row][name] for row, name in places]))
+    scanned = scan(pl.Series([cell for *_, cell in places]))
     readings = {
         "amount": scanned.amounts.filter(pl.col("role") != "fee").select("row", "text", "value", "weight"),
         "date": scanned.dates.select("row", "text", pl.col("date").cast(pl.Int32), "weight"),
@@ -41,9 +46,9 @@ def read_mentions(table: Input, rows: list[int]) -> dict[int, list[Mention]]:
     }
     for kind, frame in readings.items():
         for at, *said in frame.iter_rows():
-            row, name = places[at]
-            if kind in ("code", "words") or wordy[name] == Kind.text:
-                found[row].append(Mention(kind, name, *said))
+            of_row, column, _ = places[at]
+            if kind in ("code", "words") or column.kind == Kind.text:
+                of_row.append(Mention(kind, column.name, *said))
     return found
 
 

@@ -91,7 +91,9 @@ def candidates(standing: Standing, role: Role, row: int, others: list[int], prop
         return []
     inputs, other, scales = standing.job.inputs, OTHER[role], standing.job.findings.scales
     rows = {role: [row], other: others}
-    mentions = {each: read_mentions(table_of(inputs, each), rows[each]) for each in OTHER}
+    mentions = dict(
+        zip(OTHER, read_mentions((inputs.records, rows["record"]), (inputs.notes, rows["note"])), strict=True)
+    )
     links = find_links(*([m for found in mentions[each].values() for m in found] for each in OTHER))
     found = []
     for pair in _weighed(standing, role, row, others).iter_rows(named=True):
