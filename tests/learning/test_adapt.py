@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from er.fields.evidence import Pairs
-from er.learning.adapt.aliases import merged, spell_out
+from er.learning.adapt.aliases import AliasFinder, merged, spell_out
 from er.learning.adapt.correction import Correction, fit_correction
 from er.learning.adapt.features import LocalFeatures
 from er.learning.adapt.judging import choose_thresholds, figures, why_worse
@@ -32,6 +32,24 @@ def test_an_alias_is_spelled_out_and_the_longer_one_wins():
     aliases = {"landlord": "harbour ltd", "the landlord": "harbour ltd", "big fox": "ann lee", "fox": "tom reed"}
     words = spell_out(table.side, aliases).words.group_by("row").agg(pl.col("word").str.join(" "))
     assert set(words["word"]) == {"paid harbour ltd today", "ann lee and tom reed", "ltd harbour", "no alias"}
+
+
+def test_a_phrase_is_an_alias_of_one_party_and_not_of_a_legal_form():
+    names = [
+        "Ashby Ltd",
+        *["Harbour Ltd"] * 3,
+        *["Reed Clinic"] * 3,
+        *(f"Shop {letter * 3}" for letter in "abcdefghijklm"),
+    ]
+    notes = ["to account", *["to Harbour"] * 3, *["vet"] * 3, *names[7:]]
+    records, notes = (
+        read_input(pl.DataFrame({"name": each}), "left", Settings(left_columns={"name": "name"}))
+        for each in (names, notes)
+    )
+    beliefs = pl.DataFrame({"record": np.argsort(records.place), "note": np.argsort(notes.place)}).cast(pl.Int64)
+    unnamed = beliefs[[0, 4, 5, 6]].with_columns(source=pl.lit("name"))
+    finder = AliasFinder(records.side, notes.side, ["name"])
+    assert finder.find(beliefs.with_columns(belief=1.0, confirmed=True), unnamed) == {"vet": "reed clinic"}
 
 
 def test_a_new_party_takes_over_an_alias():

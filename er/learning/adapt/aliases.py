@@ -104,7 +104,13 @@ class AliasFinder:
             pl.col("evidence") >= needed, pl.col("share") >= LEAST_SHARE
         )
         best = passed.sort(self.rank, -pl.col("evidence").round(6), "word").unique("phrase", keep="first")
-        return _without_padding(self._names(best, sightings), dict(best.select("phrase", "uses").rows()))
+        # That a phrase goes with "Ltd" does not tie it to one company: the name's rarest word must pass too.
+        chance, proven = dict(self.chances.select("word", "chance").rows()), set(passed.select("phrase", "word").rows())
+        names = self._names(best, sightings).items()
+        aliases = {
+            phrase: name for phrase, name in names if (phrase, min(name.split(), key=chance.__getitem__)) in proven
+        }
+        return _without_padding(aliases, dict(best.select("phrase", "uses").rows()))
 
     def _unexplained(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Drop the phrases of which the record has a word: "John" is no alias of Smith."""
