@@ -103,13 +103,18 @@ def ledger(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFra
 
 
 def measure(folder: Path, *arguments: str) -> Usage:
+    def command(pid: int | str) -> bytes:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+
     def megabytes(pid: int) -> list[tuple[float, float]]:
         """The present and the peak memory of a process, then of its descendants."""
         with suppress(OSError, KeyError):
             status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
             now, peak = (int(status[name].split()[0]) * 1024 / 1e6 for name in ("VmRSS", "VmHWM"))
             children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")).split()
-            return [(now, peak), *(found for child in children for found in megabytes(int(child)))]
+            # Between fork and exec, a child shows its parent's command and memory.
+            started = [child for child in children if command(child) != command(pid)]
+            return [(now, peak), *(found for child in started for found in megabytes(int(child)))]
         return []
 
     started, before, total, worker = time.monotonic(), os.times(), 0.0, 0.0

@@ -1,7 +1,6 @@
 """Real processes are killed here, so these tests read /proc and need Linux."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
