@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
+from er.errors import UserError
 from er.grouping.examples import table_with_duplicates
+from er.grouping.lookalikes import table_of_lookalikes
 from er.grouping.model import SHIPPED, save_forest
 from er.grouping.pairs import ENDS, Distinct, SelfSearch
 from er.learning.boosting import calibrated, fit_forest
@@ -12,9 +14,11 @@ from er.matching.inputs import read_input
 from er.progress import Progress
 from er.settings import Settings
 
-TABLES = 242
+TABLES, LOOKALIKE_TABLES = 242, 90
+LOOKALIKE_SIZES = (6, 12, 25, 40, 60, 120, 250)
 SIZES = (4, 8, 20, 60, 60, 200, 200, 500, 500, 1000, 1500)
-HELD_OUT_EVERY = 6
+LOOKALIKE_IMPORTANCE = 0.25  # they are nearly all near misses, which real tables are not
+HELD_OUT_EVERY = 5
 MOST_PAIRS = 700  # of one table
 RISING = ("log_odds", "weight_against", "below_own", "below_best", "words_weight", "words_covered", "code_weight")
 TRENDS = {
@@ -27,8 +31,12 @@ TRENDS = {
 
 def examples(seed: int) -> pl.DataFrame:
     """Labelled pairs of one table: the candidates, and the pairs that they lead to when groups are compared."""
-    frame, entities = table_with_duplicates(seed, SIZES[seed % len(SIZES)])
-    distinct = Distinct(read_input(frame, "left", Settings()))
+    make, sizes = (table_with_duplicates, SIZES) if seed < TABLES else (table_of_lookalikes, LOOKALIKE_SIZES)
+    frame, entities = make(seed, sizes[seed % len(sizes)])
+    try:
+        distinct = Distinct(read_input(frame, "left", Settings()))
+    except UserError:  # nothing but a row counter
+        return pl.DataFrame()
     search = SelfSearch(distinct, Progress())
     found = search.candidates
     if found.is_empty():
@@ -45,6 +53,8 @@ def examples(seed: int) -> pl.DataFrame:
 
 
 def fit(table: pl.DataFrame) -> Forest:
+    importance = pl.col("importance") * pl.when(pl.col("seed") < TABLES).then(1).otherwise(LOOKALIKE_IMPORTANCE)
+    table = table.with_columns(importance)
     is_held_out = pl.col("seed") % HELD_OUT_EVERY == 0
     features = table.drop("label", "importance", "seed").columns
     settings = {"max_iter": 150, "max_leaf_nodes": 20, "min_samples_leaf": 60, "max_features": 0.3}
@@ -53,7 +63,8 @@ def fit(table: pl.DataFrame) -> Forest:
 
 
 def main() -> None:
-    tables = [examples(seed) for seed in Progress(shown=True).track(range(TABLES), "Generating", TABLES)]
+    seeds = range(TABLES + LOOKALIKE_TABLES)
+    tables = [examples(seed) for seed in Progress(shown=True).track(seeds, "Generating", len(seeds))]
     save_forest(fit(pl.concat(table for table in tables if table.height)), SHIPPED)
 
 

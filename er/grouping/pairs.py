@@ -28,7 +28,7 @@ DIRECTED = (
     *("codes_quoted", "codes_mistyped", "codes_neighbour", "codes_unknown", "codes_another"),
 )
 # ...and those that do not.
-MUTUAL = ("title_ratio", "title_contained", "title_trigrams", "row_trigrams", "log_rows", "words_per_note")
+MUTUAL = ("title_ratio", "title_contained", "title_trigrams", "row_trigrams", "log_rows")
 
 
 class Distinct:

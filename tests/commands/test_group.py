@@ -14,6 +14,10 @@ from er.cli import build_app
 from er.grouping import build, model
 from er.grouping.clusters import merge
 from er.grouping.examples import pairwise_figures, table_with_duplicates
+from er.grouping.pairs import MUTUAL, Distinct, SelfSearch
+from er.matching.inputs import read_input
+from er.progress import Progress
+from er.settings import Settings
 
 PEOPLE = pl.read_csv(
     io.StringIO(
@@ -74,6 +78,23 @@ def test_a_row_that_fits_two_people_does_not_join_them():
     assert groups[-3] != groups[-1]
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"name": ["John Smith", "Jane Smith", "Priya Raman", "Tom Whitfield", "JOHN SMITH"]},
+        {"reference": [*(f"INV-{number}" for number in range(10000, 10030)), "inv 10000"]},
+        {
+            "date": ["2025-01-01", "2025-02-01", "2025-03-01", "2025-01-01"],
+            "amount": "-900.00",
+            "payee": "Oak Lettings",
+        },
+    ],
+)
+def test_relatives_series_and_recurring_payments_stay_apart(columns):
+    rows = len(next(iter(columns.values())))
+    assert er.group(pl.DataFrame(columns))["group"].to_list() == [*(f"G{number}" for number in range(1, rows)), "G1"]
+
+
 def test_a_large_cluster_stays_whole():
     dice, rows = random.Random(0), []
     for _ in range(300):
@@ -105,6 +126,9 @@ def test_accuracy_on_tables_that_were_not_trained_on():
 def test_the_shipped_classifier_reads_only_features_that_exist(tmp_path):
     examples = pl.concat(build.examples(seed) for seed in (5, 6))
     assert set(model.load_forest().features) <= set(examples.columns)
+    search = SelfSearch(Distinct(read_input(PEOPLE, "left", Settings())), Progress())
+    features = search.features(search.candidates).fill_nan(None)
+    assert all(features[name].count() for name in (*MUTUAL, "log_odds_most", "leftover_share_most", "code_weight_most"))
     model.save_forest(model.load_forest(), path := tmp_path / "trees.npz")
     assert (model.load_forest(path).log_odds(examples) == model.load_forest().log_odds(examples)).all()
 
