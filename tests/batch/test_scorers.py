@@ -132,6 +132,14 @@ def test_rivals_from_different_tiles_are_settled_together():
     assert settle([one, other], ["right_id"], 0.98).height == 7
 
 
+def test_settling_does_not_depend_on_which_tile_finished_first():
+    def group(*notes):
+        return pl.DataFrame([("a", note, 0.999, "match", 0) for note in notes], CHOSEN, orient="row")
+
+    tiles = [group("1", "2"), group("1", "3")]
+    assert settle(tiles, IDS, 0.98).equals(settle(tiles[::-1], IDS, 0.98))
+
+
 def test_the_example_jobs_run(monkeypatch):
     for folder in ("data", "configs"):
         shutil.copytree(PROJECT / folder, folder)

@@ -16,8 +16,12 @@ def settle(tiles: list[pl.DataFrame], exclusive: list[str], threshold: float | N
     Each tile judged without the others' rows, so a claim's odds are set against those of its rivals: two sure claims
     on one row are worth a half each. Without a `threshold` the claims are a user's own, and all stand.
     """
+    # Tiles finish in any order, and ties must not depend on it.
+    tiles = sorted(tiles, key=lambda tile: tile.hash_rows().sort().to_numpy().tobytes())
     numbered = (tile.with_columns(tile=pl.lit(at, pl.Int64)) for at, tile in enumerate([CHOSEN.to_frame(), *tiles]))
-    pairs = pl.concat(numbered).sort(*IDS, "confidence", "decision").unique(IDS, keep="first", maintain_order=True)
+    pairs = (
+        pl.concat(numbered).sort(*IDS, "confidence", "decision", "tile").unique(IDS, keep="first", maintain_order=True)
+    )
     if threshold is None:
         return pairs.drop("tile")
     place = pl.int_range(pl.len())
