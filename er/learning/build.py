@@ -23,18 +23,18 @@ from er.shipped import shipped_folder
 # How many scenarios to draw between two table sizes, and of which family (None: the generator's own mix).
 SIZES = (
     (100_000, 100_001, 1, "notes"),
-    (8000, 40_000, 6, "notes"),
-    (4000, 20_000, 6, "feeds"),
-    (1000, 5000, 24, None),
-    (200, 1000, 150, None),
-    (200, 1000, 30, "products"),
-    (100, 600, 30, "organisations"),
-    (30, 200, 300, None),
-    (8, 30, 350, None),
-    (2, 8, 1100, None),
+    (8000, 25_000, 4, "notes"),
+    (4000, 15_000, 4, "feeds"),
+    (1000, 4000, 24, None),
+    (200, 1000, 130, None),
+    (200, 800, 20, "products"),
+    (100, 500, 24, "organisations"),
+    (30, 200, 220, None),
+    (8, 30, 260, None),
+    (2, 8, 700, None),
 )
 CALIBRATION_SHARE = 5  # one scenario in this many is kept for calibration and thresholds
-TEST_SIZES = ((500, 3000, 30, None), (30, 500, 90, None), (2, 30, 150, None))
+TEST_SIZES = ((500, 2000, 16, None), (30, 500, 70, None), (2, 30, 80, None))
 REPORTED = ("precision", "recall", "review_share", "best_f1", "calibration_error")
 
 

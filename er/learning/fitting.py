@@ -30,24 +30,24 @@ NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_ga
 BESIDE_RIVALS = (
     "standing", "weight", "log_odds", "below_typical", "fields_for", "weight_against", "amount_weight", "date_weight",
     "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "partnered",
-    "vetoed", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning", "spelling_and_meaning",
+    "vetoed", "against_decoys", "fields_exact", "fields_inexact", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning", "spelling_and_meaning",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (
     "weight", "_worst", "log_odds", "standing", "first", "below_typical", "_against", "_lead_least", "_lead_most",
     "trigrams", "meaning", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness", "beyond_chance",
-    "weight_least", "how_usual", "partnered", "sure_share",
+    "weight_least", "how_usual", "partnered", "sure_share", "against_decoys", "fields_exact",
 )
 FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
-    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "vetoed", "doubt_share",
+    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "vetoed", "doubt_share", "fields_inexact",
 )
 # fmt: on
 
 
 def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Example]) -> Model:
     pairs = _stack(fitting, (each.findings.candidates for each in fitting))
-    alone_features = [name for name in _features(pairs) if name != "standing"]
+    alone_features = [name for name in _features(pairs) if name not in ("standing", "against_decoys")]
     # The second classifier must see first scores as they are on new data, so they come from the other half.
     halves = [_fit("alone", pairs.filter(pl.col("fold") != fold), alone_features) for fold in (0, 1)]
     rivals = _stack(fitting, (_beside_rivals(each, halves[at % 2]) for at, each in enumerate(fitting)))

@@ -14,7 +14,7 @@ from er.matching.known import Known, among, pairs_of
 from er.matching.likeness import Likeness
 from er.matching.meanings import Meanings, rows_to_encode
 from er.matching.nearest import FLAT_SEARCH_LIMIT
-from er.matching.rivals import Rivalry, marginals
+from er.matching.rivals import Rivalry, marginals, odds_against_decoys
 from er.matching.weigh import Ceilings, Weighed
 from er.parallel import in_threads
 from er.progress import Progress
@@ -70,7 +70,9 @@ class Search:
 
     def completed(self, found: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
         """Add to a `table` the features that need its other pairs, and drop the pairs that rivals leave no hope."""
-        found = found.with_columns(standing=self._standing(found))
+        standing = self._standing(found)
+        decoys = odds_against_decoys(pairs_of(found), found["log_odds"].to_numpy(), standing, self.rivalry)
+        found = found.with_columns(standing=standing, against_decoys=decoys)
         hopeful = (pl.col("standing") > HOPELESS_LOG_ODDS) | keep_all
         # The weights underrate reworded text, so there each note keeps its best few anyway.
         for name in {"weight", "meaning"} & set(found.columns) if self.by_text else ():

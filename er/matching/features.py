@@ -11,6 +11,7 @@ from er.matching.vetoes import vetoed
 from er.matching.weigh import Weighed
 
 KINDS = ("amount", "date", "time", "words", "leftover", "code", "direction")
+EXACT = ("amount_same", "names_whole", "codes_quoted")
 # Levels that the classifier sees by name, in whichever column they occur.
 FLAGS = {
     "amount_same": ("amount", AMOUNT.among("same", "gross")),
@@ -49,6 +50,12 @@ def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray)
             columns |= _of_kind(kind, *map(list, zip(*found, strict=True)))
     for name, (kind, levels) in FLAGS.items():
         columns[name] = sum((levels[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
+    on_the_dot = (columns.get(f"{kind}_apart", np.nan) == 0 for kind in ("date", "time"))
+    columns["fields_exact"] = sum(on_the_dot, sum(columns[name] > 0 for name in EXACT))
+    compared = sum(
+        ~np.isnan(columns.get(f"{kind}_weight", np.nan)) for kind in ("amount", "date", "time", "words", "code")
+    )
+    columns["fields_inexact"] = compared - columns["fields_exact"]
     table = {name: np.asarray(values, np.float32) for name, values in columns.items()}
     levels = {f"level:{each.name}": each.level for each in comparisons}
     return pl.DataFrame({"record": weighed.pairs.record[kept], "note": weighed.pairs.note[kept]} | table | levels)

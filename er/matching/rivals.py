@@ -8,6 +8,7 @@ import numpy as np
 from er.fields.evidence import Pairs
 
 ROUNDS = 12
+STEPS = 36  # whole log odds, at which decoys are counted
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,24 @@ def marginals(pairs: Pairs, log_odds: np.ndarray) -> np.ndarray:
         note_free = 1 / (1 + _others(pairs.note, odds * record_free))
         record_free = 1 / (1 + _others(pairs.record, odds * note_free))
     return np.log(odds * note_free * record_free + 1e-30).astype(np.float32)
+
+
+def odds_against_decoys(pairs: Pairs, log_odds: np.ndarray, standing: np.ndarray, rivalry: Rivalry) -> np.ndarray:
+    """At each pair's score, the log of how many true pairs these tables hold for each false one.
+
+    A pair whose two rows have other, sure partners is a decoy: it is known to be false. Rows without
+    a partner meet by chance just as often, so the decoys tell how many false pairs to expect among them.
+    """
+    belief = probability(standing.astype(float))
+    paired, decoy, scale = belief.sum() + 1, np.ones(pairs.size), 1.0
+    for side, rows in (("record", rivalry.record_rows), ("note", rivalry.note_rows)):
+        if side != rivalry.shared:
+            decoy *= np.minimum(_others(getattr(pairs, side), belief), 1)
+            scale *= (max(rows - 0.97 * paired, 0) + 1) / paired
+    step = np.clip(log_odds + STEPS // 3, 0, STEPS - 1).astype(np.intp)
+    true = np.convolve(np.bincount(step, belief, STEPS), np.ones(3), "same")
+    false = np.bincount(step, decoy, STEPS)[::-1].cumsum()[::-1]
+    return np.log((true[step] + 0.5) / ((false[np.maximum(step - 1, 0)] + 0.5) * scale)).astype(np.float32)
 
 
 def _others(row: np.ndarray, values: np.ndarray) -> np.ndarray:

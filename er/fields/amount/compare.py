@@ -103,7 +103,7 @@ class Amounts(BestReading):
         coarse = np.maximum(step, finer)
         rounded = ((step != finer) & (2 * apart[close] <= coarse)) | (apart[close] < np.minimum(coarse, UNIT))
         rounded |= apart[close] <= UNIT // 50
-        rounded &= (ratio[close] < 0.03) | (apart[close] <= 5 * UNIT)
+        rounded &= (ratio[close] < 0.05) | (apart[close] <= 5 * UNIT)
         mark("rounded", close[rounded], np.maximum(4 * apart[close[rounded]], UNIT // 10))
         same = np.flatnonzero(gap == 0)
         mark("same", same, self.record_grain[record[same]] * 0.4)

@@ -83,7 +83,7 @@ def generate(
     if family is not None and family not in FAMILIES:
         raise ValueError(f'There is no family "{family}". Choose from: {", ".join(FAMILIES)}.')
     family = family or Dice(f"family {seed}").weighted(FAMILIES)
-    dice = Dice(f"{seed} {rows} {family} {held_out}", held_out, traits)
+    dice = Dice(f"{seed} {family} {held_out}", held_out, traits)
     languages = draw_languages(dice)
     draft = _BUILDERS[family][0](dice, languages, rows)
     return Scenario(family, *to_frames(dice, draft, languages[0]), dice.traits)

@@ -39,7 +39,7 @@ class Overlap:
             left, right = dice.pick([0.7, 0.85, 0.95]), min(right, 0.3)
         dice.traits["unpaired"] = f"{left},{right}"
         left_odds, right_odds = left / (1 - left), right / (1 - right)
-        self._facing = 4 if rows <= 30 else 1
+        self._facing = 2 if rows <= 30 else 1
         self._left_only = left_odds / (1 + left_odds + right_odds)
         self._one_only = (left_odds + right_odds) / (1 + left_odds + right_odds)
 
