@@ -5,9 +5,10 @@ import os
 import secrets
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from urllib.parse import urlsplit
@@ -78,7 +79,8 @@ def check_ray(address: str) -> None:
 @contextmanager
 def ray_workers(address: str, count: int | None, code: list[str]) -> Iterator[RayWorkers]:
     """`code` lists the user's own modules, for nodes that do not have them."""
-    with tempfile.TemporaryDirectory(prefix="er-ray-") as home:
+    # Ray prints news of dead workers to standard output, which may be about to carry the result.
+    with tempfile.TemporaryDirectory(prefix="er-ray-") as home, redirect_stdout(sys.stderr):
         switches = {"RAY_USAGE_STATS_ENABLED": "0"}
         options: dict[str, object] = {"runtime_env": {"py_modules": code}} if code else {}
         if address == LOCAL:
