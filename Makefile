@@ -1,17 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 CPU_TORCH := torch==2.13.0+cpu
 
-.PHONY: demo test install install-dev model
+.PHONY: demo test install install-dev servers model
 
 demo: install
 	$(BIN)/er match data/bank.csv data/notes.csv
 
-test: install-dev
-	$(BIN)/pytest
+test: install-dev servers
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests drive a real browser and start a real PostgreSQL.
+servers:
+	@missing=""; \
+	command -v chromium >/dev/null || missing="chromium"; \
+	command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$$missing postgresql"; \
+	if [ -n "$$missing" ]; then \
+		command -v apt-get >/dev/null || { echo "Install these, and put them on PATH: $$missing" >&2; exit 1; }; \
+		$(SUDO) apt-get update && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes $$missing; \
+	fi
 
 model: install-dev
 	$(BIN)/python -m er.learning.build
+	$(BIN)/python -m er.grouping.build
 
 install: .venv/installed
 install-dev: .venv/installed-dev

@@ -14,8 +14,8 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from er.matching.inputs import read_inputs
-from er.review.server import listen, serving
-from er.review.session import Review
+from er.reviewing.server import listen, serving
+from er.reviewing.session import Review
 from er.settings import Settings
 
 

@@ -21,7 +21,7 @@ from er.learning import metrics
 from er.learning.adapt.private_ledger import private_ledger
 from er.learning.metrics import PAIR
 from er.matching.inputs import read_inputs
-from er.review.queue import review_queue
+from er.reviewing.queue import review_queue
 from er.settings import Settings
 from er.tables.read import read_table
 from er.workspace.job import run_job

@@ -2,32 +2,18 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from er.errors import UserError
 
+# fmt: off
 COMMANDS = (
-    "match",
-    "parse",
-    "evaluate",
-    "convert",
-    "audit",
-    "review",
-    "train",
-    "models",
-    "join",
-    "index",
-    "lookup",
-    "group",
-    "profile",
-    "watch",
-    "hash",
-    "batch",
-    "demo",
+    "demo", "match", "parse", "convert", "evaluate", "review", "audit", "train", "models", "join", "index", "lookup",
+    "group", "profile", "watch", "hash", "batch",
 )
+# fmt: on
 
 
 def _print_version(asked: bool) -> None:
@@ -53,8 +39,6 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        if find_spec(f"er.cli.{name}") is None:
-            continue
         command = import_module(f"er.cli.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

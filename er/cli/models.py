@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from er.cli import options
-from er.cli.match import Workspace
 from er.cli.output import emit, say
 
 command = typer.Typer(help="List, compare and roll back trained models.")
@@ -15,7 +14,10 @@ command = typer.Typer(help="List, compare and roll back trained models.")
 
 @command.callback(invoke_without_command=True)
 def main(
-    context: typer.Context, workspace: Workspace = None, output: options.Output = None, quiet: options.Quiet = False
+    context: typer.Context,
+    workspace: options.Workspace = None,
+    output: options.Output = None,
+    quiet: options.Quiet = False,
 ) -> None:
     if context.invoked_subcommand is None:
         _show(context)
@@ -23,7 +25,10 @@ def main(
 
 @command.command("list")
 def list_models(
-    context: typer.Context, workspace: Workspace = None, output: options.Output = None, quiet: options.Quiet = False
+    context: typer.Context,
+    workspace: options.Workspace = None,
+    output: options.Output = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """One row per trained model. This is the default."""
     _show(context)
@@ -33,7 +38,7 @@ def list_models(
 def compare(
     context: typer.Context,
     names: Annotated[list[str] | None, typer.Argument(help="Such as v1 v2. Default: the two newest.")] = None,
-    workspace: Workspace = None,
+    workspace: options.Workspace = None,
     output: options.Output = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -45,7 +50,7 @@ def compare(
 def rollback(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(help='Such as v1, or "shipped". Default: one step back.')] = None,
-    workspace: Workspace = None,
+    workspace: options.Workspace = None,
     output: options.Output = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -56,12 +61,12 @@ def rollback(
 @command.command()
 def ui(
     context: typer.Context,
-    workspace: Workspace = None,
+    workspace: options.Workspace = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free port.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Open MLflow's page, with every training's figures and plots."""
-    from er.learning.mlflow_page import open_page
+    from er.teaching.mlflow_page import open_page
     from er.workspace.folder import workspace_folder
 
     open_page(workspace_folder(_given(context, "workspace")), port, browser)

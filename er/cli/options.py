@@ -1,15 +1,12 @@
 """Options that mean the same in every command."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from er.errors import UserError
-from er.settings import CARDINALITIES, Settings
-
-SETTINGS = frozenset(setting.name for setting in fields(Settings))
+from er.settings import CARDINALITIES
 
 Left = Annotated[str, typer.Argument(help="A file, a folder, a glob, or - for standard input.", show_default=False)]
 Right = Annotated[str, typer.Argument(help="The other table. Either may be the notes.", show_default=False)]
@@ -22,6 +19,7 @@ Output = Annotated[
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet to read from a workbook.")]
 DateOrder = Annotated[str | None, typer.Option(help="How to read dates like 03/04/2025: dmy, mdy or ymd.")]
+Workspace = Annotated[Path | None, typer.Option(help="The folder of verdicts and trained models. Default: .er")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags override it.")]
 LeftId = Annotated[str | None, typer.Option(help='The column of left ids. Default: "id", else the row number.')]
 RightId = Annotated[str | None, typer.Option(help="The column of right ids.")]

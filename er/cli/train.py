@@ -2,46 +2,36 @@
 
 import sys
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from er.cli import options
-from er.cli.match import Workspace, settings_of
 from er.cli.output import emit, say
+from er.cli.settings import LEARNING, with_settings
 from er.errors import UserError
 
 
+@with_settings(LEARNING)
 def command(
     left: options.Left,
     right: options.Right,
     labels: Annotated[
         str | None, typer.Option(help="Learn from this file of verdicts or true pairs, not from the workspace's.")
     ] = None,
-    workspace: Workspace = None,
+    workspace: options.Workspace = None,
     output: options.Output = None,
-    config: options.Config = None,
-    left_id: options.LeftId = None,
-    right_id: options.RightId = None,
-    left_column: options.LeftColumn = None,
-    right_column: options.RightColumn = None,
-    sheet: options.Sheet = None,
-    left_sheet: options.LeftSheet = None,
-    right_sheet: options.RightSheet = None,
-    date_order: options.DateOrder = None,
-    cardinality: options.Cardinality = None,
-    precision: options.Precision = None,
-    encoder: options.Encoder = None,
     quiet: options.Quiet = False,
+    **settings: Any,
 ) -> None:
     """Learn from the recorded verdicts, and use the new model if it is no worse."""
     from er.commands.train import train
     from er.tables.write import check_output
 
     check_output(output, [left, right, *filter(None, [labels])])
-    given, tell = settings_of(locals()), partial(say, quiet=quiet)
+    tell = partial(say, quiet=quiet)
     table = train(
-        left, right, labels=labels, workspace=workspace, progress=not quiet, tell=tell, announce=_announce, **given
+        left, right, labels=labels, workspace=workspace, progress=not quiet, tell=tell, announce=_announce, **settings
     )
     emit(table, output)
 

@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from er.cli import options
 from er.cli.output import say
+from er.cli.settings import MATCHING, with_settings
 
 if TYPE_CHECKING:
     import polars as pl
 
 
+@with_settings(MATCHING)
 def command(
     left: Annotated[Path, typer.Argument(help="The folder of one side's files.", metavar="LEFT_DIR")],
     right: Annotated[Path, typer.Argument(help="The folder of the other side's files.", metavar="RIGHT_DIR")],
@@ -30,24 +32,10 @@ def command(
     workspace: Annotated[
         Path | None, typer.Option(help="The folder of verdicts, models and state. Default: .er")
     ] = None,
-    config: options.Config = None,
-    left_id: options.LeftId = None,
-    right_id: options.RightId = None,
-    left_column: options.LeftColumn = None,
-    right_column: options.RightColumn = None,
-    sheet: options.Sheet = None,
-    left_sheet: options.LeftSheet = None,
-    right_sheet: options.RightSheet = None,
-    date_order: options.DateOrder = None,
-    cardinality: options.Cardinality = None,
-    precision: options.Precision = None,
-    threshold: options.Threshold = None,
-    encoder: options.Encoder = None,
     quiet: options.Quiet = False,
+    **settings: Any,
 ) -> None:
     """Keep a result current as files arrive in two folders."""
-    given = {name: value for name, value in locals().items() if name in options.SETTINGS}
-    given |= {"left_columns": options.assignments(left_column), "right_columns": options.assignments(right_column)}
     with _stopping_on_signal() as stop:
         from er.commands.watch import watch
         from er.matching.result import summary
@@ -61,11 +49,10 @@ def command(
             on_change=lambda batch: say(_described(batch), quiet),
             changes=changes,
             workspace=workspace,
-            config=config,
             progress=not quiet,
             # A skipped file is no progress message: under cron it is the one thing to hear of.
             tell=lambda message: say(message, quiet=False),
-            **given,
+            **settings,
         )
     say(summary(result), quiet)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from er.commands.match import Tell, tell_notes, warn
 from er.errors import UserError
 from er.matching.inputs import Inputs, read_inputs
+from er.messages import Tell, warn
 from er.settings import load_settings
 from er.tables.frames import like
 from er.tables.read import Source, read_table
@@ -44,7 +44,7 @@ def audit(
         say(f"{history.height:,} entries in the history of {store.path.parent}.")
         return like(history, left)
     inputs = read_inputs(left, right, load_settings(config, **options))
-    tell_notes(inputs, tell or warn)
+    inputs.tell_notes(tell or warn)
     if verdicts is None:
         rows = store.undo(inputs, who)
         say(f"Took back {_counted(rows)}." if rows.height else "There is nothing of yours to take back.")

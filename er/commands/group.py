@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from er.commands.match import Tell, warn
 from er.grouping.groups import find_groups
 from er.matching.inputs import read_input
+from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import Settings
 from er.tables.frames import like

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from er.commands.match import Tell
 from er.errors import UserError
-from er.learning.adapt.telling import alias_list, comparison
+from er.messages import Tell
+from er.teaching.telling import alias_list, comparison
 from er.workspace.folder import workspace_folder
 from er.workspace.models import SHIPPED, Models, Version
 

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from er.commands.match import Tell, _check_report, warn
 from er.errors import UserError
+from er.messages import Tell, warn
 from er.profiling.columns import profile_columns, profile_table
 from er.profiling.show import as_text, write_page
 from er.profiling.stream import read_parts
 from er.progress import Progress
 from er.tables.frames import like
 from er.tables.read import Source
-from er.tables.write import check_output, write_table
+from er.tables.write import PAGES, check_output, write_table
 
 
 def profile(
@@ -37,7 +37,7 @@ def profile(
         path, page = None, path
     check_output(path, [table])
     if page:
-        _check_report(page, (table, table))
+        check_output(page, [table], PAGES)
     with Progress(progress).stage("Counting"):
         profiles = profile_columns(read_parts(table, sheet), columns or {}, top, tell or warn)
     result = profile_table(profiles)

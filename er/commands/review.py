@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from er.commands.match import Tell, tell_notes, warn
 from er.errors import UserError
 from er.matching.inputs import read_inputs
+from er.messages import Tell, warn
 from er.progress import Progress
-from er.review.server import listen, serving
-from er.review.session import Review
+from er.reviewing.server import listen, serving
+from er.reviewing.session import Review
 from er.settings import load_settings
 from er.tables.frames import like
 from er.tables.read import Source
@@ -40,7 +40,7 @@ def review(
     settings, folder = load_settings(config, **options), workspace_folder(workspace)
     with listen(port) as listener:
         inputs = read_inputs(left, right, settings)
-        tell_notes(inputs, tell or warn)
+        inputs.tell_notes(tell or warn)
         session = Review(inputs, settings, folder, Progress(progress))
         with serving(session, listener, partial(_retrain, session)) as address, suppress(KeyboardInterrupt):
             (ready or partial(print, flush=True))(address)

@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from er.commands.match import Tell, tell_notes, warn
 from er.learning import tracking
-from er.learning.adapt.contest import Duel, duel, entrant
-from er.learning.adapt.labelling import as_labels, label_keys, read_labels, require_enough, with_wrong_pairs
-from er.learning.adapt.telling import comparison, training_summary
-from er.learning.adapt.training import Trainer
 from er.matching.inputs import Inputs, read_inputs
+from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import Settings, load_settings
 from er.tables.frames import like
 from er.tables.read import Source, read_table
+from er.teaching.contest import Duel, duel, entrant
+from er.teaching.labelling import as_labels, label_keys, read_labels, require_enough, with_wrong_pairs
+from er.teaching.telling import comparison, training_summary
+from er.teaching.training import Trainer
 from er.workspace.folder import workspace_folder
 from er.workspace.models import SHIPPED, Models, Version
 from er.workspace.verdicts import Verdicts, current_user
@@ -44,7 +44,7 @@ def train(
     """
     settings = load_settings(config, **options)
     inputs = read_inputs(left, right, settings)
-    tell_notes(inputs, tell or warn)
+    inputs.tell_notes(tell or warn)
     table, summary = _train(inputs, settings, workspace_folder(workspace), labels, Progress(progress), announce)
     if tell:
         tell(summary)
@@ -72,7 +72,7 @@ def _train(
             return comparison([(old.name, "kept", old.figures)]), summary
         _announce_server(folder, announce)
         with tracking.tracked_run(folder, "train", name := models.next_name()) as run:
-            from er.learning.adapt.publish import publish
+            from er.teaching.publish import publish
 
             version, duels = _learn(trainer, name, given, is_fair, old, unseen, run.info.run_id)
             with trainer.progress.stage("Logging to MLflow"):

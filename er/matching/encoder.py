@@ -1,6 +1,7 @@
 """Sentence embeddings, for names and titles that no amount, date or code decides."""
 
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,25 @@ from er.errors import UserError
 from er.settings import NO_ENCODER
 
 LONGEST_TOKENS = 48
+MOST_REMEMBERED = 50_000
 
 
 def encode(texts: pl.Series, encoder: str) -> np.ndarray:
-    """One unit vector for each text. Each distinct text is encoded once."""
-    distinct = texts.unique().sort()
-    vectors = _load(encoder).encode(
-        distinct.to_list(), batch_size=64, normalize_embeddings=True, show_progress_bar=False
-    )
-    return np.asarray(vectors, np.float32)[distinct.search_sorted(texts).to_numpy()]
+    """One unit vector for each text. Each distinct text is encoded once, and recent ones are remembered."""
+    distinct, remembered = texts.unique().sort(), _remembered(encoder)
+    vectors = {text: remembered.get(text) for text in distinct}
+    if new := [text for text, vector in vectors.items() if vector is None]:
+        encoded = _load(encoder).encode(new, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
+        vectors.update(zip(new, encoded, strict=True))
+    if len(remembered) + len(new) > MOST_REMEMBERED:
+        remembered.clear()
+    remembered.update(islice(vectors.items(), MOST_REMEMBERED))
+    return np.array(list(vectors.values()), np.float32)[distinct.search_sorted(texts).to_numpy()]
+
+
+@cache
+def _remembered(encoder: str) -> dict[str, Any]:
+    return {}
 
 
 @cache

@@ -11,6 +11,7 @@ from er.fields.evidence import Side
 from er.fields.readings import likeliest
 from er.matching.rivals import Rivalry
 from er.matching.side import read_side
+from er.messages import Tell
 from er.settings import Settings
 from er.tables.columns import Kind, Schema
 from er.tables.ids import row_ids
@@ -74,6 +75,11 @@ class Inputs:
     @property
     def notes(self) -> Input:
         return self.right if self.records is self.left else self.left
+
+    def tell_notes(self, tell: Tell) -> None:
+        """Pass on which lines of the tables were set aside."""
+        for note in (*self.left.table.notes, *self.right.table.notes):
+            tell(note)
 
     def rivalry(self, cardinality: str) -> Rivalry:
         sharing = {"many-to-one": self.right, "one-to-many": self.left}.get(cardinality)

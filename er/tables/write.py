@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +16,7 @@ from er.tables.formulas import guarded
 from er.tables.sources import Source, would_include
 from er.tables.xlsx import write_sheets
 
+PAGES = (".html", ".htm")
 _ROWS_AT_ONCE = 50_000
 
 
@@ -38,16 +39,18 @@ WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
 }
 
 
-def check_output(path: Path | None, inputs: Iterable[Source]) -> None:
+def check_output(path: Path | None, inputs: Iterable[Source], extensions: Collection[str] = WRITERS) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
     if path is None:
         return
     if any(would_include(source, path) for source in inputs):
         raise UserError(f"Cannot write {path}: it is also an input, or would be read as one. Choose another place.")
     if path.is_dir():
-        raise UserError(f"Cannot write {path}: it is a folder. Name a file, such as {path / 'result.csv'}.")
-    if path.suffix.lower() not in WRITERS:
-        raise UserError(f"Cannot write {path}: its extension must be one of {', '.join(WRITERS)}.")
+        raise UserError(
+            f"Cannot write {path}: it is a folder. Name a file, such as {path / f'result{next(iter(extensions))}'}."
+        )
+    if path.suffix.lower() not in extensions:
+        raise UserError(f"Cannot write {path}: its extension must be one of {', '.join(extensions)}.")
     folder = Path(os.path.realpath(path)).parent
     if not folder.is_dir():
         raise UserError(f"Cannot write {path}: the folder {path.parent} does not exist.")

@@ -106,7 +106,7 @@ def test_a_reconciliation_trains_a_second_model_that_inherits_aliases(workspace)
 
 
 def test_a_worse_model_is_kept_on_file_but_not_used(workspace, monkeypatch):
-    monkeypatch.setattr("er.learning.adapt.training.fit_correction", lambda *given: Correction(shift=-9.0))
+    monkeypatch.setattr("er.teaching.training.fit_correction", lambda *given: Correction(shift=-9.0))
     table = er.train(*NEXT_YEAR[:2], labels=NEXT_YEAR[2])
     assert table["status"].to_list() == ["kept", "refused"]
     assert er.models().select("model", "status").rows() == [("v1", "active"), ("v2", "refused")]

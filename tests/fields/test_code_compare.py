@@ -3,13 +3,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stdnum import iban, luhn
 
 from er.fields.code.cells import read_codes
 from er.fields.code.checks import SCHEME, is_valid
 from er.fields.code.compare import SCALE, Codes
 from er.fields.code.vocabulary import code_vocabulary
 from er.fields.evidence import Habits, Pairs
+from er.learning.synthetic.spelling.codes import luhn_digit
 from er.matching.side import read_side
 from er.tables.schema import infer_schema
 from er.tables.table import Table
@@ -17,6 +17,11 @@ from er.tables.table import Table
 VINS = ["1M8GDM9AXKP042788", "1HGCM82633A004352", "JH4KA7561PC008269", "11111111111111111"]
 IBANS = ["DE89370400440532013000", "GB82WEST12345698765432", "NL91ABNA0417164300"]
 quick = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+def iban_digits(account):
+    number = "".join(str(int(character, 36)) for character in account[4:] + account[:2] + "00")
+    return f"{98 - int(number) % 97:02}"
 
 
 def side(codes):
@@ -79,7 +84,7 @@ def test_a_valid_neighbour_is_another_thing_and_an_invalid_one_a_slip():
 
 
 def test_the_next_account_with_its_own_check_digits_is_another_account():
-    following = "DE" + iban.calc_check_digits("DE00370400440532013001") + "370400440532013001"
+    following = "DE" + iban_digits("DE00370400440532013001") + "370400440532013001"
     assert levels(compare(IBANS, following))[0] == "neighbour"
     assert levels(compare(IBANS, "DE89370400440532013001"))[0] == "typo"
 
@@ -117,20 +122,20 @@ def test_check_digits_are_learned_from_the_values():
     numbers = [str(number) for number in range(4_000_000, 4_040_000, 997)]
     assert scheme_of(VINS[:3]) == {"vin"}
     assert scheme_of(IBANS) == {"iban"}
-    assert scheme_of([number + luhn.calc_check_digit(number) for number in numbers]) == {"luhn"}
+    assert scheme_of([number + luhn_digit(number) for number in numbers]) == {"luhn"}
     assert scheme_of(numbers) == {None}
 
 
 @quick
 @given(st.text("0123456789", min_size=5, max_size=24))
 def test_luhn_agrees_with_the_reference(number):
-    assert obeys(number, "luhn") == luhn.is_valid(number)
+    assert obeys(number, "luhn") == (luhn_digit(number[:-1]) == number[-1])
 
 
 @quick
 @given(st.text("0123456789ABCXYZ", min_size=10, max_size=30), st.integers(1, 96))
 def test_only_the_right_iban_check_digits_pass(account, offset):
-    right = int(iban.calc_check_digits("FR00" + account))
+    right = int(iban_digits("FR00" + account))
     assert obeys(f"FR{right:02}{account}", "iban")
     assert not obeys(f"FR{(right + offset) % 97:02}{account}", "iban")
 

@@ -8,13 +8,13 @@ from er.fields.evidence import Pairs
 from er.learning.adapt.aliases import AliasFinder, merged, spell_out
 from er.learning.adapt.correction import Correction, fit_correction
 from er.learning.adapt.features import LocalFeatures
-from er.learning.adapt.judging import choose_thresholds, figures, why_worse
 from er.learning.adapt.lessons import Lessons
 from er.matching.inputs import read_input, read_inputs
 from er.matching.known import Known
 from er.matching.rivals import probability
 from er.matching.vetoes import VETO_CAP
 from er.settings import Settings
+from er.teaching.judging import choose_thresholds, figures, why_worse
 from er.workspace.job import run_job
 
 USUAL = {"0.998": 0.97}

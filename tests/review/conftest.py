@@ -8,8 +8,8 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from er.matching.inputs import read_inputs
-from er.review.server import listen, serving
-from er.review.session import Review
+from er.reviewing.server import listen, serving
+from er.reviewing.session import Review
 from er.settings import Settings
 
 DATA = Path(__file__).parents[2] / "data"

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from er.learning.synthetic import generate
 from er.matching.inputs import read_inputs
-from er.review.highlight import pieces
-from er.review.mentions import Mention
-from er.review.question import candidates
-from er.review.session import Review
+from er.reviewing.highlight import pieces
+from er.reviewing.mentions import Mention
+from er.reviewing.question import candidates
+from er.reviewing.session import Review
 from er.settings import Settings
 
 

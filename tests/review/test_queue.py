@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from er.matching.decide import Decided
-from er.review.overview import SpotChecks
-from er.review.queue import review_queue
+from er.reviewing.overview import SpotChecks
+from er.reviewing.queue import review_queue
 
 
 def decided_from(confidences, patterns=None, loose=(), sums=None):

@@ -13,8 +13,8 @@ import pytest
 
 import er
 from er.matching.inputs import read_inputs
-from er.review import session
-from er.review.server import listen
+from er.reviewing import session
+from er.reviewing.server import listen
 from er.settings import Settings
 from er.workspace.verdicts import Verdicts
 

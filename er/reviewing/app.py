@@ -14,13 +14,13 @@ from pydantic import BaseModel, Field
 
 from er.errors import UserError
 from er.matching.result import result_table
-from er.review.finder import Finder
-from er.review.guard import Guard
-from er.review.overview import overview, title
-from er.review.question import OTHER, Role, candidates, next_question, question, show_row, table_of
-from er.review.queue import DOUBTFUL
-from er.review.render import STATIC, render
-from er.review.session import Review
+from er.reviewing.finder import Finder
+from er.reviewing.guard import Guard
+from er.reviewing.overview import overview, title
+from er.reviewing.question import OTHER, Role, candidates, next_question, question, show_row, table_of
+from er.reviewing.queue import DOUBTFUL
+from er.reviewing.render import STATIC, render
+from er.reviewing.session import Review
 from er.tables.workbook import write_reconciliation
 from er.tables.write import write_table
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from er.matching.decide import Decided
 from er.matching.inputs import Inputs
-from er.review.overview import overview
-from er.review.render import render
+from er.reviewing.overview import overview
+from er.reviewing.render import render
 from er.tables.write import replacing
 
 

@@ -14,7 +14,7 @@ from er.fields.date.compare import YEAR
 from er.fields.evidence import Level
 from er.fields.readings import SURE_READING
 from er.fields.words.links import CUT, JOINED, link_words
-from er.review.mentions import Mention
+from er.reviewing.mentions import Mention
 
 AGREES, CLOSE, CONFLICTS = "agrees", "close", "conflicts"
 _SPACED_LETTER = r"[^\W\d_\u2e80-\U0010ffff]"  # of a script that puts spaces between its words

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from er.learning.adapt.judging import figures, why_worse
 from er.learning.adapt.lessons import Lessons
-from er.learning.adapt.training import Trainer
 from er.matching.known import PAIR
+from er.teaching.judging import figures, why_worse
+from er.teaching.training import Trainer
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from er.fields.evidence import MISSING, Pairs
 from er.learning.adapt.aliases import FAINT, Aliases, AliasFinder, merged
 from er.learning.adapt.correction import Correction, fit_correction
 from er.learning.adapt.features import LocalFeatures
-from er.learning.adapt.judging import choose_thresholds, more_than_slips
 from er.learning.adapt.lessons import Lessons, layout
 from er.matching.candidates import Search
 from er.matching.decide import Decided, Findings, decide
@@ -26,6 +25,7 @@ from er.matching.model import shipped_model
 from er.matching.pipeline import investigate, start_search
 from er.progress import Progress
 from er.settings import Settings
+from er.teaching.judging import choose_thresholds, more_than_slips
 
 FOLDS = 4
 LEAST_TO_CORRECT = 10

@@ -10,8 +10,8 @@ from threading import Thread
 import uvicorn
 
 from er.errors import UserError
-from er.review.app import build_app
-from er.review.session import Review
+from er.reviewing.app import build_app
+from er.reviewing.session import Review
 
 LOOPBACK = "127.0.0.1"
 FAREWELL_SECONDS = 3

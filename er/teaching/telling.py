@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from er.learning.adapt.aliases import Aliases
-from er.learning.adapt.contest import Duel, Entrant
 from er.settings import Settings
+from er.teaching.contest import Duel, Entrant
 from er.workspace.models import Version
 
 ALIASES_SHOWN = 5

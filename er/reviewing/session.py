@@ -14,8 +14,8 @@ from er.matching.decide import Decided
 from er.matching.inputs import Inputs
 from er.matching.known import PAIR, among, pairs_of
 from er.progress import Item, Progress
-from er.review.overview import SpotChecks
-from er.review.queue import review_queue
+from er.reviewing.overview import SpotChecks
+from er.reviewing.queue import review_queue
 from er.settings import Settings
 from er.workspace.job import Job, run_job
 from er.workspace.verdicts import Verdicts, as_known

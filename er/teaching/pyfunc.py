@@ -7,8 +7,8 @@ from typing import Any
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from er.learning.adapt.scoring import score_pairs
 from er.tables.frames import as_polars
+from er.teaching.scoring import score_pairs
 from er.workspace.models import load_version
 
 

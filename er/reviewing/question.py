@@ -11,11 +11,11 @@ from er.fields.evidence import Level
 from er.matching.explain import reasons
 from er.matching.inputs import Input, Inputs
 from er.matching.known import PAIR, pairs_of
-from er.review.highlight import Marks, Piece, find_links, mark_pair, pieces
-from er.review.mentions import read_mentions, shown_cells
-from er.review.overview import title
-from er.review.queue import SPOT_CHECK
-from er.review.session import Standing
+from er.reviewing.highlight import Marks, Piece, find_links, mark_pair, pieces
+from er.reviewing.mentions import read_mentions, shown_cells
+from er.reviewing.overview import title
+from er.reviewing.queue import SPOT_CHECK
+from er.reviewing.session import Standing
 
 Role = Literal["record", "note"]
 OTHER: dict[Role, Role] = {"record": "note", "note": "record"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from er.review.overview import money_text
+from er.reviewing.overview import money_text
 
 STATIC = Path(__file__).parent / "static"
 
