@@ -166,7 +166,7 @@ def _codes(
         if numbered.height:
             found = scan(numbered["text"]).codes.filter(pl.col("code").str.count_matches(r"\w") >= 4)
             parts.append(found.with_columns(row=numbered["row"].gather(found["row"]), source=pl.lit(name)))
-    return _stack("codes", parts).filter(pl.col("code").str.len_chars() <= LONGEST_CODE)
+    return _stack("codes", parts).filter(pl.col("code").str.count_matches("[^-]") <= LONGEST_CODE)
 
 
 def _words(names: dict[str, pl.Series], texts: dict[str, Mentions]) -> pl.DataFrame:

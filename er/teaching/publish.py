@@ -15,11 +15,12 @@ import polars as pl
 from matplotlib.figure import Figure
 from mlflow.data.pandas_dataset import from_pandas
 
-from er.learning.adapt import correction, training
+from er.learning.adapt import correction
 from er.learning.metrics import cuts
 from er.matching.inputs import Input, Inputs
 from er.matching.model import shipped_model
 from er.settings import Settings
+from er.teaching import training
 from er.teaching.contest import Duel, Entrant
 from er.workspace.models import Version, save_version
 

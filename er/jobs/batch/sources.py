@@ -1,7 +1,7 @@
 """Bring a job's inputs to where step 1 runs: their own database, or else DuckDB."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -14,6 +14,7 @@ from er.jobs.batch.job import SIDES, Job, is_database
 from er.jobs.batch.sql import ID, OWN, Queries, Relation, literal
 from er.jobs.batch.stage import Stage
 from er.jobs.batch.tolerances import Tolerance
+from er.messages import Tell
 from er.tables.document import format_suffix
 from er.tables.frames import as_polars
 from er.tables.missing import blank_missing
@@ -23,8 +24,6 @@ from er.tables.read import read_table, source_files
 LARGEST_UNTIDY_BYTES = 300_000_000
 PANDAS_ROW_NUMBERS = "__index_level_0__"
 PLAIN_SAMPLE = 1000
-
-Tell = Callable[[str], None]
 
 
 class Engine(Protocol):
