@@ -8,10 +8,8 @@ import typer
 from er.errors import UserError
 from er.settings import CARDINALITIES
 
-Left = Annotated[
-    str, typer.Argument(help="A file, folder, glob or database URL, or - for standard input.", show_default=False)
-]
-Right = Annotated[str, typer.Argument(help="The other table. Either may be the notes.", show_default=False)]
+Left = Annotated[str, typer.Argument(help="A file, folder, glob or database URL, or - for standard input.")]
+Right = Annotated[str, typer.Argument(help="The other table. Either may be the notes.")]
 Output = Annotated[
     Path | None,
     typer.Option(

@@ -43,8 +43,8 @@ def to_forest(classifier: HistGradientBoostingClassifier, features: Sequence[str
 
     for tree in range(len(trees)):
         walk(tree, 0, 0)
-    types = (np.int16, np.int16, np.float64, np.bool_, np.uint32)
-    columns = (np.array([split[at] for split in splits], dtype) for at, dtype in enumerate(types))
+    types: tuple[type, ...] = (np.int16, np.int16, np.float64, np.bool_, np.uint32)
+    columns: list[np.ndarray] = [np.array([split[at] for split in splits], dtype) for at, dtype in enumerate(types)]
     return Forest(tuple(features), float(classifier._baseline_prediction.item()), leaves, *columns)
 
 

@@ -29,8 +29,9 @@ NOT_FEATURES = {"record", "note", "label", "importance", "sum", "fold", "date_ga
 # fmt: off
 BESIDE_RIVALS = (
     "standing", "weight", "log_odds", "below_typical", "fields_for", "weight_against", "amount_weight", "date_weight",
-    "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "partnered",
-    "vetoed", "against_decoys", "fields_exact", "fields_inexact", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning", "spelling_and_meaning",
+    "date_apart", "words_weight", "code_weight", "leftover_weight", "log_rows", "partnered", "vetoed", "against_decoys",
+    "fields_exact", "fields_inexact", "has_amounts", "has_dates", "title_ratio", "row_trigrams", "meaning",
+    "spelling_and_meaning",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (
@@ -40,7 +41,8 @@ RISING = (
 )
 FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
-    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "vetoed", "doubt_share", "fields_inexact",
+    "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "vetoed", "doubt_share",
+    "fields_inexact",
 )
 # fmt: on
 

@@ -72,7 +72,7 @@ class Views:
             self.record_days, self.note_days = mine.select("row", value), theirs.select("row", value)
         self.record_keys = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.Int64})
         self.note_keys = self.record_keys.with_columns(chance=0.0)
-        for at, keyed in enumerate(filter(None, (fields.words, fields.codes))):
+        for at, keyed in enumerate(field for field in (fields.words, fields.codes) if field):
             mine, theirs = (side.with_columns(pl.col("key").cast(pl.Int64) * 2 + at) for side in keyed.keys())  # noqa: SIM118
             self.record_keys = pl.concat([self.record_keys, mine.unique()])
             self.note_keys = pl.concat([self.note_keys, theirs.select("row", "key", pl.col("chance").cast(pl.Float64))])

@@ -143,6 +143,6 @@ class Search:
             "has_dates": float(bool(self.fields.dates)),
         }
         return {
-            name: pl.lit(pl.Series(value) if np.ndim(value) else float(value)).cast(pl.Float32)
+            name: pl.lit(pl.Series(value) if isinstance(value, np.ndarray) else float(value)).cast(pl.Float32)
             for name, value in features.items()
         }

@@ -1,5 +1,7 @@
 """What the classifier sees of a pair. Features are named by kind of field, so one model serves any schema."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -39,15 +41,15 @@ def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray)
     comparisons = [each.take(kept) for each in weighed.comparisons]
     weights, overlap = Weighed(weighed.pairs.take(kept), comparisons, weighed.ceiling[kept]).weights(habits)
     total = sum(weights, -overlap)
-    columns = {"weight": total, "log_odds": total + prior, "overlap": overlap}
+    columns: dict[str, Any] = {"weight": total, "log_odds": total + prior, "overlap": overlap}
     columns["vetoed"] = vetoed(comparisons, weights, habits)
     columns["below_typical"] = total - habits.typical_weight
     columns["fields_for"] = sum(weight > 1 for weight in weights)
     columns["fields_against"] = sum(weight < -1 for weight in weights)
     columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
     for kind in KINDS:
-        if found := [(each, weight) for each, weight in zip(comparisons, weights, strict=True) if each.kind == kind]:
-            columns |= _of_kind(kind, *map(list, zip(*found, strict=True)))
+        if own := [at for at, each in enumerate(comparisons) if each.kind == kind]:
+            columns |= _of_kind(kind, [comparisons[at] for at in own], [weights[at] for at in own])
     for name, (kind, levels) in FLAGS.items():
         columns[name] = sum((levels[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
     on_the_dot = (columns.get(f"{kind}_apart", np.nan) == 0 for kind in ("date", "time"))

@@ -1,6 +1,7 @@
 """Whole rows as strings: RapidFuzz similarities, and character trigrams as vectors."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ class Likeness:
         shorter = np.where(np.minimum(*sizes) > 0, np.minimum(*sizes), np.nan).astype(np.float32)
         texts = mine.to_list(), theirs.to_list()
 
-        def measure(scorer: object) -> np.ndarray:
+        def measure(scorer: Any) -> np.ndarray:
             return (
                 process.cpdist(*texts, scorer=scorer, dtype=np.float32, workers=-1 if pairs.size > 5000 else 1)
                 + 0 * shorter

@@ -1,5 +1,7 @@
 """Nearest-neighbour search with FAISS."""
 
+from typing import Any
+
 import faiss
 import numpy as np
 import polars as pl
@@ -39,7 +41,8 @@ def nearest_on_plane(entries: pl.DataFrame, queries: pl.DataFrame, count: int) -
     )
 
     cells = (entries.height - 1) // CELL + 1
-    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(len(coordinates)), len(coordinates), cells)
+    # FAISS's type hints describe the C++ signature of `search_preassigned`, not its Python wrapper.
+    index: Any = faiss.IndexIVFFlat(faiss.IndexFlatL2(len(coordinates)), len(coordinates), cells)
     index.is_trained, index.nprobe = True, PROBES
     cell_of = np.arange(entries.height) // CELL
     index.add_core(entries.height, faiss.swig_ptr(stored), None, faiss.swig_ptr(cell_of))

@@ -7,8 +7,10 @@ from er.fields.amount.compare import UNIT
 from er.matching.features import with_features
 from er.matching.sums import MOST_OFFERED, PART, QUOTED, RANK, TIE, TOTAL
 
-BY_EXTREMES = ("tie", "words_weight", "code_weight", "date_weight", "date_apart", "direction_weight")
-BY_EXTREMES += ("leftover_share", "words_covered")
+BY_EXTREMES = (
+    *(f"{kind}_weight" for kind in ("words", "code", "date", "direction")),
+    *("tie", "date_apart", "leftover_share", "words_covered"),
+)
 BY_MEAN = ("tie", "names_differ", "codes_quoted", "codes_another", "codes_unknown", "code_repeats")
 WHOLE_IS_NOTE = pl.col("whole") == "note"
 

@@ -90,8 +90,8 @@ class Ceilings:
         names = tuple(each.name for each in agreeing)
         if names not in self._repeats:
             together = np.zeros(self.rows, np.uint64)
-            for each in agreeing:
-                together = together * MIXER + each.values
+            for values in (each.values for each in agreeing if each.values is not None):
+                together = together * MIXER + values
             _, place, counts = np.unique(together, return_inverse=True, return_counts=True)
             others = (counts[place] - 1).astype(np.float32)
             self._repeats[names] = Repeats(
