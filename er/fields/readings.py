@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Pairs, Scale
-from er.fields.ragged import best_of_runs, cross, expand, occurrences, scatter, starts_of
+from er.fields.ragged import best_of_runs, cross, expand, scatter, starts_of
 
 # Below this weight a reading may be something else altogether, so its disagreement says little.
 SURE_READING = 0.45
@@ -123,6 +123,7 @@ def density(values: np.ndarray, at: np.ndarray, reach: float, usual: float) -> n
     return ((np.maximum(near - 1, 0) / (2 * reach) + 10 * usual) / (len(values) + 10)).astype(np.float32)
 
 
-def share_of_others(values: np.ndarray, rows: int) -> np.ndarray:
-    """For each value, the share of rows that repeat it."""
-    return ((occurrences(values) - 1) / (rows + 3)).astype(np.float32)
+def share_of_others(values: np.ndarray, weight: np.ndarray, rows: int) -> np.ndarray:
+    """For each reading, the share of rows that repeat its value. A doubtful reading counts for less."""
+    _, place = np.unique(values, return_inverse=True)
+    return (np.maximum(np.bincount(place, weight)[place] - weight, 0) / (rows + 3)).astype(np.float32)

@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 from er.matching.forest import EVERY_LEAF, MOST_LEAVES, Forest
 
+HOPELESS = -2.0
+
 
 def fit_forest(table: pl.DataFrame, features: Sequence[str], trends: Mapping[str, int], **parameters: Any) -> Forest:
     """Fit to `label`, weighted by `importance`. A feature in `trends` may only raise (1) or lower (-1) a score."""
@@ -50,6 +52,8 @@ def to_forest(classifier: HistGradientBoostingClassifier, features: Sequence[str
 
 def calibrated(forest: Forest, table: pl.DataFrame) -> Forest:
     """Platt scaling on rows that the forest was not fitted to, folded into its leaves."""
+    # The many hopeless rows would otherwise set the slope for the few that get decided on.
+    table = table.filter(forest.log_odds(table) > HOPELESS)
     importance = table["importance"].to_numpy()
     line = LogisticRegression(C=100).fit(
         forest.log_odds(table)[:, None], table["label"].to_numpy(), importance / importance.mean()

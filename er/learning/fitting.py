@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from sklearn.linear_model import LogisticRegression
 
 from er.learning.boosting import calibrated, fit_forest
 from er.learning.examples import Example
 from er.matching.decide import decide
 from er.matching.forest import Forest
 from er.matching.known import PAIR
-from er.matching.model import Model, with_rivals
+from er.matching.model import NAME_FEATURES, Model, are_bare_names, with_rivals
 from er.matching.rivals import probability
 from er.matching.sum_features import sum_features
 from er.settings import Settings
@@ -60,7 +61,9 @@ def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Examp
 
     sums = _stack(fitting, (_sums(each, halves[at % 2], among_rivals) for at, each in enumerate(fitting)))
     unseen_sums = _stack(calibrating, (_sums(each, alone, among_rivals) for each in calibrating))
-    model = Model(name, alone, among_rivals, calibrated(_fit("sums", sums, _features(sums)), unseen_sums), {})
+    model = Model(
+        name, alone, among_rivals, calibrated(_fit("sums", sums, _features(sums)), unseen_sums), _name_line(rivals), {}
+    )
     return replace(model, thresholds=_thresholds(decided(model, calibrating, Settings(threshold=1))))
 
 
@@ -71,6 +74,13 @@ def decided(model: Model, examples: Sequence[Example], settings: Settings) -> pl
         pairs = decide(each.findings, model, settings).pairs.join(each.truth, on=PAIR, how="left")
         chosen.append(pairs.with_columns(example=number, label=pl.col("kind").is_not_null()))
     return pl.concat(chosen)
+
+
+def _name_line(rivals: pl.DataFrame) -> tuple[float, ...]:
+    """Fitted to the bare names that lead their rivals, since those are the ones that get chosen."""
+    leading = rivals.filter(are_bare_names(rivals)).filter(pl.col(NAME_FEATURES[1]) > 0)
+    line = LogisticRegression(C=10).fit(leading.select(NAME_FEATURES).to_numpy(), leading["label"].to_numpy())
+    return (*line.coef_[0].tolist(), float(line.intercept_.item()))
 
 
 def _thresholds(pairs: pl.DataFrame) -> dict[str, float]:

@@ -14,9 +14,10 @@ NEGLIGIBLE = 0.01
 
 def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
     """The pairs of the groups that beat every rival for their rows, with `ambiguous`."""
-    best_pair = {
-        side: dict(scored.group_by(side).agg(pl.col("confidence").max()).rows()) for side in ("record", "note")
-    }
+    # A pair whose amounts differ is no rival on equal terms: it may well be one part of the group.
+    on_equal_terms = (pl.col("amount_weight") > 0) & (pl.col("vetoed") == 0)
+    to_beat = pl.min_horizontal("confidence", pl.when(on_equal_terms).then(0.9).otherwise(0.5)).max()
+    best_pair = {side: dict(scored.group_by(side).agg(to_beat).rows()) for side in ("record", "note")}
     groups = (
         sums.filter(pl.col("confidence") >= REVIEW - AMBIGUITY)
         .group_by("sum")
@@ -28,7 +29,7 @@ def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
         rows = [("record", row) for row in records] + [("note", row) for row in notes]
         if holders := [holder[row] for row in rows if row in holder]:
             ambiguous |= {other: True for other, theirs in holders if theirs - confidence <= AMBIGUITY}
-        elif confidence >= max(REVIEW, min(0.5, max(best_pair[side].get(row, 0) for side, row in rows))):
+        elif confidence >= max(REVIEW, *(best_pair[side].get(row, 0) for side, row in rows)):
             holder |= dict.fromkeys(rows, (number, confidence))
             ambiguous[number] = False
     chosen = pl.DataFrame(list(ambiguous.items()), {"sum": pl.Int64, "ambiguous": pl.Boolean}, orient="row")

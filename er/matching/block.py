@@ -30,7 +30,7 @@ class Reach(NamedTuple):
 
 
 NARROW = Reach(keys=1, amounts=1, neighbours=2)
-WIDE = Reach(keys=4, amounts=12, neighbours=4)
+WIDE = Reach(keys=6, amounts=12, neighbours=4)
 
 
 class Points(NamedTuple):
@@ -113,7 +113,7 @@ class Views:
 
     def around(self, records: np.ndarray, notes: np.ndarray, count: int) -> Pairs:
         """Among the given rows, those of one party or reference at about the same time, whatever their amounts."""
-        keys = first_of_rows(_of(self.note_keys, notes), WIDE.keys + 2)
+        keys = first_of_rows(_of(self.note_keys, notes), WIDE.keys)
         mine, theirs = (
             Points(*parts).frame(1).select("row", "key", x=pl.col("y").fill_null(0), y="x")
             for parts in ((_of(self.record_keys, records), None, self.record_days), (keys, None, self.note_days))

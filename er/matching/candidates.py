@@ -139,6 +139,7 @@ class Search:
             "log_rows": np.log(min(max(self.rivalry.record_rows, self.rivalry.note_rows), LARGE_TABLE)),
             "partnered": self.habits.partnered,
             "free_text": float(self.fields.amounts_in_text),
+            "names_only": float(self.fields.names_only),
             "has_amounts": float(bool(self.fields.amounts)),
             "has_dates": float(bool(self.fields.dates)),
         }

@@ -11,6 +11,7 @@ from er.matching.known import PAIR, Known
 from er.matching.model import Model
 from er.matching.rivals import Rivalry, probability
 from er.matching.sum_features import sum_features
+from er.matching.threshold import choose_threshold
 from er.settings import Settings
 
 PAIR_COLUMNS = (*PAIR, "confidence", "ambiguous", "sum", "reason")
@@ -52,7 +53,7 @@ def decide(findings: Findings, model: Model, settings: Settings) -> Decided:
     chosen.append(single.with_columns(reasons(single, findings.scales)).select(PAIR_COLUMNS))
     confidence = pl.col("confidence").cast(pl.Float64).round(4).clip(upper_bound=HIGHEST_CONFIDENCE)
     pairs = pl.concat(chosen).with_columns(confidence)
-    threshold = settings.threshold or model.threshold_for(settings.precision)
+    threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
     accepted = (pl.col("confidence") >= threshold) & ~pl.col("ambiguous")
     pairs = pairs.with_columns(decision=pl.when(accepted).then(pl.lit("match")).otherwise(pl.lit("review")))
     return Decided(findings.known.enforce(pairs, findings.rivalry), scored, threshold)

@@ -85,6 +85,6 @@ def with_features(table: pl.DataFrame, *names: str, fill: float = np.nan) -> pl.
     """The table with these features, which it lacks when the tables have no field of that kind."""
     absent = pl.lit(fill, pl.Float32)
     return table.with_columns(
-        (pl.col(name).fill_nan(absent) if name in table.columns else absent).alias(name)
+        (pl.col(name).fill_nan(absent).fill_null(absent) if name in table.columns else absent).alias(name)
         for name in dict.fromkeys(names)
     )

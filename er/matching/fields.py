@@ -49,6 +49,7 @@ class Fields:
         self.dates: Dates | None = built[3]
         times: Times | None = built[4]
         self.amounts_in_text = bool(notes.amounts["source"].str.ends_with("/amount").any())
+        self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
         # Where amounts and dates cannot decide, the text has to.
         self.by_text = not (self.amounts and self.dates) or any(
             _stated_share(side, kind) < 0.5 for side in (records, notes) for kind in ("amounts", "dates")

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from er.errors import UserError
+from er.matching.features import with_features
 from er.matching.forest import Forest
 from er.matching.known import pairs_of
 from er.matching.rivals import Rivalry, best_rival, marginals, probability
@@ -16,17 +17,15 @@ from er.matching.vetoes import VETO_CAP
 from er.shipped import shipped_folder
 
 FORMAT = 1
+NAME_FEATURES = ("spelling_and_meaning", "spelling_and_meaning_lead_least")
 FORESTS = ("alone", "among_rivals", "sums")
 ARRAYS = [field.name for field in fields(Forest)][2:]
-COMPARED_WITH_RIVALS = (
-    "first",
-    "weight",
-    "title_ratio",
-    "title_trigrams",
-    "row_trigrams",
-    "meaning",
-    "spelling_and_meaning",
-)
+# Each is compared with its best rival's, which counts as at least this much: what a stranger in a long list reaches.
+COMPARED_WITH_RIVALS = {
+    **dict.fromkeys(("first", "weight"), -20.0),
+    **dict.fromkeys(("title_ratio", "title_trigrams", "row_trigrams", "meaning"), 0.0),
+    "spelling_and_meaning": 0.9,
+}
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,26 @@ class Model:
     alone: Forest  # sees one pair
     among_rivals: Forest  # sees that score beside those of the pair's rivals
     sums: Forest  # sees a split or combined payment
+    name_line: tuple[float, ...]  # a logistic line on NAME_FEATURES: their weights, then the intercept
     thresholds: dict[str, float]  # for each precision, the confidence that gave it on data not fitted to
 
     def score(self, candidates: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
         """The candidates with their `confidence`."""
         table = with_rivals(candidates, self.alone.log_odds(candidates), rivalry)
-        confidence = probability(self.among_rivals.log_odds(table))
+        log_odds = self.among_rivals.log_odds(table)
+        if (bare := are_bare_names(table)).any():
+            # Trees learn the generator's way of renaming things. A straight line carries over to other ways.
+            line = table.select(NAME_FEATURES).to_numpy() @ self.name_line[:-1] + self.name_line[-1]
+            log_odds = np.where(bare, (log_odds + line) / 2, log_odds).astype(np.float32)
+        confidence = probability(log_odds)
         return table.with_columns(confidence=np.minimum(confidence, np.where(table["vetoed"], np.float32(VETO_CAP), 1)))
 
     def threshold_for(self, precision: float) -> float:
         return float(np.interp(precision, [float(aim) for aim in self.thresholds], list(self.thresholds.values())))
+
+    def may_lower_threshold(self, precision: float) -> bool:
+        """Whether tables that look easy may accept pairs below `threshold_for`."""
+        return True
 
     def save(self, folder: Path) -> None:
         forests: dict[str, Forest] = {name: getattr(self, name) for name in FORESTS}
@@ -52,7 +61,13 @@ class Model:
         arrays = {f"{name}.{part}": getattr(forest, part) for name, forest in forests.items() for part in ARRAYS}
         np.savez_compressed(folder / "trees.npz", **arrays)
         described = {name: {"features": forest.features, "base": forest.base} for name, forest in forests.items()}
-        header = {"format": FORMAT, "name": self.name, "thresholds": self.thresholds, "forests": described}
+        header = {
+            "format": FORMAT,
+            "name": self.name,
+            "thresholds": self.thresholds,
+            "name_line": self.name_line,
+            "forests": described,
+        }
         (folder / "model.json").write_text(json.dumps(header, indent=1) + "\n", encoding="utf-8")
 
 
@@ -70,12 +85,18 @@ def load_model(folder: Path) -> Model:
             }
     except (OSError, KeyError, json.JSONDecodeError) as error:
         raise UserError(f"Cannot read the model in {folder}: {error}.") from None
-    return Model(header["name"], thresholds=header["thresholds"], **forests)
+    return Model(header["name"], name_line=tuple(header["name_line"]), thresholds=header["thresholds"], **forests)
 
 
 @cache
 def shipped_model() -> Model:
     return load_model(shipped_folder("models"))
+
+
+def are_bare_names(table: pl.DataFrame) -> np.ndarray:
+    """Which pairs have nothing to go by but one name each, which the encoder has read."""
+    known = with_features(table, "meaning", "code_weight")
+    return ((known["names_only"] > 0) & known["meaning"].is_not_nan() & known["code_weight"].is_nan()).to_numpy()
 
 
 def with_rivals(candidates: pl.DataFrame, first: np.ndarray, rivalry: Rivalry) -> pl.DataFrame:
@@ -86,8 +107,8 @@ def with_rivals(candidates: pl.DataFrame, first: np.ndarray, rivalry: Rivalry) -
     features = {"first_standing": standing}
     for name in set(COMPARED_WITH_RIVALS) & set(table.columns):
         score = table[name].to_numpy()
-        known = np.nan_to_num(score, nan=-1.0)
-        leads = [score - best_rival(rows, known, fill=-20 if name in ("first", "weight") else 0) for rows in pairs]
+        least = COMPARED_WITH_RIVALS[name]
+        leads = [score - best_rival(rows, np.fmax(score, least), fill=least) for rows in pairs]
         features[f"{name}_lead_least"], features[f"{name}_lead_most"] = np.minimum(*leads), np.maximum(*leads)
     belief = probability(standing)
     claimed = [np.bincount(rows, belief)[rows] - belief for rows in pairs]

@@ -71,7 +71,7 @@ class Amounts(BestReading):
         self.record_grain, self.note_grain = grain_of(self.record_units), grain_of(self.note_units)
         self.record_gross, self.note_gross = ((items["role"] == "gross").to_numpy() for items in (mine, theirs))
         self.crowding = density(self.record_logs, self.record_logs, reach=0.15, usual=0.2)
-        self.repeats = share_of_others(self.record_units, records.rows)
+        self.repeats = share_of_others(self.record_units, self.records.weight, records.rows)
         self.record_currency, self.note_currency, self.clash = _currency_clashes(mine["currency"], theirs["currency"])
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

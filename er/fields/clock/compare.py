@@ -30,7 +30,7 @@ class Times(BestReading):
         self.note_minute = self.notes.items["minute"].to_numpy().astype(np.int32)
         self.crowding = density(self.record_minute, self.record_minute, reach=45, usual=1 / 600)
         quarter_hours = np.where(self.record_minute % 15 == 0, 0.2 / (records.rows + 3), 0)
-        self.repeats = share_of_others(self.record_minute, records.rows) + quarter_hours
+        self.repeats = share_of_others(self.record_minute, self.records.weight, records.rows) + quarter_hours
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         gap = (self.note_minute[note] - self.record_minute[record] + DAY // 2) % DAY - DAY // 2

@@ -113,7 +113,9 @@ class Codes:
 
     def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""
-        return self.mine.select("row", key="id"), self.links.select("row", "chance", key="mine")
+        # A short tail that fits many accounts must not crowd out the note's other keys.
+        chance = pl.col("chance") * (1 + pl.col("as_close"))
+        return self.mine.select("row", key="id"), self.links.select("row", chance, key="mine")
 
 
 class _Column:

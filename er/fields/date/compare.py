@@ -41,7 +41,7 @@ class Dates(BestReading):
         self.yearless_crowding = density(self.record_leap, self.record_leap, reach=15.5, usual=1 / 120)
         main = first_of_rows(mine, 1)
         self.main_days = scatter(main["row"].to_numpy(), main["day"].cast(pl.Float32).to_numpy(), records.rows)
-        self.repeats = share_of_others(self.record_day, records.rows)
+        self.repeats = share_of_others(self.record_day, self.records.weight, records.rows)
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lag = self.note_day[note] - self.record_day[record]

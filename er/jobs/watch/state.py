@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -93,6 +93,7 @@ class State:
                 decided = decide(investigate(search, self.settings), model, self.settings)
                 new = published(inputs, decided, {side: each.place for side, each in read.items()})
                 self.habits = search.habits
+                self.store.remember(threshold=decided.threshold)
         self.adopt(steadied(new, old))
         self.is_usable = True
         self.store.remember(recipe=self._recipe, habits=self.habits and asdict(self.habits), unlearned=0)
@@ -111,7 +112,9 @@ class State:
             slots = neighbourhood(self.rows, standing, seeds)
             inputs = self.inputs(slots)
             known = rulings.known_in(inputs, self.rulings)
-            new, contending = rematch(inputs, slots, self.habits, known, self.settings, self.workspace)
+            # A neighbourhood is too small a sample to choose a threshold of its own.
+            settings = replace(self.settings, threshold=self.store.fact("threshold"))
+            new, contending = rematch(inputs, slots, self.habits, known, settings, self.workspace)
             links = [standing.filter(touching(standing, slots)), new, contending.filter(touching(contending, seeds))]
             affected = reached(seeds, pl.concat(each.select(*OTHER) for each in links))
             new = new.filter(touching(new, affected))

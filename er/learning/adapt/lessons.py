@@ -70,6 +70,10 @@ class TrainedModel(Model):
     correction: Correction
     features: LocalFeatures
 
+    def may_lower_threshold(self, precision: float) -> bool:
+        """Not once verdicts have shown that it must be higher."""
+        return self.threshold_for(precision) <= shipped_model().threshold_for(precision)
+
     def score(self, candidates: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
         scored = super().score(candidates, rivalry)
         if scored.is_empty() or self.correction == Correction():

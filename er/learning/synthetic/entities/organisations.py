@@ -39,7 +39,7 @@ class Organisations:
         self.dice, self.languages = dice, languages
         self.words = {key: dice.ours(options) for key, options in bank("catalogue", "organisations").items()}
         self.heads = dice.sample(self.words["heads"], dice.pick([1, 1, 2, 5]))
-        self.sibling_rate = dice.trait("near_misses", {0.1: 1, 0.3: 2, 0.5: 1})
+        self.sibling_rate = dice.trait("near_misses", {0.03: 2, 0.1: 2, 0.3: 1})
         self.unchanged_rate = dice.trait("unchanged", {0.0: 3, 0.3: 2, 0.7: 1})
         self.changes = dice.habit(_CHANGES, 16)
         self.locations = [dice.pick(dice.pick(languages).cities) for _ in range(8 + rows // 15)]
