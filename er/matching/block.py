@@ -68,6 +68,11 @@ class Views:
             known = pl.concat([mine, theirs]).filter("has_year")
             if not known.is_empty():
                 mine, theirs = with_years(mine, known), with_years(theirs, known)
+            if fields.times and not fields.amounts:
+                mine, theirs = (
+                    _at_times(mine, fields.times.records.best(habits, 1)),
+                    _at_times(theirs, fields.times.notes.best(habits, 2)),
+                )
             value = (pl.col("day") / DAYS).cast(pl.Float32).alias("value")
             self.record_days, self.note_days = mine.select("row", value), theirs.select("row", value)
         self.record_keys = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.Int64})
@@ -145,6 +150,12 @@ def _nearest(records: Points, notes: Points, count: int) -> pl.DataFrame:
 
 def _of(items: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     return items.filter(pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode()))
+
+
+def _at_times(dates: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
+    """Days with their time as a fraction, which tells one day's many events apart."""
+    timed = dates.join(times.select("row", "minute"), on="row", how="left", maintain_order="left")
+    return timed.with_columns(pl.col("day") + (pl.col("minute") / (24 * 60)).fill_null(0.5))
 
 
 def _logs(amounts: pl.DataFrame) -> pl.DataFrame:

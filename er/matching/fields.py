@@ -47,7 +47,7 @@ class Fields:
         self.codes: Codes | None = built[1]
         self.amounts: Amounts | None = built[2]
         self.dates: Dates | None = built[3]
-        times: Times | None = built[4]
+        self.times: Times | None = built[4]
         self.amounts_in_text = bool(notes.amounts["source"].str.ends_with("/amount").any())
         self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
         # Where amounts and dates cannot decide, the text has to.
@@ -55,7 +55,7 @@ class Fields:
             _stated_share(side, kind) < 0.5 for side in (records, notes) for kind in ("amounts", "dates")
         )
         directions = Directions(records, notes) if both_tell_direction(records, notes) and self.amounts else None
-        found = (self.amounts, self.dates, times, self.words, self.codes, directions)
+        found = (self.amounts, self.dates, self.times, self.words, self.codes, directions)
         self.comparers: list[Comparer] = [comparer for comparer in found if comparer]
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:

@@ -6,7 +6,7 @@ import polars as pl
 from er.matching.known import PAIR
 from er.matching.model import Model
 
-# A smaller table may expect as many wrong pairs as one of this size, and no single pair may risk more than that.
+# A smaller table may expect as many wrong pairs as one of this size.
 FEWEST_PAIRS = 100
 LOWEST = 0.8  # above the confidence of a vetoed pair
 
@@ -27,5 +27,7 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
     ranked = ranked.sort("confidence", *PAIR, descending=True)
     allowed = (1 - precision) * np.maximum(np.arange(1, ranked.height + 1), FEWEST_PAIRS)
     too_risky = ranked.filter(risk.cum_sum() > allowed)["confidence"]
-    lowest = max(LOWEST, 1 - FEWEST_PAIRS * (1 - precision), too_risky[0] + 1e-4 if len(too_risky) else 0)
+    # No single pair may use up more than half of what the whole table is allowed.
+    riskiest = (1 - precision) * max(ranked.height, FEWEST_PAIRS) / 2
+    lowest = max(LOWEST, 1 - riskiest, too_risky[0] + 1e-4 if len(too_risky) else 0)
     return min(usual, round(lowest, 4))
