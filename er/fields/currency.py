@@ -1,5 +1,6 @@
 """Currencies, each held as its possible ISO codes, likeliest first: "EUR", or "SEK NOK DKK ISK" for "kr"."""
 
+import re
 from functools import cache
 
 import polars as pl
@@ -52,6 +53,9 @@ def read_currency(text: str) -> str | None:
         return None
     if words in known:
         return known[words]
+    # French tells pounds and dollars apart by their country: "£GB", "$US".
+    if by_country := re.fullmatch(r"([$£]) ?([a-z]{2})", words):
+        return next((code for code in known[by_country[1]].split() if code.lower().startswith(by_country[2])), None)
     first, _, second = words.partition(" ")
     shared = [code for code in known.get(first, "").split() if code in known.get(second, "").split()]
     return " ".join(shared) or None

@@ -1,9 +1,11 @@
 """From one table to each row's group, its best representative, and how sure that is."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from er.grouping.clusters import merge
+from er.grouping.clusters import WORTH_A_LOOK, merge
 from er.grouping.model import load_forest
 from er.grouping.pairs import ENDS, Distinct, SelfSearch
 from er.matching.decide import HIGHEST_CONFIDENCE
@@ -12,6 +14,9 @@ from er.matching.rivals import probability
 from er.progress import Progress
 
 PAIRS_AT_ONCE = 100_000
+# The share of duplicates among the plausible pairs of the synthetic tables, and how many pairs that counts for.
+USUAL_SHARE, FIRMNESS = 0.75, 100
+MOST_SHIFT = 1.0
 
 
 def find_groups(table: Input, threshold: float, progress: Progress) -> pl.DataFrame:
@@ -20,13 +25,16 @@ def find_groups(table: Input, threshold: float, progress: Progress) -> pl.DataFr
         distinct = Distinct(table)
     search, forest = SelfSearch(distinct, progress), load_forest()
 
-    def weigh(pairs: pl.DataFrame) -> pl.DataFrame:
+    def weigh(pairs: pl.DataFrame, shift: float) -> pl.DataFrame:
         scores = [forest.log_odds(search.features(part)) for part in pairs.iter_slices(PAIRS_AT_ONCE)]
-        return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32))
+        return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32) + shift)
 
     least = float(np.log(threshold / max(1 - threshold, 1e-12)))
     with progress.stage("Grouping"):
-        group, weighed = merge(distinct.copies, weigh(search.candidates), weigh, least)
+        weighed = weigh(search.candidates, 0.0)
+        shift = _prior_shift(weighed["log_odds"].to_numpy())
+        weighed = weighed.with_columns(pl.col("log_odds") + shift)
+        group, weighed = merge(distinct.copies, weighed, partial(weigh, shift=shift), least)
     rows = pl.DataFrame(
         {"group": group, "merit": _merit(distinct, group), "confidence": _confidence(distinct.copies, group, weighed)}
     )
@@ -38,6 +46,13 @@ def find_groups(table: Input, threshold: float, progress: Progress) -> pl.DataFr
         canonical=pl.col("id").sort_by("merit", "id_rank", descending=[True, False]).first().over("group"),
         confidence=pl.col("confidence").cast(pl.Float64).round(4).clip(upper_bound=HIGHEST_CONFIDENCE),
     )
+
+
+def _prior_shift(log_odds: np.ndarray) -> float:
+    """Where nearly every plausible pair is a duplicate, a doubtful one is likelier to be; among look-alikes, less."""
+    plausible = probability(log_odds[log_odds > WORTH_A_LOOK].astype(float))
+    share = (plausible.sum() + FIRMNESS * USUAL_SHARE) / (len(plausible) + FIRMNESS)
+    return float(np.clip(np.log(share / (1 - share) * (1 - USUAL_SHARE) / USUAL_SHARE), -MOST_SHIFT, MOST_SHIFT))
 
 
 def _merit(distinct: Distinct, group: np.ndarray) -> pl.Series:

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Pairs
-from er.matching.known import pairs_of
+from er.matching.features import with_features
+from er.matching.known import PAIR, pairs_of
 from er.matching.rivals import Rivalry, best_rival
 
 REVIEW = 0.25
@@ -38,17 +39,29 @@ def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
 
 def choose_pairs(scored: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
     """The pairs with the highest total confidence that use no row twice, with `ambiguous`."""
-    scored = scored.filter(pl.col("confidence") >= NEGLIGIBLE)
+    likely = _choose(scored.filter(pl.col("confidence") >= NEGLIGIBLE), rivalry)
+    # Values that fill a whole table weigh nothing, yet rows that agree in all of them must not be dropped.
+    exact = (pl.col("fields_exact") >= 2 - pl.col("names_only")) & (pl.col("fields_inexact") == 0)
+    spotless = with_features(scored, "fields_exact", "fields_inexact", "names_only", "vetoed", fill=0)
+    left = scored.filter(spotless.select(exact & (pl.col("vetoed") == 0)).to_series())
+    for side in set(PAIR) - {rivalry.shared}:
+        left = left.join(likely, on=side, how="anti", maintain_order="left")
+    share = (2 * REVIEW + NEGLIGIBLE) / pl.len().over("note")
+    left = left.with_columns(
+        confidence=pl.max_horizontal("confidence", share.clip(upper_bound=REVIEW)).cast(scored["confidence"].dtype)
+    )
+    return pl.concat([likely, _choose(left, rivalry)])
+
+
+def _choose(scored: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
     pairs, confidence = rivalry.among(pairs_of(scored)), scored["confidence"].to_numpy()
     rival = np.maximum(*(best_rival(rows, confidence, fill=-1) for rows in pairs))
     ambiguous = rival >= confidence - AMBIGUITY
     # Among many rows that nothing tells apart no one pair is likely, yet each row likely has a partner.
     partnered = np.maximum(*(np.bincount(rows, confidence)[rows] for rows in pairs))
-    offered = np.flatnonzero(
-        (confidence >= REVIEW) | ((partnered >= 2 * REVIEW) & (rival <= confidence + 2 * AMBIGUITY))
-    )
-    chosen = offered[_assign(pairs.take(offered), confidence[offered])]
-    return scored.with_columns(ambiguous=ambiguous)[chosen]
+    crowded = (partnered >= 2 * REVIEW) & (rival <= confidence + 2 * AMBIGUITY)
+    offered = np.flatnonzero((confidence >= REVIEW) | crowded)
+    return scored.with_columns(ambiguous=ambiguous)[offered[_assign(pairs.take(offered), confidence[offered])]]
 
 
 def _assign(pairs: Pairs, confidence: np.ndarray) -> np.ndarray:

@@ -40,7 +40,8 @@ def nearest_on_plane(entries: pl.DataFrame, queries: pl.DataFrame, count: int) -
         for part in (entries, queries)
     )
 
-    cells = (entries.height - 1) // CELL + 1
+    # With fewer lists than probes, FAISS would read the table of probes with the wrong width.
+    cells = max((entries.height - 1) // CELL + 1, PROBES)
     # FAISS's type hints describe the C++ signature of `search_preassigned`, not its Python wrapper.
     index: Any = faiss.IndexIVFFlat(faiss.IndexFlatL2(len(coordinates)), len(coordinates), cells)
     index.is_trained, index.nprobe = True, PROBES
@@ -49,9 +50,8 @@ def nearest_on_plane(entries: pl.DataFrame, queries: pl.DataFrame, count: int) -
     probed = queries["place"].to_numpy()[:, None] // CELL + np.arange(PROBES) - PROBES // 2
     probed[(probed < 0) | (probed >= cells)] = -1
     _, found = index.search_preassigned(asked, count, probed, None)
-    query, _ = np.nonzero(
-        kept := (found >= 0) & (entries["group"].to_numpy()[found] == queries["group"].to_numpy()[:, None])
-    )
+    kept = (found >= 0) & (entries["group"].to_numpy()[found] == queries["group"].to_numpy()[:, None])
+    query, _ = np.nonzero(kept)
     return pl.DataFrame({"record": entries["row"].gather(found[kept]), "note": queries["row"].gather(query)})
 
 

@@ -103,7 +103,9 @@ def test_mistakes_are_named_and_change_nothing(given, message):
     assert not Path(".er").exists()
 
 
-@pytest.mark.parametrize(("path", "message"), [("report.txt", r"must be \.html"), ("no/r.html", "does not exist")])
+@pytest.mark.parametrize(
+    ("path", "message"), [("report.txt", r"must be one of \.html"), ("no/r.html", "does not exist")]
+)
 def test_a_bad_report_path_is_refused_before_the_inputs_are_read(path, message):
     with pytest.raises(er.UserError, match=message):
         er.match("missing.csv", "absent.csv", report=path)

@@ -116,11 +116,15 @@ def test_row_order_changes_nothing():
 
 
 def test_accuracy_on_tables_that_were_not_trained_on():
-    tables = [table_with_duplicates(seed, 200) for seed in range(2000, 2006)]
-    groups = pl.concat(f"{at}" + er.group(table)["group"] for at, (table, _) in enumerate(tables))
-    entities = pl.concat(entity + 1000 * at for at, (_, entity) in enumerate(tables))
-    figures = pairwise_figures(groups, entities)
-    assert figures["precision"] > 0.9 and figures["recall"] > 0.85
+    def measured(tables):
+        groups = pl.concat(f"{at}" + er.group(table)["group"] for at, (table, _) in enumerate(tables))
+        return pairwise_figures(groups, pl.concat(entity + 1000 * at for at, (_, entity) in enumerate(tables)))
+
+    tables = [table_with_duplicates(seed, 200) for seed in range(2000, 2012)]
+    records = measured([each for each in tables if each[0].width > 2])
+    assert records["precision"] > 0.9 and records["recall"] > 0.95
+    # With only a title or a sentence to go by, most duplicates are missed, but what is merged must be right.
+    assert measured([each for each in tables if each[0].width <= 2])["precision"] > 0.9
 
 
 def test_the_shipped_classifier_reads_only_features_that_exist(tmp_path):

@@ -13,7 +13,7 @@ def test_the_plan_is_seeded_and_spans_all_sizes():
 
 def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path):
     examples = [synthetic_example(seed, 500, "invoices" if seed % 2 else "notes") for seed in range(15)]
-    examples += [synthetic_example(seed, 80, "organisations") for seed in (1, 2, 4, 5)]
+    examples += [synthetic_example(seed, 200, "organisations") for seed in (1, 2, 4, 5, 7, 8)]
     unseen = [synthetic_example(0, 300, "notes", held_out=True)]
     measured = fit_and_log(examples, unseen, tmp_path / "model", tmp_path / "workspace")
     assert measured["best_f1"][-1] > 0.9
@@ -22,6 +22,6 @@ def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path):
     client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/workspace/mlflow.db")
     (run,) = client.search_runs([client.get_experiment_by_name("er-shipped-model").experiment_id])
     assert run.data.metrics["threshold_at_0.998"] == model.threshold_for(0.998)
-    assert run.data.params["scenarios"] == "19"
+    assert run.data.params["scenarios"] == "21"
     # A feature that the shipped model does not know means that it must be rebuilt.
     assert set(model.alone.features) <= set(shipped_model().alone.features)

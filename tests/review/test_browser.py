@@ -194,7 +194,7 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
         page.get_by_role("button", name="Overview").click()
         retrain("Too few")
         er.audit(*tables, pl.concat([true.with_columns(verdict=pl.lit("match")), wrong]), workspace=tmp_path)
-        expect(page.locator("#state")).to_contain_text("80 saved")
+        expect(page.locator("#state")).to_contain_text(f"{2 * true.height} saved")
         with monkeypatch.context() as remote:
             remote.setenv("MLFLOW_TRACKING_URI", address.split("/?")[0])
             retrain("Nothing was sent")

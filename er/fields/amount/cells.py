@@ -21,7 +21,8 @@ def _written_with(mark: str) -> pl.Expr:
     """Whether the number is well formed if `mark` is its decimal mark."""
     group = "[,'_ ]" if mark == "." else "[.'_ ]"
     whole = f"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
-    return pl.col("number").str.contains(f"^(?:{whole})(?:[{mark}][0-9]+)?$")
+    # An apostrophe can be nothing but a thousands mark, so it need not stand at every third digit.
+    return pl.col("number").str.contains(f"^(?:{whole}|[0-9]+(?:'[0-9]{{3}})+)(?:[{mark}][0-9]+)?$")
 
 
 def _decimal(mark: pl.Expr) -> pl.Expr:
