@@ -1,6 +1,7 @@
 """Find each note's plausible partners and weigh them: a narrow search first, wider ones for what stays in doubt."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,8 +42,10 @@ class Search:
         known: Known | None = None,
     ) -> None:
         self.known = known or Known()
-        self.fields, self.rivalry, self.progress = Fields(records, notes), rivalry, progress
-        self.likeness = Likeness(records, notes)
+        self.rivalry, self.progress = rivalry, progress
+        prepared: list[Any] = list(in_threads(lambda part: part(records, notes), (Fields, Likeness)))
+        self.fields: Fields = prepared[0]
+        self.likeness: Likeness = prepared[1]
         self.ceilings = Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None)
         self.habits = deepcopy(habits) or Habits()
         self.views = Views(self.fields, self.habits)

@@ -12,6 +12,7 @@ from er.fields.readings import likeliest
 from er.matching.rivals import Rivalry
 from er.matching.side import read_side
 from er.messages import Tell
+from er.parallel import in_threads
 from er.settings import Settings
 from er.tables.columns import Kind, Schema
 from er.tables.ids import row_ids
@@ -42,9 +43,12 @@ class Input:
         keys = pl.DataFrame([column.alias(str(at)) for at, column in enumerate([*used, self.ids])])
         return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
 
-    @cached_property
+    @property
     def side(self) -> Side:
-        return read_side(self.table.frame[self.place], self.schema, self.date_order)
+        # Not a `cached_property`, whose lock in Python 3.11 would keep two tables from being read at once.
+        if "side" not in vars(self):
+            vars(self)["side"] = read_side(self.table.frame[self.place], self.schema, self.date_order)
+        return vars(self)["side"]
 
     @cached_property
     def money(self) -> pl.DataFrame:
@@ -75,6 +79,11 @@ class Inputs:
     @property
     def notes(self) -> Input:
         return self.right if self.records is self.left else self.left
+
+    def sides(self) -> tuple[Side, Side]:
+        """The readings of the records and of the notes."""
+        records, notes = in_threads(lambda each: each.side, (self.records, self.notes))
+        return records, notes
 
     def tell_notes(self, tell: Tell) -> None:
         """Pass on which lines of the tables were set aside."""

@@ -24,7 +24,7 @@ def start_search(
 ) -> Search:
     """Refuses tables that have no kind of field in common. `sides` stand in for the records and the notes as read."""
     with progress.stage("Reading the fields"):
-        records, notes = sides or (inputs.records.side, inputs.notes.side)
+        records, notes = sides or inputs.sides()
         search = Search(records, notes, inputs.rivalry(settings.cardinality), progress)
     if not search.fields.comparers:
         raise UserError(

@@ -83,7 +83,7 @@ def unit_search(
     inputs: Inputs, settings: Settings, habits: Habits | None, trained: Version | None = None
 ) -> Search | None:
     """None for rows that have nothing to compare: one such segment must not stop a job."""
-    records, notes = trained.lessons.sides(inputs) if trained else (inputs.records.side, inputs.notes.side)
+    records, notes = trained.lessons.sides(inputs) if trained else inputs.sides()
     search = Search(records, notes, inputs.rivalry(settings.cardinality), Progress(), habits)
     if not search.fields.comparers:
         return None

@@ -26,7 +26,7 @@ def rematch(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Match some rows with the `habits` of the whole tables. Returns their pairs, and the pairs that contend."""
     model, sides = active_model(inputs, workspace)
-    records, notes = sides or (inputs.records.side, inputs.notes.side)
+    records, notes = sides or inputs.sides()
     # Rarity is measured among these rows, so the odds of a pair must start from their number too.
     search = Search(records, notes, inputs.rivalry(settings.cardinality), Progress(), habits, known)
     if not search.fields.comparers:
