@@ -4,8 +4,8 @@ import polars as pl
 
 from er.fields.evidence import Scale
 
-# A difference in these is worth a mention only where it is unusual enough to have lowered the weight.
-OFTEN_HARMLESS = ("direction", "code", "leftover")
+# A difference in these is worth a mention only where it is unusual enough to weigh less than this.
+OFTEN_HARMLESS = {"direction": -2, "code": -1, "leftover": -1}
 
 
 def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | None = None) -> pl.Series:
@@ -18,7 +18,9 @@ def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | No
         label = f"a number in {column}" if kind == "code" and f"words:{column}" in scales else column
         support.append(_phrase(pairs, name, scale, label, agrees=True))
         doubt = _phrase(pairs, name, scale, label, agrees=False)
-        doubts.append(pl.when(pl.col(f"{kind}_worst") < -1).then(doubt) if kind in OFTEN_HARMLESS else doubt)
+        doubts.append(
+            pl.when(pl.col(f"{kind}_worst") < OFTEN_HARMLESS[kind]).then(doubt) if kind in OFTEN_HARMLESS else doubt
+        )
     doubts.append(pl.when("ambiguous").then(pl.lit("another row fits about as well")))
     pro, contra = (pl.concat_str(said, separator=", ", ignore_nulls=True) for said in (support, doubts))
     sentence = pl.concat_str(

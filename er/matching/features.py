@@ -50,8 +50,8 @@ def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray)
     for kind in KINDS:
         if own := [at for at, each in enumerate(comparisons) if each.kind == kind]:
             columns |= _of_kind(kind, [comparisons[at] for at in own], [weights[at] for at in own])
-    for name, (kind, levels) in FLAGS.items():
-        columns[name] = sum((levels[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
+    for name, (kind, flagged) in FLAGS.items():
+        columns[name] = sum((flagged[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
     on_the_dot = (columns.get(f"{kind}_apart", np.nan) == 0 for kind in ("date", "time"))
     columns["fields_exact"] = sum(on_the_dot, sum(columns[name] > 0 for name in EXACT))
     compared = sum(

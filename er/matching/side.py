@@ -94,11 +94,19 @@ def _amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
         parts.append(values.with_columns(value="other_value", source=pl.lit(f"{each.column}/other"), weight=weight / 2))
     has_column = pl.lit(money[0].values["value"].is_not_null()).gather(ROW) if money else pl.lit(False)
     for name, mentions in texts.items():
-        found = mentions.amounts.with_columns(source=pl.format("{}/{}", pl.lit(name), "role"), negative=False)
+        found = pl.concat([mentions.amounts, _net_of_fees(mentions.amounts)], how="diagonal_relaxed")
+        found = found.with_columns(source=pl.format("{}/{}", pl.lit(name), "role"), negative=False)
         if money:
             found = found.filter(WEIGHT >= 0.6, pl.col("currency").is_not_null())
         parts.append(found.with_columns(weight=WEIGHT * pl.when(has_column).then(0.2).otherwise(1)))
     return _stack("amounts", parts).with_columns(VALUE.abs()).filter(VALUE > 0, VALUE < LARGEST_AMOUNT)
+
+
+def _net_of_fees(amounts: pl.DataFrame) -> pl.DataFrame:
+    """What is left of a note's amount once its stated fee is taken, which is what the bank may show."""
+    fees = likeliest(amounts.filter(role="fee"), 1).select("row", fee="value")
+    net = likeliest(amounts.filter(role="amount"), 1).join(fees, on="row", maintain_order="left")
+    return net.select("row", "currency", value=VALUE - pl.col("fee"), role=pl.lit("gross"), weight=WEIGHT / 4)
 
 
 def _dates(

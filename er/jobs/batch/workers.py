@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -34,6 +35,8 @@ class Processes:
 
     def __init__(self, count: int) -> None:
         self.count = count
+        # loky replaces a worker whose memory has grown, which loses no task and is no news to the user.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         self.idle: LifoQueue[Any] = LifoQueue()
         for _ in range(count):
             self.idle.put(None)
