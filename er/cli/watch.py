@@ -36,10 +36,11 @@ def command(
     **settings: Any,
 ) -> None:
     """Keep a result current as files arrive in two folders."""
-    with _stopping_on_signal() as stop:
-        from er.commands.watch import watch
-        from er.matching.result import summary
+    # Imported first: Polars installs a Ctrl-C handler of its own, which would abort the query in hand.
+    from er.commands.watch import watch
+    from er.matching.result import summary
 
+    with _stopping_on_signal() as stop:
         result = watch(
             left,
             right,

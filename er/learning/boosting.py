@@ -54,6 +54,8 @@ def calibrated(forest: Forest, table: pl.DataFrame) -> Forest:
     """Platt scaling on rows that the forest was not fitted to, folded into its leaves."""
     # The many hopeless rows would otherwise set the slope for the few that get decided on.
     table = table.filter(forest.log_odds(table) > HOPELESS)
+    if table["label"].n_unique() < 2:  # a small build may have too few rows to tell
+        return forest
     importance = table["importance"].to_numpy()
     line = LogisticRegression(C=100).fit(
         forest.log_odds(table)[:, None], table["label"].to_numpy(), importance / importance.mean()

@@ -78,7 +78,10 @@ def decided(model: Model, examples: Sequence[Example], settings: Settings) -> pl
 
 def _name_line(rivals: pl.DataFrame) -> tuple[float, ...]:
     """Fitted to the bare names that lead their rivals, since those are the ones that get chosen."""
-    leading = rivals.filter(are_bare_names(rivals)).filter(pl.col(NAME_FEATURES[1]) > 0)
+    bare = rivals.filter(are_bare_names(rivals))
+    leading = bare.filter(pl.col(NAME_FEATURES[1]) > 0)
+    if leading["label"].all():  # a small build has no wrong leader to learn from
+        leading = bare
     line = LogisticRegression(C=10).fit(leading.select(NAME_FEATURES).to_numpy(), leading["label"].to_numpy())
     return (*line.coef_[0].tolist(), float(line.intercept_.item()))
 

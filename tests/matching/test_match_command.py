@@ -107,7 +107,7 @@ def with_separator(text, separator):
 
 
 SAVED_AS = {
-    "semicolons in cp1250": lambda text: with_separator(text, ";").replace("£", "GBP ").encode("cp1250"),
+    "semicolons in cp1252": lambda text: with_separator(text, ";").encode("cp1252", "replace"),
     "tabs in utf-16": lambda text: with_separator(text, "\t").encode("utf-16"),
     "windows with empty rows": lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "a title": lambda text: f"Export of spring 2025\n\n{text}".encode(),
