@@ -41,6 +41,10 @@ class Pairs(NamedTuple):
     def take(self, chosen: np.ndarray | slice) -> "Pairs":
         return Pairs(self.record[chosen], self.note[chosen])
 
+    def keys(self) -> np.ndarray:
+        """One number for each pair, which sorts by note."""
+        return self.note.astype(np.int64) << 32 | self.record.astype(np.int64)
+
 
 class Level(NamedTuple):
     """One way in which a field can agree or differ, with its usual share among true pairs."""

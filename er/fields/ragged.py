@@ -12,8 +12,12 @@ def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:
 def expand(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every item of each of `rows`: its owner's place in `rows`, and the item's index."""
     first = starts[rows]
-    counts = starts[rows + 1] - first
-    owner = np.repeat(np.arange(len(rows)), counts)
+    return expand_runs(first, starts[rows + 1] - first)
+
+
+def expand_runs(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every item of the runs that begin at `first`: its run's number, and its index."""
+    owner = np.repeat(np.arange(len(first)), counts)
     return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
 
 
@@ -26,9 +30,16 @@ def cross(
     return pair[owner], record_item[owner], note_item
 
 
+def changes(values: np.ndarray) -> np.ndarray:
+    """Which values differ from the one before them. The first always does."""
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
 def run_heads(owner: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
-    return np.flatnonzero(np.diff(owner, prepend=-1) != 0)
+    return np.flatnonzero(changes(owner))
 
 
 def best_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:

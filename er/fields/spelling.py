@@ -1,25 +1,58 @@
 """Finding near spellings between two vocabularies by joins on keys, never by comparing all pairs."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from er.fields.ragged import changes, expand_runs
+
 # A key that many values share finds nothing worth the pairs it would make.
 MOST_PER_KEY = 12
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def keyed(vocabulary: pl.DataFrame, *keys: pl.Expr) -> pl.DataFrame:
-    """`id` and `key`, for each key that a value has."""
-    parts = [vocabulary.lazy().select("id", key=key).drop_nulls() for key in keys]
-    return pl.concat(parts).unique().collect()
+class Keys(NamedTuple):
+    """The `id` of a value beside each of its keys, as a number of 64 bits."""
+
+    id: np.ndarray
+    key: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Keys":
+        return Keys(self.id[chosen], self.key[chosen])
 
 
-def sharing_keys(mine: pl.DataFrame, theirs: pl.DataFrame, most: int = MOST_PER_KEY) -> pl.DataFrame:
+def keyed(vocabulary: pl.DataFrame, *keys: pl.Expr) -> Keys:
+    """The keys of each value. A null is no key."""
+    texts = vocabulary.select(**{str(at): key for at, key in enumerate(keys)})
+    flat = pl.concat(texts.get_columns())
+    return Keys(np.tile(vocabulary["id"].to_numpy(), len(keys)), flat.hash().to_numpy()).take(
+        flat.is_not_null().to_numpy()
+    )
+
+
+def sharing_keys(mine: Keys, theirs: Keys, most: int = MOST_PER_KEY) -> pl.DataFrame:
     """The ids, as `mine` and `theirs`, of values that share a key."""
-    shared = mine.lazy().join(theirs.lazy(), on="key", how="semi").filter(pl.len().over("key") <= most)
-    joined = shared.join(theirs.lazy(), on="key").select(mine="id", theirs="id_right")
-    return joined.unique().collect()
+    mine = mine.take(_may_be_among(mine.key, theirs.key))
+    theirs = theirs.take(_may_be_among(theirs.key, mine.key))
+    mine = mine.take(np.lexsort(mine))
+    mine = mine.take(changes(mine.key) | changes(mine.id))
+    first = np.searchsorted(mine.key, theirs.key)
+    counts = np.searchsorted(mine.key, theirs.key, "right") - first
+    owner, item = expand_runs(first, counts * (counts <= most))
+    both = np.sort(mine.id[item].astype(np.int64) << 32 | theirs.id[owner])
+    both = both[changes(both)]
+    return pl.DataFrame({"mine": (both >> 32).astype(np.uint32), "theirs": both.astype(np.uint32)})
+
+
+def _may_be_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A Bloom filter. Most keys have no match, and ruling them out costs far less than sorting them."""
+    bits = min(len(others).bit_length() + 4, 27)
+    table, shift = np.zeros(2**bits, bool), np.uint64(64 - bits)
+    table[(others * MIXER >> shift).view(np.int64)] = True
+    return table[(keys * MIXER >> shift).view(np.int64)]
 
 
 def deletions(text: pl.Expr, longest: int) -> list[pl.Expr]:

@@ -57,8 +57,6 @@ class SelfSearch:
     def __init__(self, distinct: Distinct, progress: Progress) -> None:
         side, rows = distinct.side, np.arange(distinct.side.rows)
         self.search = Search(side, side, Rivalry(side.rows, side.rows, shared="record"), Progress())
-        # A key that one row holds finds only that row.
-        self.search.views.note_keys = self.search.views.note_keys.filter(pl.col("sharing") > 1)
         self.cells, self.copies = Cells(distinct.cells), distinct.copies
         self.own_log_odds, self.best_log_odds = np.full((2, side.rows), np.nan, np.float32)
         found = [pl.DataFrame(schema=dict.fromkeys(ENDS, pl.Int64))]
@@ -70,11 +68,11 @@ class SelfSearch:
 
     def _likeliest(self, rows: np.ndarray) -> pl.DataFrame:
         self.own_log_odds[rows] = self._table(Pairs(rows, rows))["log_odds"].to_numpy()
-        near = [pl.DataFrame(self.search.views.search(rows, WIDE)._asdict()).cast(pl.UInt32)]
+        near = [self.search.views.search(rows, WIDE)]
         if self.search.by_text:
             near.append(self.search.likeness.search(rows, TEXT_NEIGHBOURS + 1))
-        others = distinct_pairs(pl.concat(near).filter(pl.col("record") != pl.col("note")))
-        found = self._table(others, HOPELESS_LOG_ODDS).select("record", "note", "log_odds")
+        pairs = distinct_pairs(*near)
+        found = self._table(pairs.take(pairs.record != pairs.note), HOPELESS_LOG_ODDS).select("record", "note", "log_odds")
         np.fmax.at(self.best_log_odds, found["note"].to_numpy(), found["log_odds"].to_numpy())
         best = found.filter(pl.col("log_odds").rank("ordinal", descending=True).over("note") <= PARTNERS_PER_ROW)
         return best.select(a=pl.min_horizontal("record", "note"), b=pl.max_horizontal("record", "note"))

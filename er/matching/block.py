@@ -8,9 +8,10 @@ import polars as pl
 from er.fields.amount.compare import with_digits_swapped
 from er.fields.date.compare import with_years
 from er.fields.evidence import Habits, Pairs
-from er.fields.readings import first_of_rows
+from er.fields.ragged import changes
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
+from er.matching.points import NO_VALUES, Points, Values, as_points
 from er.parallel import in_threads
 
 # One step of distance is three days, or 2% of the amount.
@@ -33,21 +34,12 @@ NARROW = Reach(keys=1, amounts=1, neighbours=2)
 WIDE = Reach(keys=6, amounts=12, neighbours=4)
 
 
-class Points(NamedTuple):
-    """One table in one view. A row has a point for each of its keys and readings."""
+class View(NamedTuple):
+    """The keys of the records and of the notes, followed by up to two axes each."""
 
-    keys: pl.DataFrame
-    first_axis: pl.DataFrame | None = None
-    second_axis: pl.DataFrame | None = None
-
-    def frame(self, stretch: float = SECOND_AXIS) -> pl.DataFrame:
-        points = self.keys.lazy().select("row", "key")
-        for name, axis, how in (("x", self.first_axis, "inner"), ("y", self.second_axis, "left")):
-            if axis is None:
-                points = points.with_columns(pl.lit(None, pl.Float32).alias(name))
-            else:
-                points = points.join(axis.lazy().rename({"value": name}), on="row", how=how)  # type: ignore[arg-type]
-        return points.with_columns(pl.col("x").fill_null(0), pl.col("y") * stretch).collect()
+    records: tuple[Values, ...]
+    notes: tuple[Values, ...]
+    neighbours: int
 
 
 class Views:
@@ -55,101 +47,123 @@ class Views:
 
     def __init__(self, fields: Fields, habits: Habits) -> None:
         self.record_rows = fields.records.rows
-        nothing = pl.DataFrame(schema={"row": pl.UInt32, "value": pl.Float32})
-        self.record_amounts = self.note_amounts = self.record_days = self.note_days = nothing
-        if amounts := fields.amounts:
-            mine, theirs = amounts.records.best(habits, 3), amounts.notes.best(habits, 48)
-            # Of the many figures on a receipt, those that some record has come first.
-            promise = pl.col("weight") * pl.when(pl.col("value").is_in(mine["value"].implode())).then(4).otherwise(1)
-            theirs = theirs.sort("row", promise, descending=[False, True], maintain_order=True)
-            self.record_amounts, self.note_amounts = mine.select("row", "value"), theirs.select("row", "value")
-        if dates := fields.dates:
-            mine, theirs = dates.records.best(habits, 2), dates.notes.best(habits, 3)
-            known = pl.concat([mine, theirs]).filter("has_year")
-            if not known.is_empty():
-                mine, theirs = with_years(mine, known), with_years(theirs, known)
-            if fields.times and not fields.amounts:
-                mine, theirs = (
-                    _at_times(mine, fields.times.records.best(habits, 1)),
-                    _at_times(theirs, fields.times.notes.best(habits, 2)),
-                )
-            value = (pl.col("day") / DAYS).cast(pl.Float32).alias("value")
-            self.record_days, self.note_days = mine.select("row", value), theirs.select("row", value)
-        self.record_keys = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.Int64})
-        self.note_keys = self.record_keys.with_columns(chance=0.0)
-        for at, keyed in enumerate(field for field in (fields.words, fields.codes) if field):
-            mine, theirs = (side.with_columns(pl.col("key").cast(pl.Int64) * 2 + at) for side in keyed.keys())  # noqa: SIM118
-            self.record_keys = pl.concat([self.record_keys, mine.unique()])
-            self.note_keys = pl.concat([self.note_keys, theirs.select("row", "key", pl.col("chance").cast(pl.Float64))])
-        keys = self.note_keys.join(self.record_keys.group_by("key").len("sharing"), on="key").sort(
-            "row", "chance", "key"
-        )
-        self.note_keys = keys.filter(pl.struct("row", "key").is_first_distinct())
+        self.record_amounts, self.note_amounts = _amounts(fields, habits)
+        self.record_days, self.note_days = _days(fields, habits)
+        self.record_keys, self.note_keys = _keys(fields)
+        self.sharing = np.bincount(self.record_keys.value)  # per key, how many records have it
+        if fields.records is fields.notes:
+            # Within one table, a key that one row holds finds only that row.
+            self.note_keys = self.note_keys.take(self.sharing[self.note_keys.value] > 1)
 
     def search(self, notes: np.ndarray, reach: Reach) -> Pairs:
-        """Candidate partners of the given notes."""
+        """Candidate partners of the given notes, which are sorted."""
         if self.record_rows <= ALL_PAIRS_UP_TO:
             return Pairs(np.tile(np.arange(self.record_rows), len(notes)), np.repeat(notes, self.record_rows))
-        amounts, days = first_of_rows(_of(self.note_amounts, notes), reach.amounts), _of(self.note_days, notes)
-        best = first_of_rows(amounts, 1)
+        amounts, days = self.note_amounts.of(notes).first(reach.amounts), self.note_days.of(notes)
+        best = amounts.first(1)
         # Without amounts and dates, keys are all there is to go by.
-        keys = first_of_rows(_of(self.note_keys, notes), reach.keys * (1 if amounts.height and days.height else 2))
-        is_rare = pl.col("sharing") <= reach.neighbours
-        common = keys.filter(~is_rare)
-        unplaced = common.join(amounts, on="row", how="anti").join(days, on="row", how="anti")
-        slips = with_digits_swapped(best) if reach is WIDE else best.clear()
-        slips = slips.filter(pl.col("value").is_in(self.record_amounts["value"].implode()))
+        keys = self.note_keys.of(notes).first(reach.keys * (1 if amounts.size and days.size else 2))
+        is_rare = self.sharing[keys.value] <= reach.neighbours
+        is_placed = np.isin(keys.row, np.append(amounts.row, days.row), kind="table")
+        common = keys.take(~is_rare)
         my_keys, my_amounts, my_days = self.record_keys, _logs(self.record_amounts), self.record_days
         me, them = _under_one_key(np.arange(self.record_rows)), _under_one_key(notes)
         views = [
-            (Points(my_keys), Points(pl.concat([keys.filter(is_rare), unplaced])), reach.neighbours),
-            (Points(my_keys, my_days, my_amounts), Points(common, days, _logs(best)), reach.neighbours),
-            (
-                Points(my_keys, my_amounts, my_days),
-                Points(common, _logs(first_of_rows(amounts, 2)), days),
-                reach.neighbours,
-            ),
-            (Points(me, my_amounts, my_days), Points(them, _logs(amounts), days), reach.neighbours),
-            (Points(my_keys, my_amounts, my_days), Points(first_of_rows(common, 2), _logs(slips), days), 1),
+            View((me, my_amounts, my_days), (them, _logs(amounts), days), reach.neighbours),
+            View((my_keys, my_days, my_amounts), (common, days, _logs(best)), reach.neighbours),
+            View((my_keys, my_amounts, my_days), (common, _logs(amounts.first(2)), days), reach.neighbours),
+            View((my_keys,), (keys.take(is_rare | ~is_placed),), reach.neighbours),
         ]
-        if amounts.is_empty():
-            views.append((Points(me, my_days), Points(them, days), reach.neighbours))
-        return distinct_pairs(pl.concat(in_threads(lambda view: _nearest(*view), views)))
+        if reach is WIDE:
+            views.append(View((my_keys, my_amounts, my_days), (common.first(2), _logs(self._slips(best)), days), 1))
+        if not amounts.size:
+            views.append(View((me, my_days), (them, days), reach.neighbours))
+        return distinct_pairs(*(pairs for found in in_threads(_nearest, views) for pairs in found))
 
     def around(self, records: np.ndarray, notes: np.ndarray, count: int) -> Pairs:
         """Among the given rows, those of one party or reference at about the same time, whatever their amounts."""
-        keys = first_of_rows(_of(self.note_keys, notes), WIDE.keys)
-        mine, theirs = (
-            Points(*parts).frame(1).select("row", "key", x=pl.col("y").fill_null(0), y="x")
-            for parts in ((_of(self.record_keys, records), None, self.record_days), (keys, None, self.note_days))
-        )
-        backward = nearest_on_plane(theirs, mine, count).select(record="note", note="record")
-        return distinct_pairs(pl.concat([nearest_on_plane(mine, theirs, count), backward]))
+        mine = _by_day(self.record_keys.of(records), self.record_days)
+        theirs = _by_day(self.note_keys.of(notes).first(WIDE.keys), self.note_days)
+        note, record = nearest_on_plane(theirs, mine, count)
+        return distinct_pairs(nearest_on_plane(mine, theirs, count), Pairs(record, note))
+
+    def _slips(self, amounts: Values) -> Values:
+        """The records' amounts that these would be with two digits swapped."""
+        owner, swapped = with_digits_swapped(amounts.value)
+        is_known = pl.Series(swapped).is_in(pl.Series(self.record_amounts.value, dtype=pl.Float64).implode())
+        return Values(amounts.row[owner], swapped).take(is_known.to_numpy())
 
 
-def distinct_pairs(found: pl.DataFrame) -> Pairs:
-    """The pairs of a frame of `record` and `note`, once each and sorted by note."""
-    both = (found["note"].cast(pl.Int64) * 2**32 + found["record"]).unique().sort().to_numpy()
+def distinct_pairs(*found: Pairs) -> Pairs:
+    """The pairs, once each and sorted by note."""
+    both = np.sort(np.concatenate([np.empty(0, np.int64), *(pairs.keys() for pairs in found)]))
+    both = both[changes(both)]
     return Pairs(both & (2**32 - 1), both >> 32)
 
 
-def _nearest(records: Points, notes: Points, count: int) -> pl.DataFrame:
-    if notes.keys.is_empty() or (queries := notes.frame()).is_empty():
-        return pl.DataFrame(schema={"record": pl.UInt32, "note": pl.UInt32})
-    entries = records._replace(keys=records.keys.join(queries, on="key", how="semi")).frame()
+def _amounts(fields: Fields, habits: Habits) -> tuple[Values, Values]:
+    if not (amounts := fields.amounts):
+        return NO_VALUES, NO_VALUES
+    mine, theirs = amounts.records.best(habits, 3), amounts.notes.best(habits, 48)
+    # Of the many figures on a receipt, those that some record has come first.
+    promise = pl.col("weight") * pl.when(pl.col("value").is_in(mine["value"].implode())).then(4).otherwise(1)
+    theirs = theirs.sort("row", promise, descending=[False, True], maintain_order=True)
+    return Values.of_column(mine, "value"), Values.of_column(theirs, "value")
+
+
+def _days(fields: Fields, habits: Habits) -> tuple[Values, Values]:
+    if not (dates := fields.dates):
+        return NO_VALUES, NO_VALUES
+    mine, theirs = dates.records.best(habits, 2), dates.notes.best(habits, 3)
+    if (known := pl.concat([mine, theirs]).filter("has_year")).height:
+        mine, theirs = with_years(mine, known), with_years(theirs, known)
+    if fields.times and not fields.amounts:
+        mine = _at_times(mine, fields.times.records.best(habits, 1))
+        theirs = _at_times(theirs, fields.times.notes.best(habits, 2))
+    my_days, their_days = (Values.of_column(side, "day") for side in (mine, theirs))
+    return _in_steps(my_days, DAYS), _in_steps(their_days, DAYS)
+
+
+def _keys(fields: Fields) -> tuple[Values, Values]:
+    """The keys, numbered from 0. A note's are those that some record has, the rarest first."""
+    mine = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.Int64})
+    theirs = mine.with_columns(chance=0.0)
+    for at, field in enumerate(field for field in (fields.words, fields.codes) if field):
+        key = pl.col("key").cast(pl.Int64) * 2 + at
+        records, notes = field.blocking_keys()
+        mine = pl.concat([mine, records.select("row", key).unique()])
+        theirs = pl.concat([theirs, notes.select("row", key, pl.col("chance").cast(pl.Float64))])
+    numbers = mine.select(pl.col("key").unique().sort()).with_row_index("number")
+    mine, theirs = (side.join(numbers, on="key", maintain_order="left") for side in (mine, theirs))
+    theirs = theirs.sort("row", "chance", "key").unique(["row", "key"], keep="first", maintain_order=True)
+    return Values.of_column(mine, "number"), Values.of_column(theirs, "number")
+
+
+def _nearest(view: View) -> list[Pairs]:
+    if not (queries := as_points(*view.notes)).size:
+        return []
+    keys, *axes = view.records
+    entries = as_points(keys.take(np.isin(keys.value, queries.key, kind="table")), *axes)
     # A note that lacks the second axis is searched along the first alone. A record that lacks it lies in the middle.
-    y = pl.col("y")
-    found = [
-        nearest_on_plane(entries.with_columns(y.fill_null(y.median()).fill_null(0)), queries.drop_nulls("y"), count)
-    ]
-    if (flat := queries.filter(y.is_null())).height:
-        level = pl.lit(0, pl.Float32).alias("y")
-        found.append(nearest_on_plane(entries.with_columns(level).unique(), flat.with_columns(level), count))
-    return pl.concat(found)
+    is_flat, found = np.isnan(queries.y), []
+    if not is_flat.all():
+        known = entries.y[~np.isnan(entries.y)]
+        y = np.nan_to_num(entries.y, nan=float(np.median(known)) if len(known) else 0)
+        asked = queries._replace(y=queries.y * SECOND_AXIS).take(~is_flat)
+        found.append(nearest_on_plane(entries._replace(y=y * SECOND_AXIS), asked, view.neighbours))
+    if is_flat.any():
+        flat = as_points(keys.take(np.isin(keys.value, queries.key[is_flat], kind="table")), *axes[:1])
+        found.append(nearest_on_plane(_level(flat), _level(queries.take(is_flat)), view.neighbours))
+    return found
 
 
-def _of(items: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
-    return items.filter(pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode()))
+def _level(points: Points) -> Points:
+    return points._replace(y=np.zeros(points.size, np.float32))
+
+
+def _by_day(keys: Values, days: Values) -> Points:
+    points = as_points(keys, None, days)
+    return _level(points._replace(x=np.nan_to_num(points.y)))
 
 
 def _at_times(dates: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
@@ -158,9 +172,13 @@ def _at_times(dates: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
     return timed.with_columns(pl.col("day") + (pl.col("minute") / (24 * 60)).fill_null(0.5))
 
 
-def _logs(amounts: pl.DataFrame) -> pl.DataFrame:
-    return amounts.with_columns(((pl.col("value") + 0.01).log() / LOG_AMOUNT).cast(pl.Float32))
+def _logs(amounts: Values) -> Values:
+    return _in_steps(amounts._replace(value=np.log(amounts.value + 0.01)), LOG_AMOUNT)
 
 
-def _under_one_key(rows: np.ndarray) -> pl.DataFrame:
-    return pl.DataFrame({"row": pl.Series(rows, dtype=pl.UInt32), "key": np.zeros(len(rows), np.int64)})
+def _in_steps(values: Values, step: float) -> Values:
+    return values._replace(value=(values.value / step).astype(np.float32))
+
+
+def _under_one_key(rows: np.ndarray) -> Values:
+    return Values(rows.astype(np.uint32), np.zeros(len(rows), np.uint32))

@@ -109,8 +109,7 @@ class Search:
         pairs = self.views.search(notes, WIDE)
         if not len(notes) or not (self.by_text or len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20):
             return pairs
-        by_spelling = self.likeness.search(notes, TEXT_NEIGHBOURS)
-        return distinct_pairs(pl.concat([pl.DataFrame(pairs._asdict()).cast(pl.UInt32), by_spelling]))
+        return distinct_pairs(pairs, self.likeness.search(notes, TEXT_NEIGHBOURS))
 
     def _with(self, found: pl.DataFrame, more: Pairs, label: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
         new = self.known.allowed(more.take(~among(more, found)), self.rivalry)

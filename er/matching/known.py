@@ -21,8 +21,7 @@ def pairs_of(table: pl.DataFrame) -> Pairs:
 
 def among(pairs: Pairs, table: pl.DataFrame) -> np.ndarray:
     """Which of `pairs` stand in `table`."""
-    keys = [(each.note.astype(np.int64) << 32) + each.record for each in (pairs, pairs_of(table))]
-    return pl.Series(keys[0]).is_in(pl.Series(keys[1]).implode()).to_numpy()
+    return pl.Series(pairs.keys()).is_in(pl.Series(pairs_of(table).keys()).implode()).to_numpy()
 
 
 @dataclass(frozen=True)

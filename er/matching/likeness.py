@@ -56,13 +56,13 @@ class Likeness:
             }
         return features
 
-    def search(self, notes: np.ndarray, count: int) -> pl.DataFrame:
+    def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""
         trigrams = self._row_trigrams
         found, query = nearest_by_angle(
             trigrams.vectors(0, np.arange(self.sides[0].rows)), trigrams.vectors(1, notes), count
         )
-        return pl.DataFrame({"record": found, "note": notes[query]}).cast(pl.UInt32)
+        return Pairs(found, notes[query])
 
     @cached_property
     def _title_trigrams(self) -> "Trigrams":

@@ -6,57 +6,62 @@ import faiss
 import numpy as np
 import polars as pl
 
+from er.fields.evidence import Pairs
+from er.fields.ragged import changes
+from er.matching.points import Points
+
 CELL = 16
 PROBES = 3
 KEY_DISTANCE = 1e4
 FLAT_SEARCH_LIMIT = 40_000_000  # comparisons
 
 
-def nearest_on_plane(entries: pl.DataFrame, queries: pl.DataFrame, count: int) -> pl.DataFrame:
-    """For each query, the `count` entries with its `key` that lie nearest in `x` and `y`: `record` and `note`.
+def nearest_on_plane(entries: Points, queries: Points, count: int) -> Pairs:
+    """For each query, the `count` entries with its key that lie nearest: their rows, as records and notes.
 
     Entries are sorted and cut into cells, which serve as the lists of an IVF index. That needs no
     training, and a query costs the same however many entries share its key.
     """
-    entries = entries.join(queries, on="key", how="semi")
-    if entries.is_empty():
-        return pl.DataFrame(schema={"record": pl.UInt32, "note": pl.UInt32})
-    both = pl.concat([entries.with_columns(asks=False), queries.with_columns(asks=True)]).sort(
-        "key", "x", "y", "asks", "row"
-    )
-    # Identical queries take turns among identical entries, so that every one of them can find a partner.
-    turn = (
-        pl.int_range(pl.len()) - pl.when(_changes("key", "x", "y", "asks")).then(pl.int_range(pl.len())).forward_fill()
-    )
-    passed = (~pl.col("asks")).cum_sum().cast(pl.Int64)
-    at_spot = pl.when(_changes("key", "x", "y")).then(passed - ~pl.col("asks")).forward_fill()
-    both = both.with_columns(turn=turn, equal=passed - at_spot, start=at_spot, group=_changes("key").cum_sum())
-    turn = pl.when("asks").then(pl.col("turn") % pl.col("equal").clip(lower_bound=1)).otherwise("turn")
-    both = both.with_columns(turn=turn).with_columns(place=pl.col("start") + pl.col("turn"))
-    coordinates = ((pl.col("group") % 1024) * KEY_DISTANCE, pl.col("x"), pl.col("y"), pl.col("turn") * 1e-3)
-    entries, queries = both.filter(~pl.col("asks")), both.filter("asks")
-    stored, asked = (
-        part.select(axis.cast(pl.Float32).alias(str(at)) for at, axis in enumerate(coordinates)).to_numpy(order="c")
-        for part in (entries, queries)
-    )
+    entries = entries.take(np.isin(entries.key, queries.key, kind="table"))
+    if not entries.size:
+        return Pairs(entries.row, entries.row)
+    both = {name: np.append(mine, theirs) for name, mine, theirs in zip(Points._fields, entries, queries, strict=True)}
+    both["asks"] = (np.arange(entries.size + queries.size) >= entries.size).view(np.uint8)
+    row, key, x, y, asks = (column.to_numpy() for column in pl.DataFrame(both).sort("key", "x", "y", "asks", "row"))
+    asks, is_new_key = asks.view(bool), changes(key)
+    turn, place = _turns(is_new_key | changes(x) | changes(y), asks)
+    spots = np.empty((len(row), 4), np.float32)
+    spots[:, 0], spots[:, 1], spots[:, 2], spots[:, 3] = is_new_key.cumsum() % 1024 * KEY_DISTANCE, x, y, turn * 1e-3
+    found = _search_cells(spots[~asks], spots[asks], place[asks] // CELL, count)
+    kept = (found >= 0) & (key[~asks][found] == key[asks][:, None])
+    return Pairs(row[~asks][found[kept]], row[asks][np.nonzero(kept)[0]])
 
+
+def _turns(is_new_spot: np.ndarray, asks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's turn at its spot, and its place among the entries.
+
+    Identical queries take turns among identical entries, so that every one of them can find a partner.
+    """
+    at, passed = np.arange(len(asks)), np.cumsum(~asks)
+    head = np.maximum.accumulate(at * is_new_spot)
+    before = (passed - ~asks)[head]
+    equal = passed - before
+    turn = np.where(asks, (at - head - equal) % np.maximum(equal, 1), at - head)
+    return turn, before + turn
+
+
+def _search_cells(stored: np.ndarray, asked: np.ndarray, own_cell: np.ndarray, count: int) -> np.ndarray:
+    size, width = stored.shape
     # With fewer lists than probes, FAISS would read the table of probes with the wrong width.
-    cells = max((entries.height - 1) // CELL + 1, PROBES)
+    cells = max((size - 1) // CELL + 1, PROBES)
     # FAISS's type hints describe the C++ signature of `search_preassigned`, not its Python wrapper.
-    index: Any = faiss.IndexIVFFlat(faiss.IndexFlatL2(len(coordinates)), len(coordinates), cells)
+    index: Any = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, cells)
     index.is_trained, index.nprobe = True, PROBES
-    cell_of = np.arange(entries.height) // CELL
-    index.add_core(entries.height, faiss.swig_ptr(stored), None, faiss.swig_ptr(cell_of))
-    probed = queries["place"].to_numpy()[:, None] // CELL + np.arange(PROBES) - PROBES // 2
+    cell_of = np.arange(size) // CELL
+    index.add_core(size, faiss.swig_ptr(stored), None, faiss.swig_ptr(cell_of))
+    probed = own_cell[:, None] + np.arange(PROBES) - PROBES // 2
     probed[(probed < 0) | (probed >= cells)] = -1
-    _, found = index.search_preassigned(asked, count, probed, None)
-    kept = (found >= 0) & (entries["group"].to_numpy()[found] == queries["group"].to_numpy()[:, None])
-    query, _ = np.nonzero(kept)
-    return pl.DataFrame({"record": entries["row"].gather(found[kept]), "note": queries["row"].gather(query)})
-
-
-def _changes(*columns: str) -> pl.Expr:
-    return pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns)
+    return index.search_preassigned(asked, count, probed, None)[1]
 
 
 def nearest_by_angle(entries: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

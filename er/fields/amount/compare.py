@@ -37,8 +37,8 @@ SCALE = Scale(
 SETTLED = SCALE.among("same", "gross")
 
 
-def in_units(values: pl.Series) -> np.ndarray:
-    return np.rint(values.to_numpy() * UNIT).astype(np.int64)
+def in_units(values: pl.Series | np.ndarray) -> np.ndarray:
+    return np.rint(np.asarray(values) * UNIT).astype(np.int64)
 
 
 def grain_of(units: np.ndarray) -> np.ndarray:
@@ -49,13 +49,13 @@ def grain_of(units: np.ndarray) -> np.ndarray:
     return grain
 
 
-def with_digits_swapped(amounts: pl.DataFrame) -> pl.DataFrame:
-    """`row` and `value`: each amount with any two neighbouring digits swapped."""
-    units, place = in_units(amounts["value"])[:, None], 10 ** np.arange(1, 9)
+def with_digits_swapped(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each amount with any two neighbouring digits swapped: its place in `amounts`, and the new value."""
+    units, place = in_units(amounts)[:, None], 10 ** np.arange(1, 9)
     low, high = units // place % 10, units // (10 * place) % 10
     swapped = units + 9 * place * (low - high)
     owner, _ = np.nonzero(changed := swapped != units)
-    return pl.DataFrame({"row": amounts["row"].gather(owner), "value": swapped[changed] / UNIT})
+    return owner, swapped[changed] / UNIT
 
 
 class Amounts(BestReading):

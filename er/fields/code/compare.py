@@ -111,7 +111,7 @@ class Codes:
     def learn(self, sure: Pairs, habits: Habits) -> None:
         self.meant.learn(sure.note, self._explain(sure)[1], habits)
 
-    def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""
         # A short tail that fits many accounts must not crowd out the note's other keys.
         chance = pl.col("chance") * (1 + pl.col("as_close"))

@@ -64,10 +64,10 @@ def _numbers(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 def _tails(whole: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     """The end of an account number, masked or padded with zeros."""
     tail = PLAIN.str.strip_chars_start("0")
-    tails = keyed(parts, pl.when(tail.str.len_chars() >= 4).then(tail).when(SIZE >= 4).then(PLAIN.str.tail(4)))
-    lengths = [length for length in tails["key"].str.len_chars().unique() if length in TAIL_LENGTHS]
+    parts = parts.select("id", tail=pl.when(tail.str.len_chars() >= 4).then(tail).when(SIZE >= 4).then(PLAIN.str.tail(4)))
+    lengths = [length for length in parts["tail"].str.len_chars().unique() if length in TAIL_LENGTHS]
     ends = [pl.when(length < SIZE).then(PLAIN.str.tail(length)) for length in lengths or [4]]
-    return sharing_keys(keyed(whole.filter(SIZE >= SHORTEST_ACCOUNT), *ends), tails, most=200)
+    return sharing_keys(keyed(whole.filter(SIZE >= SHORTEST_ACCOUNT), *ends), keyed(parts, pl.col("tail")), most=200)
 
 
 def _beginnings(whole: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 
 from er.fields.code.checks import characters
 from er.fields.code.vocabulary import PLAIN, SIZE
-from er.fields.spelling import sharing_keys
+from er.fields.spelling import Keys, keyed, sharing_keys
 
 LOOK_ALIKES = ("0ODQ8B69G", "1IL7", "5S", "2Z", "UV")
 BLURRED = {character: group[0] for group in LOOK_ALIKES for character in group[1:]}
@@ -40,19 +40,15 @@ def _ends(codes: pl.DataFrame) -> np.ndarray:
     return (written * (written != ord(" "))).view(">u8").ravel().astype(np.uint64)
 
 
-def _end_keys(ends: np.ndarray) -> pl.DataFrame:
+def _end_keys(ends: np.ndarray) -> Keys:
     """Each end, and the end without each one character; `id` is its place."""
-    shorter = [(ends >> (bits + 8) << bits) | (ends & (2**bits - 1)) for bits in range(0, 8 * END, 8)]
-    # Short codes and doubled characters would give one key several times.
-    keys = [(ends, slice(None)), *((key, key != last) for key, last in zip(shorter, [ends, *shorter], strict=False))]
-    place = np.arange(len(ends), dtype=np.uint32)
-    return pl.concat(pl.DataFrame({"id": place[new], "key": key[new]}) for key, new in keys)
+    keys = [ends, *((ends >> (bits + 8) << bits) | (ends & (2**bits - 1)) for bits in range(0, 8 * END, 8))]
+    return Keys(np.tile(np.arange(len(ends), dtype=np.uint32), len(keys)), np.concatenate(keys))
 
 
-def _part_keys(codes: pl.DataFrame) -> pl.DataFrame:
+def _part_keys(codes: pl.DataFrame) -> Keys:
     """With look-alikes made equal: the whole code, and for a long one, what is left when a stretch is mistyped."""
     blurred = codes.filter(SIZE >= 6).select("id", "size", PLAIN.str.replace_many(BLURRED))
     parts = (PLAIN.str.head(-4), PLAIN.str.head(4) + PLAIN.str.tail(5), PLAIN.str.head(-END) + PLAIN.str.tail(3))
-    long = blurred.filter(SIZE >= LONG)
-    keys = [long.select("id", key=part.hash(seed)) for seed, part in enumerate(parts, 1)]
-    return pl.concat([blurred.select("id", key=PLAIN.hash(0)), *keys])
+    long = (pl.when(SIZE >= LONG).then(part.hash(seed)) for seed, part in enumerate(parts, 1))
+    return keyed(blurred, PLAIN.hash(0), *long)

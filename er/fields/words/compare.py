@@ -88,8 +88,8 @@ class Words:
         self.follows = np.append(index.theirs["follows"].to_numpy(), False)
         self.bit = np.append(ONE << ((np.arange(len(row)) - index.note_starts[row]) % 64).astype(np.uint64), ONE)
 
-    def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return self.index.keys()
+    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        return self.index.blocking_keys()
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
         aligned = self._align(pairs, habits)

@@ -69,7 +69,7 @@ class WordIndex:
             ),
         ]
 
-    def keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Blocking keys, which are words and neighbouring words: `row`, `key` and, for notes, the key's `chance`."""
         size = self.my_words.height
         loose = pl.when(pl.col("credit") < JOINED)
