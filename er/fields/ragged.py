@@ -9,6 +9,13 @@ def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:
     return np.searchsorted(items["row"].to_numpy(), np.arange(rows + 1))
 
 
+def runs_of(owner: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of `wanted` begins in the sorted `owner`, and how often it stands there."""
+    wanted = wanted.astype(owner.dtype, copy=False)
+    first = np.searchsorted(owner, wanted)
+    return first, np.searchsorted(owner, wanted, "right") - first
+
+
 def expand(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every item of each of `rows`: its owner's place in `rows`, and the item's index."""
     first = starts[rows]
@@ -32,9 +39,7 @@ def cross(
 
 def changes(values: np.ndarray) -> np.ndarray:
     """Which values differ from the one before them. The first always does."""
-    differs = np.ones(len(values), bool)
-    differs[1:] = values[1:] != values[:-1]
-    return differs
+    return first_of_runs(values, 1)
 
 
 def run_heads(owner: np.ndarray) -> np.ndarray:
@@ -42,14 +47,31 @@ def run_heads(owner: np.ndarray) -> np.ndarray:
     return np.flatnonzero(changes(owner))
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Sorted, and each once. This is several times as fast as `np.unique`."""
+    ordered = np.sort(values)
+    return ordered[changes(ordered)]
+
+
+def highest_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """For each score, the highest in its run of the sorted `owner`."""
+    if not len(owner):
+        return score
+    heads = run_heads(owner)
+    return np.repeat(np.maximum.reduceat(score, heads), np.append(heads[1:], len(owner)) - heads)
+
+
 def best_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
     """The index of the first highest score in each run of the sorted `owner`."""
-    if not len(owner):
-        return np.empty(0, np.intp)
-    heads = run_heads(owner)
-    highest = np.repeat(np.maximum.reduceat(score, heads), np.diff(heads, append=len(owner)))
-    winners = np.flatnonzero(score == highest)
-    return winners[run_heads(owner[winners])]
+    winners = np.flatnonzero(score == highest_of_runs(owner, score))
+    return winners[changes(owner[winners])]
+
+
+def first_of_runs(owner: np.ndarray, most: int) -> np.ndarray:
+    """Which items are among the first `most` of their run."""
+    kept = np.ones(len(owner), bool)
+    kept[most:] = owner[most:] != owner[:-most]
+    return kept
 
 
 def union_of_runs(owner: np.ndarray, bits: np.ndarray, size: int) -> np.ndarray:
@@ -89,3 +111,11 @@ def earlier_repeats(values: np.ndarray) -> np.ndarray:
     repeats = np.empty(len(values), np.int32)
     repeats[order] = np.arange(len(values)) - np.repeat(heads, np.diff(heads, append=len(values)))
     return repeats
+
+
+def numbered(texts: pl.Series) -> tuple[list[str], np.ndarray]:
+    """For a column of few distinct texts: those, sorted, and each row's place among them."""
+    names = sorted(texts.unique())
+    if len(names) < 2:
+        return names, np.zeros(len(texts), np.uint8)
+    return names, texts.cast(pl.Enum(names)).to_physical().to_numpy()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Pairs, Scale
-from er.fields.ragged import best_of_runs, cross, expand, scatter, starts_of
+from er.fields.ragged import best_of_runs, cross, expand, first_of_runs, numbered, scatter, starts_of
 
 # Below this weight a reading may be something else altogether, so its disagreement says little.
 SURE_READING = 0.45
@@ -17,13 +17,16 @@ MOST_NOTE_READINGS = 48
 
 def likeliest(items: pl.DataFrame, most: int) -> pl.DataFrame:
     """Each row's `most` readings of highest weight, best first."""
-    ordered = items.sort("row", "weight", descending=[False, True], maintain_order=True)
+    row, weight = items["row"].to_numpy(), items["weight"].to_numpy()
+    is_sorted = ((row[1:] > row[:-1]) | (row[1:] == row[:-1]) & (weight[1:] <= weight[:-1])).all()
+    ordered = items if is_sorted else items.sort("row", "weight", descending=[False, True], maintain_order=True)
     return first_of_rows(ordered, most)
 
 
 def first_of_rows(items: pl.DataFrame, most: int) -> pl.DataFrame:
     """Each row's first `most` items, for items sorted by row."""
-    return items.filter(pl.col("row").ne_missing(pl.col("row").shift(most)))
+    kept = first_of_runs(items["row"].to_numpy(), most)
+    return items if kept.all() else items.filter(pl.Series(kept))
 
 
 class Readings:
@@ -34,8 +37,7 @@ class Readings:
         self.starts = starts_of(items, rows)
         self.row = items["row"].to_numpy()
         self.weight = items["weight"].to_numpy()
-        sources = items["source"].unique().sort()
-        self.source = items["source"].cast(pl.Enum(sources)).to_physical().to_numpy()
+        sources, self.source = numbered(items["source"])
         self.labels = [f"{label}:{source}" for source in sources]
         self._log_shares: tuple[list[float], np.ndarray] | None = None
 
@@ -54,7 +56,7 @@ class Readings:
         return self._log_shares[1]
 
     def best(self, habits: Habits, most: int) -> pl.DataFrame:
-        return likeliest(self.items.with_columns(weight=self.trusted_weights(habits)), most)
+        return likeliest(self.items.with_columns(pl.Series("weight", self.trusted_weights(habits))), most)
 
     def learn(self, rows: np.ndarray, chosen: np.ndarray, habits: Habits) -> None:
         """Trust a source by how often it was chosen, against how often its weights predicted."""

@@ -7,7 +7,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from er.fields.ragged import changes, expand_runs
+from er.fields.ragged import changes, distinct, expand_runs, runs_of
 
 # A key that many values share finds nothing worth the pairs it would make.
 MOST_PER_KEY = 12
@@ -26,11 +26,10 @@ class Keys(NamedTuple):
 
 def keyed(vocabulary: pl.DataFrame, *keys: pl.Expr) -> Keys:
     """The keys of each value. A null is no key."""
-    texts = vocabulary.select(**{str(at): key for at, key in enumerate(keys)})
-    flat = pl.concat(texts.get_columns())
-    return Keys(np.tile(vocabulary["id"].to_numpy(), len(keys)), flat.hash().to_numpy()).take(
-        flat.is_not_null().to_numpy()
-    )
+    columns = vocabulary.select(**{str(at): key for at, key in enumerate(keys)})
+    hashes = columns.select(pl.all().hash(), pl.all().is_not_null().name.prefix("has ")).get_columns()
+    key, is_key = (np.concatenate([each.to_numpy() for each in half]) for half in (hashes[: len(keys)], hashes[len(keys) :]))
+    return Keys(np.tile(vocabulary["id"].to_numpy(), len(keys)), key).take(is_key)
 
 
 def sharing_keys(mine: Keys, theirs: Keys, most: int = MOST_PER_KEY) -> pl.DataFrame:
@@ -39,11 +38,9 @@ def sharing_keys(mine: Keys, theirs: Keys, most: int = MOST_PER_KEY) -> pl.DataF
     theirs = theirs.take(_may_be_among(theirs.key, mine.key))
     mine = mine.take(np.lexsort(mine))
     mine = mine.take(changes(mine.key) | changes(mine.id))
-    first = np.searchsorted(mine.key, theirs.key)
-    counts = np.searchsorted(mine.key, theirs.key, "right") - first
+    first, counts = runs_of(mine.key, theirs.key)
     owner, item = expand_runs(first, counts * (counts <= most))
-    both = np.sort(mine.id[item].astype(np.int64) << 32 | theirs.id[owner])
-    both = both[changes(both)]
+    both = distinct(mine.id[item].astype(np.int64) << 32 | theirs.id[owner])
     return pl.DataFrame({"mine": (both >> 32).astype(np.uint32), "theirs": both.astype(np.uint32)})
 
 

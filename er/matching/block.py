@@ -8,7 +8,7 @@ import polars as pl
 from er.fields.amount.compare import with_digits_swapped
 from er.fields.date.compare import with_years
 from er.fields.evidence import Habits, Pairs
-from er.fields.ragged import changes
+from er.fields.ragged import distinct
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import NO_VALUES, Points, Values, as_points
@@ -96,8 +96,7 @@ class Views:
 
 def distinct_pairs(*found: Pairs) -> Pairs:
     """The pairs, once each and sorted by note."""
-    both = np.sort(np.concatenate([np.empty(0, np.int64), *(pairs.keys() for pairs in found)]))
-    both = both[changes(both)]
+    both = distinct(np.concatenate([np.empty(0, np.int64), *(pairs.keys() for pairs in found)]))
     return Pairs(both & (2**32 - 1), both >> 32)
 
 

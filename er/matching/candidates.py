@@ -48,6 +48,7 @@ class Search:
         self.likeness: Likeness = prepared[1]
         self.ceilings = Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None)
         self.habits = deepcopy(habits) or Habits()
+        self._is_whole = habits is None  # given habits come from larger tables, of which these are a part
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text
         self.scales: dict[str, Scale] = {}
@@ -107,7 +108,8 @@ class Search:
 
     def _wide(self, notes: np.ndarray) -> Pairs:
         pairs = self.views.search(notes, WIDE)
-        if not len(notes) or not (self.by_text or len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20):
+        is_small = self._is_whole and len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20
+        if not len(notes) or not (self.by_text or is_small):
             return pairs
         return distinct_pairs(pairs, self.likeness.search(notes, TEXT_NEIGHBOURS))
 

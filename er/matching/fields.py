@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from er.fields.amount.compare import Amounts
 from er.fields.clock.compare import Times
 from er.fields.code.compare import Codes
 from er.fields.date.compare import Dates
 from er.fields.evidence import Comparer, Comparison, Habits, Pairs, Side
+from er.fields.ragged import numbered, run_heads
 from er.fields.sign.compare import Directions, both_tell_direction
 from er.fields.words.compare import Words
 from er.parallel import in_threads
@@ -19,10 +20,15 @@ RARELY = 0.1
 
 def _stated_share(side: Side, kind: str) -> float:
     """The share of rows that state a field. A doubtful reading counts for little, and a column in full."""
-    best = getattr(side, kind).group_by("row").agg(pl.col("weight").max(), pl.col("source").first())
-    in_text = pl.col("source").str.extract("^(.*)/").fill_null(pl.col("source")).is_in(list(side.free_text))
-    share = best.select(pl.when(in_text).then(pl.col("weight") ** 2).otherwise(1).sum()).item() / side.rows
-    return max(2 * share, RARELY * best.select((~in_text).any()).item())
+    items = getattr(side, kind)
+    if items.is_empty():
+        return 0.0
+    heads = run_heads(items["row"].to_numpy())
+    sources, source = numbered(items["source"][heads])
+    columns = (name.rpartition("/")[0] if "/" in name else name for name in sources)
+    in_text = np.array([column in side.free_text for column in columns])[source]
+    stated = np.where(in_text, np.maximum.reduceat(items["weight"].to_numpy(), heads) ** 2, 1)
+    return max(2 * float(stated.sum()) / side.rows, RARELY * (not in_text.all()))
 
 
 class Fields:
@@ -32,15 +38,14 @@ class Fields:
         def shared(kind: str) -> bool:
             return not (getattr(records, kind).is_empty() or getattr(notes, kind).is_empty())
 
-        def usual(kind: str) -> bool:
-            return shared(kind) and min(_stated_share(side, kind) for side in (records, notes)) >= RARELY
+        stated = {kind: min(_stated_share(side, kind) for side in (records, notes)) for kind in ("amounts", "dates", "times")}
 
         wanted = {
             Words: shared("words"),
             Codes: shared("codes"),
-            Amounts: usual("amounts"),
-            Dates: usual("dates"),
-            Times: usual("times"),
+            Amounts: stated["amounts"] >= RARELY,
+            Dates: stated["dates"] >= RARELY,
+            Times: stated["times"] >= RARELY,
         }
         built: list[Any] = list(in_threads(lambda field: field(records, notes) if wanted[field] else None, wanted))
         self.words: Words | None = built[0]
@@ -51,9 +56,7 @@ class Fields:
         self.amounts_in_text = bool(notes.amounts["source"].str.ends_with("/amount").any())
         self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
         # Where amounts and dates cannot decide, the text has to.
-        self.by_text = not (self.amounts and self.dates) or any(
-            _stated_share(side, kind) < 0.5 for side in (records, notes) for kind in ("amounts", "dates")
-        )
+        self.by_text = min(stated["amounts"], stated["dates"]) < 0.5
         directions = Directions(records, notes) if both_tell_direction(records, notes) and self.amounts else None
         found = (self.amounts, self.dates, self.times, self.words, self.codes, directions)
         self.comparers: list[Comparer] = [comparer for comparer in found if comparer]

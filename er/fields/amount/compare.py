@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Level, Scale, Side, value_hashes
+from er.fields.ragged import numbered
 from er.fields.readings import BestReading, density, first_of_rows, share_of_others
 
 # Amounts are compared as whole thousandths, the smallest unit that currencies use.
@@ -137,12 +138,7 @@ def _slips(mine: np.ndarray, theirs: np.ndarray, apart: np.ndarray) -> tuple[np.
 
 def _currency_clashes(mine: pl.Series, theirs: pl.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each reading's currency as a number, and a table of which two cannot be the same."""
-    mine, theirs = mine.fill_null(""), theirs.fill_null("")
-    names = pl.concat([mine, theirs]).unique().sort()
+    names, number = numbered(pl.concat([mine, theirs]).fill_null(""))
     codes = [set(name.split()) for name in names]
     clash = np.array([[bool(one and other and not one & other) for other in codes] for one in codes])
-    return (
-        mine.cast(pl.Enum(names)).to_physical().to_numpy(),
-        theirs.cast(pl.Enum(names)).to_physical().to_numpy(),
-        clash,
-    )
+    return number[: len(mine)], number[len(mine) :], clash

@@ -17,35 +17,36 @@ _VIN_VALUES[list(b"ABCDEFGHJKLMNPRSTUVWXYZ0123456789")] = list(map(int, "1234567
 _VIN_WEIGHTS = np.array([8, 7, 6, 5, 4, 3, 2, 10, 0, 9, 8, 7, 6, 5, 4, 3, 2])
 
 
-def characters(codes: pl.Series, width: int) -> np.ndarray:
-    """The last `width` bytes of each code, one code a row, filled from the left with "0"."""
-    filled = codes.str.replace_all("[^ -~]", "?").str.tail(width).str.pad_start(width, "0")
-    return np.frombuffer("".join(filled.str.join("")).encode(), np.uint8).reshape(-1, width)
+def characters(codes: pl.DataFrame, text: pl.Expr, width: int, fill: str = "0") -> np.ndarray:
+    """The last `width` characters of each `text` as bytes, one code a row, filled from the left."""
+    joined = codes.select(text.str.tail(width).str.pad_start(width, fill).str.join("")).item()
+    return np.frombuffer(joined.encode("ascii", "replace"), np.uint8).reshape(-1, width)
 
 
-def _obeys_vin(codes: pl.Series) -> np.ndarray:
-    written = characters(codes, 17)
+def _obeys_vin(codes: pl.DataFrame) -> np.ndarray:
+    written = characters(codes, PLAIN, 17)
     stated = np.where(written[:, 8] == ord("X"), 10, written[:, 8] - ord("0"))
     return _VIN_VALUES[written] @ _VIN_WEIGHTS % 11 == stated
 
 
-def _obeys_iban(codes: pl.Series) -> np.ndarray:
-    remainder = np.zeros(len(codes), np.int64)
-    for written in characters(codes.str.slice(4) + codes.str.head(4), 34).T:
-        is_letter = written >= ord("A")
-        remainder = np.where(is_letter, remainder * 100 + written - 55, remainder * 10 + written - ord("0")) % 97
+def _obeys_iban(codes: pl.DataFrame) -> np.ndarray:
+    written = characters(codes, PLAIN.str.slice(4) + PLAIN.str.head(4), 34).astype(np.int16)
+    is_letter = written >= ord("A")
+    remainder = np.zeros(codes.height, np.int16)
+    for shift, value in zip(np.where(is_letter, 100, 10).T, (written - np.where(is_letter, 55, 48)).T, strict=True):
+        remainder = (remainder * shift + value) % 97
     return remainder == 1
 
 
-def _obeys_luhn(codes: pl.Series) -> np.ndarray:
-    digits = characters(codes.str.replace(r"^[A-Z]+", ""), 24) - ord("0")
+def _obeys_luhn(codes: pl.DataFrame) -> np.ndarray:
+    digits = characters(codes, PLAIN.str.replace(r"^[A-Z]+", ""), 24) - ord("0")
     doubled = 2 * digits[:, ::2]
     return (digits[:, 1::2].sum(axis=1) + (doubled // 10 + doubled % 10).sum(axis=1)) % 10 == 0
 
 
 class Scheme(NamedTuple):
     form: str
-    obeyed: Callable[[pl.Series], np.ndarray]
+    obeyed: Callable[[pl.DataFrame], np.ndarray]
     by_luck: float
     stem: pl.Expr  # the code without its check characters
 
@@ -61,10 +62,10 @@ SCHEME = pl.Enum(list(SCHEMES))
 def is_valid(plain: pl.Series, scheme: pl.Series) -> np.ndarray:
     """Whether each code has the form and the check digits of the scheme beside it; false without a scheme."""
     valid = np.zeros(len(plain), bool)
-    for name, rules in SCHEMES.items():
-        chosen = (scheme == name).arg_true()
-        chosen = chosen.filter(plain.gather(chosen).str.contains(rules.form))
-        valid[chosen.to_numpy()] = rules.obeyed(plain.gather(chosen))
+    codes = pl.DataFrame({"plain": plain, "scheme": scheme}).with_row_index()
+    for name in scheme.drop_nulls().unique():
+        chosen = codes.filter(pl.col("scheme") == name, PLAIN.str.contains(SCHEMES[name].form))
+        valid[chosen["index"].to_numpy()] = SCHEMES[name].obeyed(chosen)
     return valid
 
 
@@ -75,14 +76,14 @@ def stem_of(scheme: pl.Expr) -> pl.Expr:
 
 def learn_schemes(codes: pl.DataFrame) -> pl.DataFrame:
     """The `scheme` of each `source` and `shape` whose `plain` codes obey one far more often than luck would."""
-    kind = ["source", "shape"]
-    sample = codes.group_by(kind).agg(PLAIN.head(4 * SAMPLE).unique(maintain_order=True).head(SAMPLE)).explode("plain")
-    tried = []
-    for name, rules in SCHEMES.items():
-        formed = sample.filter(PLAIN.str.contains(rules.form))
-        if_valid, if_not = np.log([USUALLY_VALID / rules.by_luck, (1 - USUALLY_VALID) / (1 - rules.by_luck)])
-        log_odds = np.where(rules.obeyed(formed["plain"]), if_valid, if_not)
-        tried.append(formed.with_columns(log_odds=log_odds, scheme=pl.lit(name, SCHEME)))
-    odds = pl.concat(tried).group_by(*kind, "scheme").agg(pl.col("log_odds").sum())
-    convincing = odds.filter(pl.col("log_odds") >= CONVINCING_LOG_ODDS)
-    return convincing.group_by(kind).agg(pl.col("scheme").sort_by("log_odds").last())
+    kinds = codes.group_by("source", "shape").agg(PLAIN.head(4 * SAMPLE).unique(maintain_order=True).head(SAMPLE))
+    sample = kinds.with_row_index("kind").explode("plain")
+    log_odds = np.zeros((len(SCHEMES), kinds.height))
+    for at, rules in enumerate(SCHEMES.values()):
+        if (formed := sample.filter(PLAIN.str.contains(rules.form))).height:
+            if_valid, if_not = np.log([USUALLY_VALID / rules.by_luck, (1 - USUALLY_VALID) / (1 - rules.by_luck)])
+            each = np.where(rules.obeyed(formed), if_valid, if_not)
+            log_odds[at] = np.bincount(formed["kind"].to_numpy(), each, kinds.height)
+    names = list(SCHEMES)
+    best = [names[odds.argmax()] if odds.max() >= CONVINCING_LOG_ODDS else None for odds in log_odds.T]
+    return kinds[["source", "shape"]].hstack([pl.Series("scheme", best, SCHEME)])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Habits
-from er.fields.ragged import expand, starts_of, union_of_runs
+from er.fields.ragged import expand, numbered, starts_of, union_of_runs
 from er.fields.readings import SURE_READING
 
 # Until sure pairs say otherwise, a kind of code counts as having been explained this many times.
@@ -18,8 +18,7 @@ class Meant:
     def __init__(self, codes: pl.DataFrame, rows: int) -> None:
         parts = "source", "shape", pl.col("role").fill_null(""), pl.col("weight") >= SURE_READING
         kinds = codes.select(pl.concat_str(pl.lit("code"), *parts, separator=":")).to_series()
-        self.kinds = kinds.unique().sort()
-        self.kind = kinds.cast(pl.Enum(self.kinds)).to_physical().to_numpy()
+        self.kinds, self.kind = numbered(kinds)
         self.row, self.starts = codes["row"].to_numpy(), starts_of(codes, rows)
         self.bit = np.uint64(1) << codes["place"].to_numpy().astype(np.uint64)
         self._bits: tuple[list[bool], np.ndarray] | None = None

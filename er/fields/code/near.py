@@ -36,7 +36,7 @@ def _ending_alike(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 
 def _ends(codes: pl.DataFrame) -> np.ndarray:
     """Each code's last characters as the bytes of one number, with letters read as the digits that they look like."""
-    written = characters(codes["plain"].str.tail(END).str.replace_many(AS_DIGITS).str.pad_start(8, " "), 8)
+    written = characters(codes, PLAIN.str.tail(END).str.replace_many(AS_DIGITS), 8, fill=" ")
     return (written * (written != ord(" "))).view(">u8").ravel().astype(np.uint64)
 
 

@@ -1,19 +1,27 @@
 """One spelling for a name, whatever its case, accents or script."""
 
+import re
+import unicodedata
+
 import polars as pl
 from anyascii import anyascii
 
 from er.fields.characters import CJK
 
+_IDEOGRAPH = re.compile(f"[{CJK}]")
+_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+
 
 def fold(texts: pl.Series) -> pl.Series:
     """Lower-case ASCII, with each Chinese, Japanese or Korean character as a word of its own."""
-    texts = texts.cast(pl.String)
-    foreign = texts.str.contains(r"[^\x00-\x7f]").arg_true()
+    texts = texts if texts.dtype == pl.String else texts.cast(pl.String)
+    text = pl.first()
+    foreign = texts.to_frame().select(text.filter(text.str.len_bytes() > text.str.len_chars()).unique()).to_series()
     if not foreign.is_empty():
-        originals = texts.gather(foreign)
-        distinct = originals.unique()
-        spaced = distinct.str.normalize("NFKC").str.replace_all(f"[{CJK}]", " $0 ")
-        latin = [" ".join(anyascii(text).split()) for text in spaced]
-        texts = texts.clone().scatter(foreign, originals.replace_strict(distinct, latin, return_dtype=pl.String))
-    return texts.str.to_lowercase()
+        text = text.replace(foreign, pl.Series([_latin(each) for each in foreign], dtype=pl.String))
+    return texts.to_frame().select(text.str.to_lowercase()).to_series()
+
+
+def _latin(text: str) -> str:
+    spaced = _IDEOGRAPH.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    return " ".join(_FOREIGN.sub(lambda run: anyascii(run[0]), spaced).split())

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Level, Scale
+from er.fields.ragged import numbered
 
 SCALE = Scale(
     Level("straight", 0.985, ""),
@@ -19,8 +20,7 @@ Found = dict[str, tuple[np.ndarray, np.ndarray]]
 
 class Places:
     def __init__(self, sources: pl.Series) -> None:
-        self.names = sources.unique().sort()
-        self.source = sources.cast(pl.Enum(self.names)).to_physical().to_numpy()
+        self.names, self.source = numbered(sources)
 
     def compare(self, found: Found, size: int, habits: Habits) -> list[Comparison]:
         if len(found) < 2 or len(self.names) < 2:
@@ -44,7 +44,7 @@ class Places:
 
     def _shares(self, column: str, trust: dict[str, float]) -> np.ndarray:
         """Until it is learned, a column is at home in the one of the same name, or else anywhere."""
-        same = (self.names.str.to_lowercase() == column.lower()).to_numpy()
+        same = np.array([name.lower() == column.lower() for name in self.names], bool)
         guess = same if same.any() else ~same
         return np.array(
             [trust.get(f"place:{column}:{name}", float(at)) for name, at in zip(self.names, guess, strict=True)]

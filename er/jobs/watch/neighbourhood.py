@@ -1,15 +1,13 @@
 """The rows to match again after a change, and the part of that answer to keep."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from er.jobs.watch.neighbours import marks_of
+from er.fields.ragged import distinct
 from er.jobs.watch.rows import Rows, spread
-from er.jobs.watch.sides import cut
+from er.parallel import in_threads
 
 OTHER = {"left": "right", "right": "left"}
 CANDIDATES = 4
@@ -19,67 +17,75 @@ BYSTANDERS = 100
 
 Slots = dict[str, np.ndarray]
 """Sorted slots of the left and of the right rows."""
+Links = dict[str, np.ndarray]
+"""The left and the right slot of each pair."""
 
 
-def united(*sets: Slots) -> Slots:
-    return {side: np.unique(np.concatenate([each[side] for each in sets])).astype(np.int64) for side in OTHER}
+def united(*sets: Slots | Links) -> Slots:
+    return {side: distinct(np.concatenate([each[side] for each in sets], dtype=np.int64)) for side in OTHER}
 
 
-def rows_of(pairs: pl.DataFrame) -> Slots:
+def links_of(pairs: pl.DataFrame) -> Links:
     return {side: pairs[side].to_numpy() for side in OTHER}
 
 
-def touching(pairs: pl.DataFrame, slots: Slots) -> np.ndarray:
-    """Which pairs have a row among `slots`."""
-    return np.logical_or(*(np.isin(pairs[side].to_numpy(), slots[side], kind="table") for side in OTHER))
+def only(links: Links, chosen: np.ndarray) -> Links:
+    return {side: links[side][chosen] for side in OTHER}
+
+
+def touching(links: Links, slots: Slots) -> np.ndarray:
+    """Which links have a row among `slots`."""
+    found = np.zeros(len(links["left"]), bool)
+    for side in (side for side in OTHER if len(slots[side])):
+        is_among = np.zeros(slots[side][-1] + 2, bool)
+        is_among[slots[side]] = True
+        found |= is_among.take(links[side], mode="clip")
+    return found
 
 
 def across(rows: dict[str, Rows], slots: Slots, count: int) -> tuple[Slots, Slots]:
     """The nearest rows of the other side: up to `count` for each of `slots`, and the very nearest."""
 
     def look(side: str) -> tuple[np.ndarray, np.ndarray]:
-        asking = slots[OTHER[side]]
-        if not len(asking):
-            return asking, asking
-        return rows[side].index.nearest(marks_of(cut(rows[OTHER[side]].readings, asking)), rows[side].alive, count)
+        return rows[side].index.nearest(rows[OTHER[side]].index.marks(slots[OTHER[side]]), rows[side].alive, count)
 
-    with ThreadPoolExecutor() as pool:
-        found = dict(zip(OTHER, pool.map(look, OTHER), strict=True))
-    return {side: row for side, (row, _) in found.items()}, {
-        side: row[rank == 0] for side, (row, rank) in found.items()
-    }
+    near = {side: np.empty(0, np.int64) for side in OTHER}
+    nearest, asked = dict(near), [side for side in OTHER if len(slots[OTHER[side]])]
+    for side, (row, rank) in zip(asked, in_threads(look, asked), strict=True):
+        near[side], nearest[side] = distinct(row), distinct(row[rank == 0])
+    return near, nearest
 
 
-def neighbourhood(rows: dict[str, Rows], pairs: pl.DataFrame, seeds: Slots) -> Slots:
+def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, seeds: Slots) -> Slots:
     """The seeds, their candidates, the rivals for those, some bystanders, and the partners of all."""
     candidates, likeliest = across(rows, seeds, CANDIDATES)
     near = _with_partners(pairs, united(seeds, candidates))
-    firm = rows_of(pairs.filter(touching(pairs, near) & ~touching(pairs, likeliest) & pairs["firm"].to_numpy()))
+    firm = only(pairs, touching(pairs, near) & ~touching(pairs, likeliest) & is_accepted)
     # Any other row may have to move, or may be waiting for the last part of a split payment.
     unsettled = {side: np.setdiff1d(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
     bystanders = {side: spread(rows[side].living, BYSTANDERS // 2) for side in OTHER}
     return _with_partners(pairs, united(near, across(rows, unsettled, RIVALS)[0], bystanders))
 
 
-def _with_partners(pairs: pl.DataFrame, slots: Slots) -> Slots:
-    links = pairs.select(*OTHER)
+def _with_partners(pairs: Links, slots: Slots) -> Slots:
     while True:
-        more = united(slots, rows_of(links.filter(touching(links, slots))))
+        more = united(slots, only(pairs, touching(pairs, slots)))
         if all(len(more[side]) == len(slots[side]) for side in OTHER):
             return slots
         slots = more
 
 
-def reached(seeds: Slots, links: pl.DataFrame) -> Slots:
-    """The rows that a chain of `links` leads to from a seed."""
-    known = united(seeds, rows_of(links))
+def reached(seeds: Slots, *chains: Links) -> Slots:
+    """The rows that a chain of links leads to from a seed."""
+    links = {side: np.concatenate([each[side] for each in chains]) for side in OTHER}
+    known = united(seeds, links)
     first = {"left": 0, "right": len(known["left"])}
     size = first["right"] + len(known["right"])
 
-    def nodes(slots: Slots) -> list[np.ndarray]:
+    def nodes(slots: Slots | Links) -> list[np.ndarray]:
         return [first[side] + np.searchsorted(known[side], slots[side]) for side in OTHER]
 
-    graph = coo_array((np.ones(links.height), tuple(nodes(rows_of(links)))), shape=(size, size))
+    graph = coo_array((np.ones(len(links["left"])), tuple(nodes(links))), shape=(size, size))
     _, component = connected_components(graph, directed=False)
     is_reached = np.isin(component, component[np.concatenate(nodes(seeds))])
     return {side: known[side][is_reached[own]] for side, own in zip(OTHER, nodes(known), strict=True)}

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from er.fields.date.compare import YEAR
 from er.fields.evidence import Side
-from er.fields.ragged import expand, run_heads
+from er.fields.ragged import changes, distinct, expand, expand_runs, highest_of_runs, runs_of
 from er.fields.readings import likeliest
 
 BUCKETS = 2**21
@@ -25,9 +25,13 @@ DAYS_TO_HALVE = 4.0
 class Marks(NamedTuple):
     """What rows are looked up by: hashes of their words and codes (even) and amounts (odd), and two days each."""
 
-    row: np.ndarray
+    starts: np.ndarray  # where each row's keys begin, and where the last row's end
     key: np.ndarray
     days: np.ndarray
+
+    @property
+    def row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.days)), np.diff(self.starts))
 
 
 def marks_of(side: Side) -> Marks:
@@ -42,11 +46,11 @@ def marks_of(side: Side) -> Marks:
         for hashes in items.select(key.hash(at).alias(str(at)) for at, key in enumerate(keys)):
             bucket = (hashes.to_numpy() % (BUCKETS // 2)).astype(np.int64) * 2 + parity
             found.append(items["row"].to_numpy().astype(np.int64) * BUCKETS + bucket)
-    row, key = np.divmod(pl.Series(np.concatenate(found)).unique().sort().to_numpy(), BUCKETS)
+    row, key = np.divmod(distinct(np.concatenate(found)), BUCKETS)
     dates, days = likeliest(side.dates, 2), np.full((side.rows, 2), np.nan, np.float32)
-    owner = dates["row"].to_numpy().astype(np.int64)
-    days[owner, (np.diff(owner, prepend=-1) == 0).astype(int)] = dates["day"].to_numpy() % YEAR
-    return Marks(row.astype(np.int32), key.astype(np.int32), days)
+    owner = dates["row"].to_numpy()
+    days[owner, 1 - changes(owner)] = dates["day"].to_numpy() % YEAR
+    return Marks(np.searchsorted(row, np.arange(side.rows + 1)), key.astype(np.int32), days)
 
 
 class KeyIndex:
@@ -54,54 +58,70 @@ class KeyIndex:
 
     def __init__(self, side: Side) -> None:
         marks = marks_of(side)
-        self._days, self._lists = marks.days, [_by_key(marks), np.empty((2, 0), np.int32)]
+        self._starts, self._days = marks.starts, marks.days
+        self._keys = [marks.key, marks.key[:0]]
+        self._lists = [_by_key(marks.key, marks.row), np.empty((2, 0), np.int32)]
 
     def add(self, side: Side) -> None:
         marks, late = marks_of(side), self._lists[1]
-        new = _by_key(marks._replace(row=marks.row + len(self._days)))
+        new = _by_key(marks.key, marks.row + len(self._days))
         self._lists[1] = np.insert(late, np.searchsorted(late[0], new[0]), new, axis=1)
+        self._keys[1] = np.append(self._keys[1], marks.key)
+        self._starts = np.append(self._starts, marks.starts[1:] + self._starts[-1])
         self._days = np.concatenate([self._days, marks.days])
+
+    def marks(self, rows: np.ndarray) -> Marks:
+        """The marks of some sorted rows."""
+        (owner, item), (early, late) = expand(self._starts, rows), self._keys
+        is_early = item < len(early)
+        keys = np.append(early[item[is_early]], late[item[~is_early] - len(early)])
+        return Marks(np.searchsorted(owner, np.arange(len(rows) + 1)), keys, self._days[rows])
 
     def nearest(self, asked: Marks, alive: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """For each asking row, up to `count` living rows that have the most in common with it, and their ranks."""
-        party, amount = (self._shared(asked, asked.key % 2 == parity, alive) for parity in (0, 1))
-        party.data = FIELD_WORTH * np.log1p(party.data / 6) / 2
-        amount.data /= 2
-        shared = party + amount
-        asker = np.repeat(np.arange(len(asked.days)), np.diff(shared.indptr))
+        shared = self._shared(asked, alive)
+        asker = np.repeat(np.arange(len(asked.days), dtype=np.int32), np.diff(shared.indptr))
+        nearness = FIELD_WORTH / 2 * np.log1p(shared.data.real / 6) + shared.data.imag / 2
         # Most rows share one common word, and not even the same day would bring them near.
-        hopeful = shared.data >= LEAST_SHARED * _best(asker, shared.data)
-        asker, row, nearness = asker[hopeful], shared.indices[hopeful], shared.data[hopeful]
-        mine, theirs = self._days[row], asked.days[asker]
-        gaps = np.abs(np.stack([mine[:, one] - theirs[:, other] for one in (0, 1) for other in (0, 1)]))
-        gap = np.fmin.reduce(np.fmin(gaps, np.float32(YEAR) - gaps))
-        nearness += FIELD_WORTH * np.nan_to_num(np.exp2(-gap / DAYS_TO_HALVE))
-        near = np.flatnonzero(nearness >= NEARLY_AS_NEAR * _best(asker, nearness))
+        hopeful = np.flatnonzero(nearness >= LEAST_SHARED * highest_of_runs(asker, nearness))
+        asker, row, nearness = asker[hopeful], shared.indices[hopeful], nearness[hopeful]
+        gap = _days_apart(self._days.take(row, axis=0), asked.days.take(asker, axis=0))
+        nearness += FIELD_WORTH * np.exp2(-gap / DAYS_TO_HALVE)
+        near = np.flatnonzero(nearness >= NEARLY_AS_NEAR * highest_of_runs(asker, nearness))
         near = near[np.lexsort((-nearness[near], asker[near]))]
         rank = np.arange(len(near)) - np.searchsorted(asker[near], asker[near])
         return row[near[rank < count]], rank[rank < count]
 
-    def _shared(self, asked: Marks, chosen: np.ndarray, alive: np.ndarray) -> csr_array:
-        """For each asking row and each stored one, the summed rarity of the `chosen` keys that both hold."""
-        keys, key = np.unique(asked.key[chosen], return_inverse=True)
-        bounds = [np.searchsorted(held, np.column_stack([keys, keys + 1]).ravel()) for held, _ in self._lists]
-        sizes = sum(each[1::2] - each[::2] for each in bounds)
-        rarity = np.log((len(alive) + 1) / (sizes + 0.5)).astype(np.float32)
-        used, postings = np.flatnonzero(sizes <= MOST_HOLDERS), csr_array((len(keys), len(alive)), dtype=np.float32)
-        for (_, holders), starts in zip(self._lists, bounds, strict=True):
-            owner, item = expand(starts, 2 * used)
-            lines = np.searchsorted(used[owner], np.arange(len(keys) + 1))
-            postings += csr_array((alive[holders[item]].astype(np.float32), holders[item], lines), postings.shape)
-        return csr_array((rarity[key], (asked.row[chosen], key)), (len(asked.days), len(keys))) @ postings
+    def _shared(self, asked: Marks, alive: np.ndarray) -> csr_array:
+        """For each asking row and each stored one, the summed rarity of the keys that both hold.
+
+        Parties count in the real part and amounts in the imaginary one, so that one product gives both.
+        """
+        keys, key = np.unique(asked.key, return_inverse=True)
+        runs = [runs_of(held, keys) for held, _ in self._lists]
+        sizes = runs[0][1] + runs[1][1]
+        rarity = (np.log((len(alive) + 1) / (sizes + 0.5)) * 1j ** (keys % 2)).astype(np.complex64)
+        runs = [(first, counts * (sizes <= MOST_HOLDERS)) for first, counts in runs]
+        holders = np.concatenate([rows[expand_runs(*own)[1]] for (_, rows), own in zip(self._lists, runs, strict=True)])
+        # Each key has a line for each of the two lists.
+        lines = np.cumsum(np.concatenate([[0], runs[0][1], runs[1][1]]), dtype=np.int32)
+        postings = csr_array((alive[holders].astype(np.complex64), holders, lines), (2 * len(keys), len(alive)))
+        both = np.column_stack([key, key + len(keys)]).ravel().astype(np.int32)
+        wanted = (rarity[key].repeat(2), both, 2 * asked.starts.astype(np.int32))
+        return csr_array(wanted, (len(asked.days), 2 * len(keys))) @ postings
 
 
-def _by_key(marks: Marks) -> np.ndarray:
+def _by_key(key: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Two lines: the keys in order, and the row of each."""
-    both = np.sort(marks.key.astype(np.int64) << 32 | marks.row)
+    both = np.sort(key.astype(np.int64) << 32 | row)
     return np.stack([both >> 32, both & (2**32 - 1)]).astype(np.int32)
 
 
-def _best(owner: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each value, the highest of its owner's."""
-    heads = run_heads(owner)
-    return np.repeat(np.maximum.reduceat(values, heads), np.diff(heads, append=len(owner))) if len(owner) else values
+def _days_apart(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The least gap between two days of each row, round the year; a whole year where a row has none."""
+    least = np.full(len(mine), YEAR, np.float32)
+    for my_days in (days for days in mine.T if not np.isnan(days).all()):
+        for their_days in (days for days in theirs.T if not np.isnan(days).all()):
+            gap = np.abs(my_days - their_days)
+            least = np.fmin(least, np.minimum(gap, np.float32(YEAR) - gap))
+    return least

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from er.fields.evidence import Habits
+from er.fields.evidence import Habits, Pairs
 from er.jobs.watch.changes import IDS, PAIR
-from er.jobs.watch.neighbourhood import OTHER, Slots
+from er.jobs.watch.neighbourhood import OTHER, Links, Slots, links_of
 from er.matching.candidates import Search
 from er.matching.decide import Decided, decide
 from er.matching.inputs import Inputs
-from er.matching.known import Known
+from er.matching.known import Known, pairs_of
 from er.matching.pipeline import investigate
 from er.progress import Progress
 from er.settings import Settings
@@ -23,28 +24,26 @@ CONTENDING = 0.05
 
 def rematch(
     inputs: Inputs, slots: Slots, habits: Habits | None, known: Known, settings: Settings, workspace: Path
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, Links]:
     """Match some rows with the `habits` of the whole tables. Returns their pairs, and the pairs that contend."""
     model, sides = active_model(inputs, workspace)
     records, notes = sides or inputs.sides()
     # Rarity is measured among these rows, so the odds of a pair must start from their number too.
     search = Search(records, notes, inputs.rivalry(settings.cardinality), Progress(), habits, known)
     if not search.fields.comparers:
-        return pl.DataFrame(schema=SLOTTED), pl.DataFrame(schema=SLOTTED)
+        return pl.DataFrame(schema=SLOTTED), links_of(pl.DataFrame(schema=SLOTTED))
     decided = decide(investigate(search, settings), model, settings)
-    contending = decided.scored.select("record", "note").filter(decided.scored["confidence"] >= CONTENDING)
+    contending = pairs_of(decided.scored).take(decided.scored["confidence"].to_numpy() >= CONTENDING)
     return published(inputs, decided, slots), _slotted(inputs, contending, slots)
 
 
-def _slotted(inputs: Inputs, pairs: pl.DataFrame, slots: Slots) -> pl.DataFrame:
-    named = {"record": inputs.records.label, "note": inputs.notes.label}
-    return pairs.with_columns(
-        pl.Series(side, slots[side][pairs[name].to_numpy()], pl.Int64) for name, side in named.items()
-    )
+def _slotted(inputs: Inputs, pairs: Pairs, slots: Slots) -> Links:
+    sides = inputs.records.label, inputs.notes.label
+    return {side: slots[side][rows].astype(np.int64) for side, rows in zip(sides, pairs, strict=True)}
 
 
 def published(inputs: Inputs, decided: Decided, slots: Slots) -> pl.DataFrame:
     # A group is named after its own rows, so that its name does not change when other groups come and go.
     name = pl.format("G:{}+{}", *(pl.col(column).min().over("sum") for column in IDS))
-    pairs = _slotted(inputs, inputs.with_ids(decided.pairs), slots)
-    return pairs.with_columns(group=pl.when(pl.col("sum").is_not_null()).then(name)).select(*SLOTTED)
+    pairs = inputs.with_ids(decided.pairs).hstack(pl.DataFrame(_slotted(inputs, pairs_of(decided.pairs), slots)))
+    return pairs.with_columns(group=pl.when(pl.col("sum").is_not_null()).then(name))[list(SLOTTED)]

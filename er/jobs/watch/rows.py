@@ -80,10 +80,10 @@ class Rows:
             has_conventions = bool(self.schema.of(Kind.amount, Kind.date))
             context = self.frame[spread(np.arange(self.frame.height), CONTEXT_ROWS * has_conventions)]
             read = read_side(pl.concat([new, context]), self.schema, self.settings.date_order)
-            read = sides.cut(read, np.arange(new.height))
+            read = sides.cut(read, np.arange(new.height)) if context.height else read
             self.index.add(read)
             self.side = sides.joined([self.readings, read])
-            self.frame = pl.concat([self.frame, new], rechunk=self.frame.n_chunks() >= sides.MOST_PIECES)
+            self.frame = sides.appended(self.frame, new)
             self.alive = np.append(self.alive, np.ones(new.height, bool))
             step |= sides.as_frames(read)
         self.alive[gone] = False
@@ -108,6 +108,6 @@ class Rows:
         """These rows for the pipeline, which numbers them as `slots` lists them and parses nothing again."""
         frame = self.frame[slots]
         table = Table(f"the {self.label} rows", frame)
-        part = Input(self.label, table, self.ids[slots], frame.columns[0], self.schema, self.settings.date_order)
+        part = Input(self.label, table, frame.to_series().alias("id"), frame.columns[0], self.schema, self.settings.date_order)
         vars(part).update(place=np.arange(len(slots)), side=sides.cut(readings or self.readings, slots))
         return part

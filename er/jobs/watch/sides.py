@@ -2,28 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from er.fields.evidence import Side
-from er.fields.ragged import expand
+from er.fields.ragged import expand_runs, runs_of
 
 # Appending leaves a frame in pieces, which slow down every look-up once they are many.
 MOST_PIECES = 16
+Part = TypeVar("Part", pl.DataFrame, pl.Series)
 
 
 def cut(side: Side, rows: np.ndarray) -> Side:
     """The given rows, numbered from 0 in the order given."""
-    bounds = pl.Series(np.column_stack([rows, rows + 1]).ravel(), dtype=pl.UInt32)
     parts = {}
     for name, part in _parts(side).items():
-        if _is_ragged(part):
-            starts = part["row"].search_sorted(bounds).to_numpy().astype(np.int64)
-            owner, item = expand(starts, 2 * np.arange(len(rows)))
-            parts[name] = part[item].with_columns(row=pl.Series(owner, dtype=pl.UInt32))
-        else:
+        if not _is_ragged(part):
             parts[name] = part[rows]
+        elif not part.is_empty():
+            owner, item = expand_runs(*runs_of(part["row"].to_numpy(), rows))
+            parts[name] = part[item].replace_column(0, pl.Series("row", owner.astype(np.uint32)))
     return replace(side, rows=len(rows), **parts)
 
 
@@ -31,11 +31,18 @@ def joined(sides: Sequence[Side]) -> Side:
     firsts = np.cumsum([0, *(side.rows for side in sides)]).tolist()
     parts = {}
     for name, part in _parts(sides[0]).items():
-        pieces = [getattr(side, name) for side in sides]
-        if _is_ragged(part):
-            pieces[1:] = [piece.with_columns(pl.col("row") + firsts[at]) for at, piece in enumerate(pieces) if at]
-        parts[name] = pl.concat(pieces, rechunk=part.n_chunks() + len(pieces) > MOST_PIECES)
+        later = [(getattr(side, name), first) for side, first in zip(sides[1:], firsts[1:], strict=False)]
+        shifted = (
+            piece.with_columns(pl.col("row") + first) if _is_ragged(part) else piece
+            for piece, first in later
+            if len(piece)
+        )
+        parts[name] = appended(part, *shifted)
     return replace(sides[0], rows=firsts[-1], **parts)
+
+
+def appended(first: Part, *later: Part) -> Part:
+    return pl.concat([first, *later], rechunk=first.n_chunks() + len(later) > MOST_PIECES)
 
 
 def as_frames(side: Side) -> dict[str, pl.DataFrame]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -15,14 +14,16 @@ from er.fields.evidence import Habits
 from er.jobs.watch import rulings
 from er.jobs.watch.changes import replay, steadied
 from er.jobs.watch.holdings import Arrival
-from er.jobs.watch.neighbourhood import OTHER, RIVALS, Slots, across, neighbourhood, reached, rows_of, touching, united
+from er.jobs.watch.neighbourhood import OTHER, RIVALS, Links, Slots, across, links_of, neighbourhood, only, reached, touching, united
 from er.jobs.watch.rematch import SLOTTED, published, rematch
 from er.jobs.watch.rows import Rows
+from er.jobs.watch.sides import appended
 from er.jobs.watch.store import Store
 from er.matching.decide import decide
 from er.matching.inputs import Input, Inputs
 from er.matching.pipeline import investigate, start_search
 from er.matching.side import LAYOUT
+from er.parallel import in_threads
 from er.progress import Progress
 from er.settings import Settings
 from er.workspace.job import active_model
@@ -102,26 +103,26 @@ class State:
     def match_near(self, arrivals: dict[str, Arrival]) -> BeforeAndAfter:
         """Match only the neighbourhood of what changed. Returns its pairs before and after."""
         gone = {side: self.rows[side].slots(arrival.gone) for side, arrival in arrivals.items()}
-        seeds = united(self._take_in(arrivals, gone), self._bereft(gone))
+        links, is_accepted = links_of(self.pairs), (self.pairs["decision"] == "match").to_numpy()
+        seeds = united(self._take_in(arrivals, gone), self._bereft(links, is_accepted, gone))
         seeds = united(seeds, self._newly_ruled(arrivals))
         seeds = {side: own[self.rows[side].alive[own]] for side, own in seeds.items()}
-        is_lost = touching(self.pairs, gone)
-        standing = self.pairs.select(*OTHER, firm=pl.col("decision") == "match").filter(~is_lost)
-        new = self.pairs.clear()
+        is_lost, new = touching(links, gone), self.pairs.clear()
         if any(map(len, seeds.values())):
-            slots = neighbourhood(self.rows, standing, seeds)
+            standing = only(links, ~is_lost)
+            slots = neighbourhood(self.rows, standing, is_accepted[~is_lost], seeds)
             inputs = self.inputs(slots)
             known = rulings.known_in(inputs, self.rulings)
             # A neighbourhood is too small a sample to choose a threshold of its own.
             settings = replace(self.settings, threshold=self.store.fact("threshold"))
             new, contending = rematch(inputs, slots, self.habits, known, settings, self.workspace)
-            links = [standing.filter(touching(standing, slots)), new, contending.filter(touching(contending, seeds))]
-            affected = reached(seeds, pl.concat(each.select(*OTHER) for each in links))
-            new = new.filter(touching(new, affected))
-            is_lost |= touching(self.pairs, affected)
+            near, contested = only(standing, touching(standing, slots)), only(contending, touching(contending, seeds))
+            affected = reached(seeds, near, links_of(new), contested)
+            new = new.filter(touching(links_of(new), affected))
+            is_lost |= touching(links, affected)
         old = self.pairs[np.flatnonzero(is_lost)]
         new = steadied(new, old)
-        self.pairs = pl.concat([self.pairs.filter(~is_lost), new], rechunk=True)
+        self.pairs = appended(self.pairs.filter(~is_lost) if old.height else self.pairs, new)
         step = [old.with_columns(change=pl.lit("withdrawn")), new.with_columns(change=pl.lit("added"))]
         self.store.append("pairs", {"pairs": pl.concat(step)})
         return old, new
@@ -130,20 +131,17 @@ class State:
         """Parse the new rows, and return their slots."""
         first = {side: rows.frame.height for side, rows in self.rows.items()}
         changed = [side for side, arrival in arrivals.items() if arrival.size]
-        with ThreadPoolExecutor() as pool:
-            steps = list(pool.map(lambda side: self.rows[side].extend(arrivals[side].rows, gone[side]), changed))
+        steps = in_threads(lambda side: self.rows[side].extend(arrivals[side].rows, gone[side]), changed)
         for side, step in zip(changed, steps, strict=True):
             self.store.append(side, step)
         return {side: np.arange(first[side], rows.frame.height) for side, rows in self.rows.items()}
 
-    def _bereft(self, gone: Slots) -> Slots:
+    def _bereft(self, links: Links, is_accepted: np.ndarray, gone: Slots) -> Links:
         """The rows that lost a partner, or a rival that kept their pair in doubt."""
         if not any(map(len, gone.values())):
             return gone
-        in_doubt = (
-            touching(self.pairs, across(self.rows, gone, RIVALS)[0]) & (self.pairs["decision"] != "match").to_numpy()
-        )
-        return rows_of(self.pairs.select(*OTHER).filter(touching(self.pairs, gone) | in_doubt))
+        in_doubt = touching(links, across(self.rows, gone, RIVALS)[0]) & ~is_accepted
+        return only(links, touching(links, gone) | in_doubt)
 
     def _newly_ruled(self, arrivals: dict[str, Arrival]) -> Slots:
         """The rows whose verdicts have come, gone or changed."""
