@@ -1,6 +1,5 @@
 """Read everything that notes mention, keeping every plausible reading for the matcher to choose from."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -19,6 +18,7 @@ from er.fields.direction import find_directions
 from er.fields.spans import claimed, covered, mentions, outside
 from er.fields.tokens import LETTERS, Tokens
 from er.fields.words.split import words_of
+from er.parallel import in_threads
 
 # Notes are read this much at a time, which bounds memory and lets every core work.
 _BATCH_BYTES = 2_500_000
@@ -47,6 +47,8 @@ class Mentions:
 
 def _best_of_each(found: pl.DataFrame, *same: str) -> pl.DataFrame:
     """Keep only the heaviest of a note's mentions that say the same."""
+    if not found[["row", *same]].is_duplicated().any():
+        return found
     best = found.with_row_index().sort("weight", descending=True, maintain_order=True)
     return best.unique(["row", *same], keep="first").sort("index").drop("index")
 
@@ -64,7 +66,7 @@ def _scan_batch(texts: pl.Series, anchors: pl.Series | None) -> Mentions:
     likely = [found.filter(pl.col("weight") > 0.45).select("start", "end") for found in (dates, times)]
     groups = find_spaced_numbers(tokens, cues, ~taken).filter(pl.col("weight") > 0.5).select("start", "end")
     amounts = find_amounts(tokens, units, cues, ~taken, covered(tokens, pl.concat([*likely, groups])))
-    priced = claimed(tokens, amounts.filter("is_priced"))
+    priced = covered(tokens, amounts, (amounts["is_priced"] & amounts["sure"]).to_numpy())
     taken |= claimed(tokens, amounts)
     codes = find_codes(tokens, cues, ~taken)
     # A whole word stays a word even inside a code: "Smith-4471".
@@ -90,11 +92,12 @@ def scan(texts: pl.Series, anchors: pl.Series | None = None) -> Mentions:
     batch = texts.cast(pl.String).str.len_bytes().fill_null(0).cast(pl.Int64).cum_sum() // _BATCH_BYTES
     firsts = batch.is_first_distinct().arg_true().to_list() or [0]
 
-    def scan_rows(first: int, end: int) -> Mentions:
-        return _scan_batch(texts[first:end], None if anchors is None else anchors[first:end])
+    def scan_rows(rows: slice) -> Mentions:
+        return _scan_batch(texts[rows], None if anchors is None else anchors[rows])
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        parts = list(pool.map(scan_rows, firsts, [*firsts[1:], len(texts)]))
+    parts = list(in_threads(scan_rows, map(slice, firsts, [*firsts[1:], len(texts)])))
+    if len(parts) == 1:
+        return parts[0]
     tables = (
         [
             getattr(part, kind.name).with_columns(pl.col("row") + first)

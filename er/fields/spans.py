@@ -32,22 +32,22 @@ def inside(start: Ints, end: Ints) -> Ints:
     return np.repeat(start - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
 
-def covered(tokens: Tokens, readings: pl.DataFrame) -> Flags:
+def covered(tokens: Tokens, readings: pl.DataFrame, chosen: Flags | slice = slice(None)) -> Flags:
     """Which tokens are in one of these readings."""
     flags = np.zeros(len(tokens), dtype=bool)
-    flags[inside(readings["start"].to_numpy(), readings["end"].to_numpy())] = True
+    flags[inside(readings["start"].to_numpy()[chosen], readings["end"].to_numpy()[chosen])] = True
     return flags
 
 
 def claimed(tokens: Tokens, readings: pl.DataFrame) -> Flags:
     """Which tokens are in a sure reading."""
-    return covered(tokens, readings.filter("sure"))
+    return covered(tokens, readings, readings["sure"].to_numpy())
 
 
 def outside(readings: pl.DataFrame, taken: Flags) -> pl.DataFrame:
     """The readings that are sure, or that neither start nor end on a taken token."""
     clashes = taken[readings["start"].to_numpy()] | taken[readings["end"].to_numpy() - 1]
-    return readings.filter(pl.col("sure") | ~pl.Series(clashes))
+    return readings[np.flatnonzero(readings["sure"].to_numpy() | ~clashes)]
 
 
 def scatter(tokens: Tokens, at: Ints, values: Any, empty: int = -1) -> Ints:
@@ -58,7 +58,7 @@ def scatter(tokens: Tokens, at: Ints, values: Any, empty: int = -1) -> Ints:
 
 
 def with_rows(tokens: Tokens, readings: pl.DataFrame) -> pl.DataFrame:
-    return readings.with_columns(row=pl.Series(tokens.row[readings["start"].to_numpy()]))
+    return readings.with_columns(pl.Series("row", tokens.row[readings["start"].to_numpy()]))
 
 
 def mentions(tokens: Tokens, readings: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:

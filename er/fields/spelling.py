@@ -44,17 +44,17 @@ def sharing_keys(mine: Keys, theirs: Keys, most: int = MOST_PER_KEY) -> pl.DataF
     return pl.DataFrame({"mine": (both >> 32).astype(np.uint32), "theirs": both.astype(np.uint32)})
 
 
+def swapped(links: pl.DataFrame) -> pl.DataFrame:
+    """Links that were found the other way round."""
+    return pl.DataFrame({"mine": links["theirs"], "theirs": links["mine"]})
+
+
 def _may_be_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A Bloom filter. Most keys have no match, and ruling them out costs far less than sorting them."""
     bits = min(len(others).bit_length() + 4, 27)
     table, shift = np.zeros(2**bits, bool), np.uint64(64 - bits)
     table[(others * MIXER >> shift).view(np.int64)] = True
     return table[(keys * MIXER >> shift).view(np.int64)]
-
-
-def deletions(text: pl.Expr, longest: int) -> list[pl.Expr]:
-    """The text, and the text without each one character. Texts one edit apart have one of these in common."""
-    return [text, *(text.str.head(place) + text.str.slice(place + 1) for place in range(longest))]
 
 
 def edits(mine: pl.Series, theirs: pl.Series, most: int = 3) -> np.ndarray:

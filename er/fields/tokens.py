@@ -22,6 +22,28 @@ _PIECE = rf"{_GAP}(?:[0-9]+|[\p{{L}}\p{{M}}--[{CJK}]]+|[\p{{L}}\p{{M}}\p{{Sc}}\x
 # A parser may look this far past the last token, or before the first, and finds END there.
 _PADDING = 24
 _MAX_DIGITS = 15
+_SPELLING, _INITIAL = pl.col("spelling"), pl.col("spelling").str.head(1)
+_GAP_BYTES = pl.col("piece").str.len_bytes() - _SPELLING.str.len_bytes()
+_IS_DIGITS, _IS_CAPITAL = _INITIAL.is_between(pl.lit("0"), pl.lit("9")), _INITIAL.str.contains(r"\p{Lu}")
+_DESCRIPTIONS = {
+    "gap": pl.col("piece").str.strip_suffix(_SPELLING),
+    "gap_bytes": _GAP_BYTES,
+    "kind": pl.when(_IS_DIGITS)
+    .then(DIGITS)
+    .when(_INITIAL == "\x00")
+    .then(END)
+    .when(_INITIAL.str.contains(f"[{CJK}]"))
+    .then(IDEOGRAPH)
+    .when(_INITIAL.str.contains(r"\p{Sc}"))
+    .then(SIGN)
+    .otherwise(LETTERS)
+    .cast(pl.UInt8),
+    "size": _SPELLING.str.len_chars().clip(0, 999).cast(pl.Int16),
+    "number": _SPELLING.str.head(_MAX_DIGITS).cast(pl.Int64, strict=False).fill_null(-1),
+    "capital": _IS_CAPITAL,
+    "upper": _IS_CAPITAL & ~_SPELLING.str.contains(r"\p{Ll}"),
+    "word": pl.when(_IS_DIGITS).then(pl.lit("#")).otherwise(_SPELLING),
+}
 
 
 @dataclass(frozen=True)
@@ -65,25 +87,17 @@ class Tokens:
         self.digits = np.flatnonzero(self.kind == DIGITS)
 
     def _describe(self, pieces: pl.Series) -> None:
-        self.spellings = spelling = pieces.str.replace(f"^{_GAP}", "")
-        size = spelling.str.len_chars()
-        gaps = pieces.str.head(pieces.str.len_chars() - size)
-        self._gap_bytes = gaps.str.len_bytes().to_numpy()
-        gaps, gap_of = _numbered(gaps)
+        self.spellings = pieces.str.replace(f"^{_GAP}", "")
+        described = pl.DataFrame({"piece": pieces, "spelling": self.spellings}).select(**_DESCRIPTIONS)
+        self._gap_bytes, self._number, self._capital, self._upper, kind, size = (
+            described[name].to_numpy() for name in ("gap_bytes", "number", "capital", "upper", "kind", "size")
+        )
+        self.kind, self.size = kind[self.piece], size[self.piece]
+        gaps, gap_of = _numbered(described["gap"])
         self._gaps = [_shortened(gap) for gap in gaps]
         self._gap = gap_of[self.piece]
         self._gap_tests: dict[str, Flags] = {}
-
-        initial = spelling.str.head(1)
-        is_digits = initial.str.contains("[0-9]").to_numpy()
-        kinds = [is_digits, *(initial.str.contains(test).to_numpy() for test in (r"\x00", f"[{CJK}]", r"\p{Sc}"))]
-        self.kind = np.select(kinds, [DIGITS, END, IDEOGRAPH, SIGN], LETTERS).astype(np.uint8)[self.piece]
-        self.size = size.clip(0, 999).to_numpy().astype(np.int16)[self.piece]
-        self._number = spelling.str.head(_MAX_DIGITS).cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
-        self._capital = initial.str.contains(r"\p{Lu}").to_numpy()
-        self._upper = self._capital & ~spelling.str.contains(r"\p{Ll}").to_numpy()
-
-        words, word_of = _numbered(spelling.clone().scatter(np.flatnonzero(is_digits), "#"))
+        words, word_of = _numbered(described["word"])
         self.keys: dict[str, int] = {}
         key_of = np.array([self.keys.setdefault(key(word), len(self.keys)) for word in words], dtype=np.int32)
         self.key = key_of[word_of][self.piece]
@@ -152,9 +166,11 @@ class Tokens:
 
     def text(self, start: Ints, end: Ints) -> pl.Series:
         """What is written from each token `start` up to its `end`."""
+        if not len(start):
+            return pl.Series("text", dtype=pl.String)
         rows = self.row[start]
         first = self._offset[start] + self._gap_bytes[self.piece[start]]
-        spans = {"all": self._bytes.gather(rows), "at": first - self._row_offset[rows], "n": self._offset[end] - first}
+        spans = {"all": self._bytes[rows], "at": first - self._row_offset[rows], "n": self._offset[end] - first}
         return pl.DataFrame(spans).select(text=pl.col("all").bin.slice("at", "n").cast(pl.String)).to_series()
 
 

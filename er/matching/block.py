@@ -12,7 +12,7 @@ from er.fields.ragged import distinct
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import NO_VALUES, Points, Values, as_points
-from er.parallel import in_threads
+from er.parallel import in_threads, side_by_side
 
 # One step of distance is three days, or 2% of the amount.
 DAYS = 3.0
@@ -47,9 +47,12 @@ class Views:
 
     def __init__(self, fields: Fields, habits: Habits) -> None:
         self.record_rows = fields.records.rows
-        self.record_amounts, self.note_amounts = _amounts(fields, habits)
-        self.record_days, self.note_days = _days(fields, habits)
-        self.record_keys, self.note_keys = _keys(fields)
+        keys, amounts, days = side_by_side(
+            lambda: _keys(fields), lambda: _amounts(fields, habits), lambda: _days(fields, habits)
+        )
+        self.record_keys, self.note_keys = keys
+        self.record_amounts, self.note_amounts = amounts
+        self.record_days, self.note_days = days
         self.sharing = np.bincount(self.record_keys.value)  # per key, how many records have it
         if fields.records is fields.notes:
             # Within one table, a key that one row holds finds only that row.
@@ -114,7 +117,8 @@ def _days(fields: Fields, habits: Habits) -> tuple[Values, Values]:
     if not (dates := fields.dates):
         return NO_VALUES, NO_VALUES
     mine, theirs = dates.records.best(habits, 2), dates.notes.best(habits, 3)
-    if (known := pl.concat([mine, theirs]).filter("has_year")).height:
+    known = np.concatenate([side["day"].to_numpy()[side["has_year"].to_numpy()] for side in (mine, theirs)])
+    if len(known):
         mine, theirs = with_years(mine, known), with_years(theirs, known)
     if fields.times and not fields.amounts:
         mine = _at_times(mine, fields.times.records.best(habits, 1))

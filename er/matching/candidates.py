@@ -1,7 +1,5 @@
 """Find each note's plausible partners and weigh them: a narrow search first, wider ones for what stays in doubt."""
 
-from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +15,7 @@ from er.matching.meanings import Meanings, rows_to_encode
 from er.matching.nearest import FLAT_SEARCH_LIMIT
 from er.matching.rivals import Rivalry, marginals, odds_against_decoys
 from er.matching.weigh import Ceilings, Weighed
-from er.parallel import in_threads
+from er.parallel import in_threads, side_by_side
 from er.progress import Progress
 from er.settings import NO_ENCODER
 
@@ -43,11 +41,11 @@ class Search:
     ) -> None:
         self.known = known or Known()
         self.rivalry, self.progress = rivalry, progress
-        prepared: list[Any] = list(in_threads(lambda part: part(records, notes), (Fields, Likeness)))
-        self.fields: Fields = prepared[0]
-        self.likeness: Likeness = prepared[1]
+        self.fields: Fields
+        self.likeness: Likeness
+        self.fields, self.likeness = side_by_side(lambda: Fields(records, notes), lambda: Likeness(records, notes))
         self.ceilings = Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None)
-        self.habits = deepcopy(habits) or Habits()
+        self.habits = habits or Habits()
         self._is_whole = habits is None  # given habits come from larger tables, of which these are a part
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text

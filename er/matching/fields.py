@@ -1,6 +1,7 @@
 """The kinds of field that two tables have in common, prepared for comparison."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from er.fields.evidence import Comparer, Comparison, Habits, Pairs, Side
 from er.fields.ragged import numbered, run_heads
 from er.fields.sign.compare import Directions, both_tell_direction
 from er.fields.words.compare import Words
-from er.parallel import in_threads
+from er.parallel import side_by_side
 
 # Any long text has something that might be a date or an amount. Below this share of rows, that is all it is.
 RARELY = 0.1
+Field = TypeVar("Field")
 
 
 def _stated_share(side: Side, kind: str) -> float:
@@ -40,19 +42,21 @@ class Fields:
 
         stated = {kind: min(_stated_share(side, kind) for side in (records, notes)) for kind in ("amounts", "dates", "times")}
 
-        wanted = {
-            Words: shared("words"),
-            Codes: shared("codes"),
-            Amounts: stated["amounts"] >= RARELY,
-            Dates: stated["dates"] >= RARELY,
-            Times: stated["times"] >= RARELY,
-        }
-        built: list[Any] = list(in_threads(lambda field: field(records, notes) if wanted[field] else None, wanted))
-        self.words: Words | None = built[0]
-        self.codes: Codes | None = built[1]
-        self.amounts: Amounts | None = built[2]
-        self.dates: Dates | None = built[3]
-        self.times: Times | None = built[4]
+        def prepared(field: Callable[[Side, Side], Field], is_wanted: bool) -> Field | None:
+            return field(records, notes) if is_wanted else None
+
+        self.codes: Codes | None
+        self.words: Words | None
+        self.amounts: Amounts | None
+        self.dates: Dates | None
+        self.times: Times | None
+        self.codes, self.words, self.amounts, self.dates, self.times = side_by_side(
+            lambda: prepared(Codes, shared("codes")),
+            lambda: prepared(Words, shared("words")),
+            lambda: prepared(Amounts, stated["amounts"] >= RARELY),
+            lambda: prepared(Dates, stated["dates"] >= RARELY),
+            lambda: prepared(Times, stated["times"] >= RARELY),
+        )
         self.amounts_in_text = bool(notes.amounts["source"].str.ends_with("/amount").any())
         self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
         # Where amounts and dates cannot decide, the text has to.

@@ -11,6 +11,7 @@ from er.parallel import in_threads
 MOST_LEAVES = 32
 EVERY_LEAF = np.uint32(2**MOST_LEAVES - 1)
 ROWS_AT_ONCE = 512
+MISSING = np.full(1, np.nan)
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class Forest:
         """The score of each row. A feature that the table lacks is missing."""
         possible = np.full(len(self.leaves), EVERY_LEAF)
         varying = []
+        columns = {column.name: column for column in table}
         for name, (thresholds, masks) in self._tables.items():
-            values = table[name].cast(pl.Float32).to_numpy() if name in table.columns else np.full(1, np.nan)
-            step = np.where(np.isnan(values), len(masks) - 1, np.searchsorted(thresholds, values)).astype(np.uint16)
+            values = columns[name].to_numpy().astype(np.float32, copy=False) if name in columns else MISSING
+            # NaN sorts after every threshold, and has the row after that.
+            step = thresholds.searchsorted(values).astype(np.uint16) + np.isnan(values)
             if len(step) and (step == step[0]).all():
                 possible &= masks[step[0]]
             else:

@@ -9,6 +9,7 @@ from er.fields.readings import likeliest
 from er.fields.scan import Mentions, scan
 from er.fields.summary import fees_and_currencies
 from er.fields.words.split import split_words
+from er.parallel import side_by_side
 from er.tables.columns import Kind, Schema
 from er.tables.dates import read_date_columns
 from er.tables.missing import blank_missing
@@ -48,13 +49,14 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
         if (is_phrase := column.str.contains(TWO_WORDS).fill_null(False)).any():
             names[name], codes[name] = column.set(~is_phrase, None), column.set(is_phrase, None)
     amounts = _amounts(money, texts)
+    found_codes, words = side_by_side(lambda: _codes(codes, names, texts, amounts), lambda: _words(names, texts))
     return Side(
         rows=frame.height,
         amounts=amounts,
         dates=_dates(dates, texts, written_on, date_order),
         times=_times({column.name: cells[column.name] for column in schema.of(Kind.time)}, dates, texts),
-        codes=_codes(codes, names, texts, amounts),
-        words=_words(names, texts),
+        codes=found_codes,
+        words=words,
         directions=_directions(money, texts),
         stated=_stated(money, texts, frame.height),
         title=_title(cells, schema, frame.height),
@@ -72,8 +74,11 @@ def _title(cells: pl.DataFrame, schema: Schema, rows: int) -> pl.Series:
 
 def _stack(kind: str, parts: list[pl.DataFrame]) -> pl.DataFrame:
     layout = LAYOUT[kind]
-    stacked = pl.concat([pl.DataFrame(schema=layout), *(part.select(*layout).cast(layout) for part in parts)])
-    return stacked.sort("row", maintain_order=True).rechunk()
+    filled = [part[list(layout)] for part in parts if part.height]
+    if not filled:
+        return pl.DataFrame(schema=layout)
+    stacked = pl.concat([part if part.schema == layout else part.cast(layout) for part in filled], rechunk=True)
+    return stacked.sort("row", maintain_order=True)
 
 
 def _amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:

@@ -55,7 +55,7 @@ def _read_files(path: Path, sheet: str | None) -> Table:
 
 def _within_limits(table: Table) -> Table:
     limits.check_shape(table.name, *table.frame.shape)
-    for column in table.frame:
+    for column in (column for column in table.frame if column.estimated_size() > limits.MAX_CELL_BYTES):
         too_large = (column.str.len_bytes() > limits.MAX_CELL_BYTES).arg_true()
         if too_large.len():
             raise limits.cell_too_large(f'{table.name}, row {too_large[0] + 1}, column "{column.name}"')

@@ -5,7 +5,8 @@ import polars as pl
 from er.fields.characters import plain
 from er.fields.words.fold import fold
 
-EMAIL = r"[A-Za-z0-9][\w.+\-]{0,63}@[A-Za-z0-9\-]{1,63}(?:\.[A-Za-z0-9\-]{1,63})*\.[A-Za-z]{2,24}"
+# Counted repeats of a Unicode class would take Polars 15 ms to compile.
+EMAIL = r"[A-Za-z0-9][\w.+\-]*@[A-Za-z0-9\-]+(?:\.[A-Za-z0-9\-]+)*\.[A-Za-z]{2,24}"
 
 
 def read_codes(cells: pl.Series) -> pl.Series:

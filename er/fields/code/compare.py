@@ -7,8 +7,9 @@ from er.fields.code.links import GRADES, link_codes
 from er.fields.code.meant import Meant
 from er.fields.code.vocabulary import code_vocabulary
 from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
-from er.fields.ragged import best_of_runs, expand, find, scatter, starts_of, union_of_runs
+from er.fields.ragged import best_of_runs, expand, find, numbered, scatter, starts_of, union_of_runs
 from er.fields.readings import SURE_READING, likeliest
+from er.parallel import in_threads
 
 MOST_CODES = 64  # per row: one bit each
 
@@ -31,11 +32,12 @@ class Codes:
     def __init__(self, records: Side, notes: Side) -> None:
         self.record_rows, self.note_rows = records.rows, notes.rows
         self.within = records is notes  # one table against itself, where no row quotes itself
-        my_words = code_vocabulary(records.codes)
-        their_words = my_words if self.within else code_vocabulary(notes.codes)
+        sides = [records] if self.within else [records, notes]
+        read = list(in_threads(lambda side: _numbered(side.codes), sides))
+        (my_words, mine), (their_words, theirs) = read[0], read[-1]
         self.vocabulary_size = my_words.height
-        self.mine = _numbered(records.codes, my_words).with_columns(count=pl.col("row").n_unique().over("id"))
-        theirs = _numbered(notes.codes, their_words).with_columns(place=pl.int_range(pl.len()).over("row"))
+        self.mine = mine.with_columns(count=pl.col("row").n_unique().over("id"))
+        theirs = theirs.with_columns(place=pl.int_range(pl.len()).over("row"))
         self.links = self._linked(theirs, link_codes(my_words, their_words))
         self.link_keys = self._key(self.links["row"].to_numpy(), self.links["mine"].to_numpy())
         self.link_bit = np.uint64(1) << self.links["place"].to_numpy().astype(np.uint64)
@@ -128,24 +130,27 @@ class _Column:
         self.repeats = ((mine["count"].to_numpy() - 1) / (codes.record_rows + 3)).astype(np.float32)
         self.row_repeats = scatter(mine["row"].to_numpy(), mine["count"].to_numpy() - 1.0, codes.record_rows)
         # A note's code cannot contradict a year or a branch number that many rows share.
-        telling = mine.filter(pl.col("weight") >= SURE_READING)
-        self.filled = np.diff(starts_of(telling, codes.record_rows)) > 0
-        quoted = codes.links.filter((pl.col("grade") <= QUOTED) & pl.col("mine").is_in(telling["id"].implode()))
-        quoting = theirs.with_columns(quotes=pl.col("id").is_in(quoted["id"].implode())).filter(
-            (pl.col("weight") >= SURE_READING) | (pl.col("size") >= 4)
-        )
-        usual_shapes = telling.filter(pl.len().over("shape") >= 0.05 * pl.len())["shape"].implode()
-        quoting = quoting.with_columns(often=pl.col("quotes").mean().over("shape") >= 0.3)
-        alike = (pl.col("weight") >= SURE_READING) & (pl.col("shape").is_in(usual_shapes) | pl.col("often"))
-        self.known = _bits(quoting.filter(pl.col("quotes") & pl.col("often")), codes.note_rows)
-        self.alike = _bits(quoting.filter(alike), codes.note_rows)
+        telling = mine["weight"].to_numpy() >= SURE_READING
+        self.filled = np.bincount(mine["row"].to_numpy()[telling], minlength=codes.record_rows) > 0
+        is_quoted = (codes.link_grade <= QUOTED) & np.isin(codes.links["mine"].to_numpy(), self.code[telling], kind="table")
+        quotes = np.isin(theirs["id"].to_numpy(), codes.links["id"].to_numpy()[is_quoted], kind="table")
+        is_sure = theirs["weight"].to_numpy() >= SURE_READING
+        may_quote = is_sure | (theirs["size"].to_numpy() >= 4)
+        shapes, numbers = numbered(pl.concat([mine["shape"], theirs["shape"]]))
+        my_shape, shape = numbers[: mine.height], numbers[mine.height :]
+        usual = np.bincount(my_shape, telling, len(shapes)) >= max(0.05 * telling.sum(), 1)
+        often = np.bincount(shape, quotes & may_quote) / np.maximum(np.bincount(shape, may_quote), 1) >= 0.3
+        self.known = _bits(theirs, may_quote & quotes & often[shape], codes.note_rows)
+        self.alike = _bits(theirs, is_sure & (usual[shape] | often[shape]), codes.note_rows)
 
 
-def _numbered(codes: pl.DataFrame, vocabulary: pl.DataFrame) -> pl.DataFrame:
+def _numbered(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The vocabulary, and each row's codes with their forms in it."""
+    vocabulary = code_vocabulary(codes)
     once = codes.unique(["row", "source", "code"], keep="first", maintain_order=True)
-    forms = vocabulary.select("id", "code", "unpadded", "size", "shape")
-    return likeliest(once, MOST_CODES).join(forms, on="code", maintain_order="left")
+    forms = vocabulary[["id", "code", "unpadded", "size", "shape"]]
+    return vocabulary, likeliest(once, MOST_CODES).join(forms, on="code", maintain_order="left")
 
 
-def _bits(codes: pl.DataFrame, rows: int) -> np.ndarray:
-    return union_of_runs(codes["row"].to_numpy(), np.uint64(1) << codes["place"].to_numpy().astype(np.uint64), rows)
+def _bits(codes: pl.DataFrame, chosen: np.ndarray, rows: int) -> np.ndarray:
+    return union_of_runs(codes["row"].to_numpy(), chosen.astype(np.uint64) << codes["place"].to_numpy().astype(np.uint64), rows)

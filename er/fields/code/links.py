@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from er.fields.code.slips import find_slips
 from er.fields.code.vocabulary import CODE, DIGITS, PLAIN, SIZE
-from er.fields.spelling import keyed, sharing_keys
+from er.fields.spelling import keyed, sharing_keys, swapped
+from er.parallel import side_by_side
 
 GRADES = ("same", "number", "tail", "extended", "typo", "typos", "neighbour")
 TAIL_LENGTHS = range(4, 25)
+CUT_LENGTHS = range(4, 13)
 SHORTEST_ACCOUNT = 8
 # A number, perhaps after a prefix or a year; unlike a VIN, whose digits alone mean nothing.
-IS_NUMBERED = (pl.col("runs") <= 2) & (pl.col("numeric") | (SIZE < 15) | CODE.str.contains(r"^[A-Z-]+[\d-]+$"))
+IS_NUMBERED = (pl.col("runs") <= 2) & (pl.col("numeric") | (SIZE < 15) | CODE.str.contains(r"^[A-Z-]+[0-9-]+$"))
 
 
 def link_codes(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -29,11 +32,13 @@ def link_codes(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     whole = (PLAIN, pl.when(pl.col("unpadded") != PLAIN).then("unpadded"))
     same = _graded(sharing_keys(keyed(mine, *whole), keyed(theirs, *whole)), "same")
     rest = unexplained(theirs, same)
-    short = pl.concat([_graded(_numbers(mine, rest), "number"), _graded(_both_ways(_tails, mine, rest), "tail")])
+    numbers, tails = side_by_side(lambda: _numbers(mine, rest), lambda: _both_ways(_tails, mine, rest))
+    short = pl.concat([_graded(numbers, "number"), _graded(tails, "tail")])
     rest = unexplained(rest, short)
-    extended = _graded(_both_ways(_beginnings, mine, rest), "extended", ways=3)
+    slips, beginnings = side_by_side(lambda: find_slips(mine, rest), lambda: _both_ways(_beginnings, mine, rest))
+    extended = _graded(beginnings, "extended", ways=3)
     grade = pl.when("neighbour").then(GRADES.index("neighbour")).otherwise(GRADES.index("typo") + (pl.col("slips") > 1))
-    mistyped = find_slips(mine, rest).with_columns(grade=grade.cast(pl.Int8)).drop("neighbour")
+    mistyped = slips.with_columns(grade=grade.cast(pl.Int8)).drop("neighbour")
     links = pl.concat([same, short, extended, mistyped], how="diagonal")
     return links.sort("theirs", "mine", "grade").unique(["theirs", "mine"], keep="first", maintain_order=True)
 
@@ -45,14 +50,14 @@ def _graded(links: pl.DataFrame, grade: str, ways: float = 1) -> pl.DataFrame:
 def _both_ways(
     link: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame], mine: pl.DataFrame, theirs: pl.DataFrame
 ) -> pl.DataFrame:
-    return pl.concat([link(mine, theirs), link(theirs, mine).select(mine="theirs", theirs="mine")])
+    return pl.concat([link(mine, theirs), swapped(link(theirs, mine))])
 
 
 def _numbers(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     """The same number with its prefix left out: 47 for INV-0047 or for 2025-0047."""
 
     def bare(prefixed: pl.DataFrame, plain: pl.DataFrame) -> pl.DataFrame:
-        last = pl.when(pl.col("runs") <= 2).then(pl.col("unpadded").str.extract(r"-(\d{2,})$"))
+        last = pl.when(pl.col("runs") <= 2).then(pl.col("unpadded").str.extract(r"-([0-9]{2,})$"))
         numbers = keyed(prefixed, pl.when(DIGITS != "").then(DIGITS), last)
         return sharing_keys(numbers, keyed(plain.filter("numeric"), DIGITS))
 
@@ -77,6 +82,8 @@ def _beginnings(whole: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
         keyed(parts.filter(IS_NUMBERED, DIGITS.str.len_chars() >= 5), DIGITS),
     )
     mixed = parts.filter(~pl.col("numeric") & (SIZE >= 4))
-    cut = [pl.when(length < SIZE).then(PLAIN.str.head(length)) for length in range(4, 13)]
-    longer = whole.filter(~pl.col("numeric") & (SIZE <= 16) & ~CODE.str.contains(r"^[A-Z]+(-\d+)+$"))
+    if not (lengths := np.intersect1d(mixed["size"].to_numpy(), CUT_LENGTHS).tolist()):
+        return checked
+    cut = [pl.when(length < SIZE).then(PLAIN.str.head(length)) for length in lengths]
+    longer = whole.filter(~pl.col("numeric") & (SIZE <= 16) & ~CODE.str.contains(r"^[A-Z]+(-[0-9]+)+$"))
     return pl.concat([checked, sharing_keys(keyed(longer, *cut), keyed(mixed, PLAIN))])

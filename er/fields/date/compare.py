@@ -34,9 +34,8 @@ class Dates(BestReading):
         mine, theirs = self.records.items, self.notes.items
         self.record_day, self.note_day = mine["day"].to_numpy(), theirs["day"].to_numpy()
         self.record_dated, self.note_dated = mine["has_year"].to_numpy(), theirs["has_year"].to_numpy()
-        self.record_leap, self.note_leap = _day_of_leap_year(mine["day"]), _day_of_leap_year(theirs["day"])
-        self.record_short = _is_short_year(mine["day"])
-        self.note_short = _is_short_year(theirs["day"])
+        self.record_leap, self.record_short = _in_leap_year(self.record_day)
+        self.note_leap, self.note_short = _in_leap_year(self.note_day)
         self.crowding = density(self.record_day, self.record_day, reach=15.5, usual=1 / 120)
         self.yearless_crowding = density(self.record_leap, self.record_leap, reach=15.5, usual=1 / 120)
         main = first_of_rows(mine, 1)
@@ -62,21 +61,27 @@ class Dates(BestReading):
         return lag - np.sign(lag) * skips_leap_day
 
 
-def with_years(dates: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """`dates`, with each that lacks a year repeated in the commonest years of `known`."""
-    years = known["day"].cast(pl.Date).dt.year().alias("year").value_counts()
-    common = years.sort("count", "year", descending=True).head(4)["year"].to_numpy()
-    shifts = pl.DataFrame({"shift": np.rint((common - 2000) * YEAR).astype(np.int32)})
-    placed = dates.filter(~pl.col("has_year")).join(shifts, how="cross")
-    placed = placed.with_columns(day=pl.col("day") + pl.col("shift")).drop("shift")
-    inside = pl.col("day").is_between(known["day"].to_numpy().min() - 45, known["day"].to_numpy().max() + 45)
-    return pl.concat([dates.filter("has_year"), placed.filter(inside)])
+def with_years(dates: pl.DataFrame, known: np.ndarray) -> pl.DataFrame:
+    """`dates`, with each that lacks a year repeated in the commonest years of the `known` days."""
+    has_year = dates["has_year"].to_numpy()
+    if has_year.all():
+        return dates
+    years, counts = np.unique(_years(known), return_counts=True)
+    shifts = np.rint((years[np.lexsort((-years, -counts))[:4]] - 2000) * YEAR).astype(np.int32)
+    yearless = np.flatnonzero(~has_year)
+    days = (dates["day"].to_numpy()[yearless, None] + shifts).ravel()
+    inside = (days >= known.min() - 45) & (days <= known.max() + 45)
+    placed = dates[yearless.repeat(len(shifts))[inside]].with_columns(pl.Series("day", days[inside]))
+    return pl.concat([dates[np.flatnonzero(has_year)], placed])
 
 
-def _is_short_year(days: pl.Series) -> np.ndarray:
-    return (~days.cast(pl.Date).dt.is_leap_year()).to_numpy()
+def _years(days: np.ndarray) -> np.ndarray:
+    return days.astype("datetime64[D]").astype("datetime64[Y]").astype(np.int32) + 1970
 
 
-def _day_of_leap_year(days: pl.Series) -> np.ndarray:
-    day = days.cast(pl.Date).dt.ordinal_day().cast(pl.Int32).to_numpy()
-    return day + (_is_short_year(days) & (day >= 60))
+def _in_leap_year(days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each day's number in a leap year, and whether its own year is none."""
+    year = _years(days)
+    is_short = (year % 4 != 0) | ((year % 100 == 0) & (year % 400 != 0))
+    day = days - (year - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int32) + 1
+    return day + (is_short & (day >= 60)), is_short

@@ -1,9 +1,12 @@
 """How often a word stands in the partner too. That tells names from filler and legal forms, in any language."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 
 from er.fields.evidence import Habits
+from er.fields.ragged import numbered
 from er.fields.words.index import WordIndex
 
 # How many sure pairs count as much as the first guess for one word, and for a class of words.
@@ -17,12 +20,9 @@ class Carry:
         self.index = index
         words, theirs = index.their_words, index.theirs
         self.word = theirs["id"].to_numpy()
-        mine = (
-            words.join(index.my_words, on="word", how="left", maintain_order="left")["id_right"]
-            .fill_null(-1)
-            .to_numpy()
-        )
-        in_records = np.where(mine >= 0, index.in_records[mine], 0)
+        known = index.my_words["word"]
+        place = np.minimum(known.search_sorted(words["word"]).to_numpy(), len(known) - 1)
+        in_records = index.in_records[place] * (known[place] == words["word"]).to_numpy()
         # A word far commoner in the notes than in the records is filler, even if some record has it.
         supply = (
             (in_records + 1) / index.record_rows / (np.bincount(self.word, minlength=words.height) / index.note_rows)
@@ -32,14 +32,14 @@ class Carry:
         linked[index.held_item[index.held_credit >= 0.8]] = True
         # Among many notes, a word that hardly any other has is more likely a name than filler.
         rare = (np.bincount(self.word)[self.word] <= 1 + index.note_rows / 500) & (index.note_rows >= MANY_NOTES)
-        self.unknown_name = rare & ~linked & (words["word"].str.len_chars().to_numpy()[self.word] >= 3)
-        classes = theirs.with_columns(
-            linked=linked, initial=words["word"].str.len_chars().gather(self.word) == 1
-        ).select("source", "capital", "linked", "initial", rare=rare)
-        distinct = classes.unique().sort(pl.all()).with_row_index("class")
-        self.kind = classes.join(distinct, on=classes.columns, maintain_order="left")["class"].to_numpy()
-        self.kinds = ["/".join(map(str, row[1:])) for row in distinct.rows()]
-        self.usual = np.array([_usual(source in free_text, *rest) for _, source, *rest in distinct.rows()])
+        letters = words["word"].str.len_chars().to_numpy()[self.word]
+        self.unknown_name = rare & ~linked & (letters >= 3)
+        sources, source = numbered(theirs["source"])
+        flags = theirs["capital"].to_numpy(), linked, letters == 1, rare
+        self.kind = np.ravel_multi_index((source, *flags), (len(sources), 2, 2, 2, 2))
+        classes = list(product(sources, *[(False, True)] * len(flags)))
+        self.kinds = ["/".join(map(str, each)) for each in classes]
+        self.usual = np.array([_usual(name in free_text, *rest) for name, *rest in classes])
         self.plausible = plausible.astype(np.float32)
         self._remembered: dict[str, tuple[object, np.ndarray]] = {}
 
@@ -101,4 +101,4 @@ def _rates(vocabulary: pl.DataFrame, word: np.ndarray, hit: np.ndarray, guess: n
 def _per_word(vocabulary: pl.DataFrame, rates: dict[str, float] | None) -> np.ndarray:
     if not rates:
         return np.full(vocabulary.height, np.nan)
-    return vocabulary["word"].replace_strict(rates, default=np.nan, return_dtype=pl.Float64).to_numpy()
+    return np.array([rates.get(word, np.nan) for word in vocabulary["word"].to_list()])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Side
-from er.fields.ragged import starts_of
+from er.fields.ragged import distinct, find, starts_of
 from er.fields.readings import first_of_rows
 from er.fields.words.links import JOINED, link_words
 
@@ -109,13 +109,16 @@ def _numbered(words: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def _joined(items: pl.DataFrame, vocabulary: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     """The items that, written onto the word before them (`first`), make the word `whole` of the other table."""
-    couples = items.with_columns(first=ID.shift()).filter("follows")
-    distinct = couples.select("first", "id").unique()
-    spelled = distinct.with_columns(
-        word=vocabulary["word"].gather(distinct["first"]) + vocabulary["word"].gather(distinct["id"])
-    )
-    found = spelled.filter(WORD.str.len_chars() >= 4).join(other.rename({"id": "whole"}), on="word").drop("word")
-    return couples.join(found, on=["first", "id"])
+    second = np.flatnonzero(items["follows"].to_numpy())
+    word = items["id"].to_numpy().astype(np.int64)
+    couples = word[second - 1] << 32 | word[second]
+    known, words, wholes = distinct(couples), vocabulary["word"], other["word"]
+    spelled = words[known >> 32] + words[known & (2**32 - 1)]
+    place = np.minimum(wholes.search_sorted(spelled).to_numpy(), len(wholes) - 1)
+    is_whole = ((wholes[place] == spelled) & (spelled.str.len_bytes() >= 4)).to_numpy()
+    found, couple = find(known[is_whole], couples)
+    first, whole = word[second[found] - 1].astype(np.uint32), place[is_whole][couple]
+    return items[second[found]].hstack([pl.Series("first", first), pl.Series("whole", whole)])
 
 
 def _chance(counts: np.ndarray, rows: int, usual: np.ndarray) -> np.ndarray:

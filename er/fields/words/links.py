@@ -2,61 +2,56 @@
 
 from functools import cache
 
+import numpy as np
 import polars as pl
 
-from er.fields.spelling import deletions, edits, keyed, sharing_keys
+from er.fields.spelling import edits, keyed, sharing_keys, swapped
+from er.fields.words.letters import Letters
 
 # How much of a word each kind of link earns.
 SAME, JOINED, TYPO, NICKNAME, CUT, LOOSE = 1.0, 0.95, 0.85, 0.85, 0.75, 0.6
 # A note's word that is itself in the records is more likely that word than a slip for another.
 KNOWN_WORD_DISCOUNT = 0.7
-LONGEST = 14
 
-WORD, SIZE = pl.col("word"), pl.col("word").str.len_chars()
+WORD = pl.col("word")
 
 
 def link_words(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
-    """`mine`, `theirs` and `credit`, for two vocabularies of `id` and `word`."""
+    """`mine`, `theirs` and `credit`, for two vocabularies of `id`, which counts from 0, and `word`."""
     same = mine.join(theirs, on="word").select(mine="id", theirs="id_right")
+    spellings = mine["word"], theirs["word"]
     mine, theirs = (words.filter(WORD.str.contains("^[a-z]{2,}$")) for words in (mine, theirs))
+    my_letters, their_letters = Letters(mine), Letters(theirs)
+    unknown = theirs.join(same, left_on="id", right_on="theirs", how="anti")
     guesses = pl.concat(
         [
-            _typos(mine, theirs),
-            _credited(_cut_short(mine, theirs), CUT),
-            _credited(_cut_short(theirs, mine).select(mine="theirs", theirs="mine"), CUT),
-            _credited(_same_consonants(mine, theirs.join(same, left_on="id", right_on="theirs", how="anti")), LOOSE),
+            _typos(sharing_keys(my_letters.deletions(3), their_letters.deletions(3)), *spellings),
+            _credited(_cut_short(my_letters, their_letters), CUT),
+            _credited(swapped(_cut_short(their_letters, my_letters)), CUT),
+            _credited(_same_consonants(mine, unknown), LOOSE),
         ]
     )
-    known = pl.col("theirs").is_in(same["theirs"].implode())
-    guesses = guesses.with_columns(credit=pl.col("credit") * pl.when(known).then(KNOWN_WORD_DISCOUNT).otherwise(1))
+    is_known = np.isin(guesses["theirs"].to_numpy(), same["theirs"].to_numpy(), kind="table")
+    guesses = _credited(guesses, guesses["credit"].to_numpy() * np.where(is_known, KNOWN_WORD_DISCOUNT, 1))
     links = pl.concat([_credited(same, SAME), _credited(_nicknames(mine, theirs), NICKNAME), guesses])
-    return links.group_by("mine", "theirs").agg(pl.col("credit").max()).filter(pl.col("credit") >= 0.5)
+    best_first = links.filter(pl.col("credit") >= 0.5).sort("credit", descending=True)
+    return best_first.unique(["mine", "theirs"], keep="first")
 
 
-def _credited(links: pl.DataFrame, credit: float) -> pl.DataFrame:
-    return links.select("mine", "theirs", credit=pl.lit(credit, pl.Float64))
+def _credited(links: pl.DataFrame, credit: float | np.ndarray) -> pl.DataFrame:
+    return links[["mine", "theirs"]].hstack([pl.Series("credit", np.full(links.height, credit))])
 
 
-def _typos(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
-    keys = deletions(WORD.str.head(LONGEST), LONGEST)
-    near = sharing_keys(keyed(mine.filter(SIZE >= 3), *keys), keyed(theirs.filter(SIZE >= 3), *keys))
-    near = near.join(mine.select(mine="id", full="word"), on="mine").join(
-        theirs.select("word", theirs="id"), on="theirs"
-    )
-    near = near.with_columns(
-        slips=edits(near["full"], near["word"]), size=pl.max_horizontal(SIZE, pl.col("full").str.len_chars())
-    )
-    slips, size = pl.col("slips"), pl.col("size")
-    credit = (
-        pl.when((slips == 1) & (size >= 5)).then(TYPO).when((slips == 1) | ((slips == 2) & (size >= 7))).then(LOOSE)
-    )
-    return near.select("mine", "theirs", credit=credit).drop_nulls()
+def _typos(near: pl.DataFrame, mine: pl.Series, theirs: pl.Series) -> pl.DataFrame:
+    full, written = mine[near["mine"]], theirs[near["theirs"]]
+    slips, size = edits(full, written), np.maximum(*(words.str.len_bytes().to_numpy() for words in (full, written)))
+    is_loose = (slips == 1) | ((slips == 2) & (size >= 7))
+    return _credited(near, np.select([(slips == 1) & (size >= 5), is_loose], [TYPO, LOOSE], 0))
 
 
-def _cut_short(whole: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
+def _cut_short(whole: Letters, parts: Letters) -> pl.DataFrame:
     """Abbreviations, and words that a field of fixed width has cut."""
-    beginnings = [pl.when(length < SIZE).then(WORD.str.head(length)) for length in range(3, LONGEST)]
-    return sharing_keys(keyed(whole, *beginnings), keyed(parts, WORD), most=30)
+    return sharing_keys(whole.beginnings(3), parts.whole(), most=30)
 
 
 def _same_consonants(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
