@@ -33,9 +33,9 @@ _STROKED = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "đ": "d", "æ": "ae"
 def plain(texts: pl.Series) -> pl.Series:
     """Texts with ASCII digits, spaces, dashes and apostrophes, and without invisible marks."""
     texts = texts.cast(pl.String)
-    unusual = texts.str.contains(_UNUSUAL).arg_true()
-    if unusual.is_empty():
+    if not (is_unusual := texts.str.contains(_UNUSUAL)).any():
         return texts
+    unusual = is_unusual.arg_true()
     mended = texts.gather(unusual).str.replace_many(list(_PLAIN), list(_PLAIN.values())).str.normalize("NFKC")
     return texts.clone().scatter(unusual, mended)
 

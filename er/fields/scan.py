@@ -16,9 +16,9 @@ from er.fields.cues import Cues
 from er.fields.date.mentions import find_dates
 from er.fields.direction import find_directions
 from er.fields.spans import claimed, covered, mentions, outside
-from er.fields.tokens import LETTERS, Tokens
+from er.fields.tokens import LETTERS, Flags, Tokens
 from er.fields.words.split import words_of
-from er.parallel import in_threads
+from er.parallel import in_threads, side_by_side
 
 # Notes are read this much at a time, which bounds memory and lets every core work.
 _BATCH_BYTES = 2_500_000
@@ -68,23 +68,30 @@ def _scan_batch(texts: pl.Series, anchors: pl.Series | None) -> Mentions:
     amounts = find_amounts(tokens, units, cues, ~taken, covered(tokens, pl.concat([*likely, groups])))
     priced = covered(tokens, amounts, (amounts["is_priced"] & amounts["sure"]).to_numpy())
     taken |= claimed(tokens, amounts)
-    codes = find_codes(tokens, cues, ~taken)
-    # A whole word stays a word even inside a code: "Smith-4471".
-    in_word = (tokens.kind == LETTERS) & (tokens.size > 4) & ~(tokens.joined & np.roll(tokens.joined, -1))
-    taken |= claimed(tokens, codes) & ~in_word
-    taken |= tokens.is_word(slice(None), CROSSES) & np.roll(taken, -1)
-    amounts = assign_roles(amounts)
-    codes = with_normal_form(mentions(tokens, pl.concat([addresses, codes]), ["masked", "label"]))
+    money, (codes, words) = side_by_side(
+        lambda: mentions(tokens, assign_roles(amounts), ["value", "currency", "role", "sign"]),
+        lambda: _codes_and_words(tokens, cues, addresses, taken),
+    )
     return Mentions(
-        amounts=mentions(tokens, amounts, ["value", "currency", "role", "sign"]),
+        amounts=money,
         dates=_best_of_each(
             mentions(tokens, outside(dates, priced), ["date", "has_year", "reading"]), "date", "has_year"
         ),
         times=_best_of_each(mentions(tokens, outside(times, priced), ["minute"]), "minute"),
         codes=_best_of_each(codes, "code"),
-        words=words_of(tokens, left_out=taken),
+        words=words,
         directions=find_directions(tokens),
     )
+
+
+def _codes_and_words(tokens: Tokens, cues: Cues, addresses: pl.DataFrame, taken: Flags) -> tuple[pl.DataFrame, ...]:
+    codes = find_codes(tokens, cues, ~taken)
+    # A whole word stays a word even inside a code: "Smith-4471".
+    in_word = (tokens.kind == LETTERS) & (tokens.size > 4) & ~(tokens.joined & np.roll(tokens.joined, -1))
+    taken = taken | claimed(tokens, codes) & ~in_word
+    taken |= tokens.is_word(slice(None), CROSSES) & np.roll(taken, -1)
+    written = mentions(tokens, pl.concat([addresses, codes]), ["masked", "label"])
+    return with_normal_form(written), words_of(tokens, left_out=taken)
 
 
 def scan(texts: pl.Series, anchors: pl.Series | None = None) -> Mentions:

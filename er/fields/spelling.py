@@ -11,6 +11,7 @@ from er.fields.ragged import changes, distinct, expand_runs, runs_of
 
 # A key that many values share finds nothing worth the pairs it would make.
 MOST_PER_KEY = 12
+NO_KEY = pl.Series([""]).hash()[0]
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,11 +26,10 @@ class Keys(NamedTuple):
 
 
 def keyed(vocabulary: pl.DataFrame, *keys: pl.Expr) -> Keys:
-    """The keys of each value. A null is no key."""
-    columns = vocabulary.select(**{str(at): key for at, key in enumerate(keys)})
-    hashes = columns.select(pl.all().hash(), pl.all().is_not_null().name.prefix("has ")).get_columns()
-    key, is_key = (np.concatenate([each.to_numpy() for each in half]) for half in (hashes[: len(keys)], hashes[len(keys) :]))
-    return Keys(np.tile(vocabulary["id"].to_numpy(), len(keys)), key).take(is_key)
+    """The keys of each value. A null or an empty text is no key."""
+    hashes = vocabulary.select(key.fill_null("").hash().alias(str(at)) for at, key in enumerate(keys))
+    key = np.concatenate([column.to_numpy() for column in hashes])
+    return Keys(np.tile(vocabulary["id"].to_numpy(), len(keys)), key).take(key != NO_KEY)
 
 
 def sharing_keys(mine: Keys, theirs: Keys, most: int = MOST_PER_KEY) -> pl.DataFrame:

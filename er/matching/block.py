@@ -8,7 +8,7 @@ import polars as pl
 from er.fields.amount.compare import with_digits_swapped
 from er.fields.date.compare import with_years
 from er.fields.evidence import Habits, Pairs
-from er.fields.ragged import distinct
+from er.fields.ragged import distinct, find
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import NO_VALUES, Points, Values, as_points
@@ -129,17 +129,21 @@ def _days(fields: Fields, habits: Habits) -> tuple[Values, Values]:
 
 def _keys(fields: Fields) -> tuple[Values, Values]:
     """The keys, numbered from 0. A note's are those that some record has, the rarest first."""
-    mine = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.Int64})
-    theirs = mine.with_columns(chance=0.0)
-    for at, field in enumerate(field for field in (fields.words, fields.codes) if field):
-        key = pl.col("key").cast(pl.Int64) * 2 + at
-        records, notes = field.blocking_keys()
-        mine = pl.concat([mine, records.select("row", key).unique()])
-        theirs = pl.concat([theirs, notes.select("row", key, pl.col("chance").cast(pl.Float64))])
-    numbers = mine.select(pl.col("key").unique().sort()).with_row_index("number")
-    mine, theirs = (side.join(numbers, on="key", maintain_order="left") for side in (mine, theirs))
+    keyed = [field.blocking_keys() for field in (fields.words, fields.codes) if field]
+    if not keyed:
+        return (Values(NO_VALUES.row, NO_VALUES.row),) * 2
+    mine, theirs = (
+        pl.concat(keys.with_columns(pl.col("key").cast(pl.Int64) * 2 + at) for at, keys in enumerate(side))
+        for side in zip(*keyed, strict=True)
+    )
+    known = distinct(mine["key"].to_numpy())
     theirs = theirs.sort("row", "chance", "key").unique(["row", "key"], keep="first", maintain_order=True)
-    return Values.of_column(mine, "number"), Values.of_column(theirs, "number")
+    records = distinct(mine["row"].to_numpy().astype(np.int64) << 32 | np.searchsorted(known, mine["key"].to_numpy()))
+    found, number = find(known, theirs["key"].to_numpy())
+    return (
+        Values((records >> 32).astype(np.uint32), records.astype(np.uint32)),
+        Values(theirs["row"].to_numpy()[found], number.astype(np.uint32)),
+    )
 
 
 def _nearest(view: View) -> list[Pairs]:

@@ -20,6 +20,7 @@ from er.progress import Progress
 from er.settings import NO_ENCODER
 
 HABIT_SAMPLE = 3000
+FEW_NOTES = 2000  # for these, one wide search is quicker than a narrow and a wide one
 LARGE_TABLE = 300
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
@@ -63,9 +64,12 @@ class Search:
     def candidates(self, encoder: str, notes: np.ndarray | None = None) -> pl.DataFrame:
         """The pairs worth showing to the classifier, for the given notes or all, with their features."""
         notes = np.arange(self.fields.notes.rows) if notes is None else notes
-        found = self.table(self.known.allowed(self.views.search(notes, NARROW), self.rivalry), "Comparing")
-        doubtful = np.setdiff1d(notes, self._settled(found)["note"].to_numpy())
-        found = self._with(found, self._wide(doubtful), "Comparing the doubtful")
+        if not self._is_whole and len(notes) <= FEW_NOTES:
+            found = self.table(self.known.allowed(self._wide(notes), self.rivalry), "Comparing")
+        else:
+            found = self.table(self.known.allowed(self.views.search(notes, NARROW), self.rivalry), "Comparing")
+            doubtful = np.setdiff1d(notes, self._settled(found)["note"].to_numpy())
+            found = self._with(found, self._wide(doubtful), "Comparing the doubtful")
         if encoder != NO_ENCODER and self.fields.words and not (self.fields.amounts or self.fields.dates):
             found = self._with_meanings(found, encoder)
         return self.completed(found)

@@ -1,11 +1,13 @@
 """A short sentence for each pair: what speaks for it, and what against."""
 
+import numpy as np
 import polars as pl
 
-from er.fields.evidence import Scale
+from er.fields.evidence import MISSING, Scale
 
 # A difference in these is worth a mention only where it is unusual enough to weigh less than this.
 OFTEN_HARMLESS = {"direction": -2, "code": -1, "leftover": -1}
+NOTHING = pl.lit(None, pl.String)
 
 
 def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | None = None) -> pl.Series:
@@ -16,31 +18,31 @@ def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | No
         if opening is not None and kind in ("amount", "direction"):
             continue
         label = f"a number in {column}" if kind == "code" and f"words:{column}" in scales else column
-        support.append(_phrase(pairs, name, scale, label, agrees=True))
-        doubt = _phrase(pairs, name, scale, label, agrees=False)
-        doubts.append(
-            pl.when(pl.col(f"{kind}_worst") < OFTEN_HARMLESS[kind]).then(doubt) if kind in OFTEN_HARMLESS else doubt
-        )
+        level = pairs[f"level:{name}"].to_numpy()
+        agrees = scale.agrees[level]
+        is_harmless = pairs[f"{kind}_worst"].to_numpy() >= OFTEN_HARMLESS[kind] if kind in OFTEN_HARMLESS else False
+        for said, chosen in ((support, agrees), (doubts, ~(agrees | is_harmless))):
+            if (levels := np.where(chosen, level, MISSING)).any():
+                said.append(pl.lit(_phrases(scale, label, levels, pairs.get_column(f"{kind}_apart", default=None))))
     doubts.append(pl.when("ambiguous").then(pl.lit("another row fits about as well")))
-    pro, contra = (pl.concat_str(said, separator=", ", ignore_nulls=True) for said in (support, doubts))
+    pro, contra = (pl.concat_str(NOTHING, *said, separator=", ", ignore_nulls=True) for said in (support, doubts))
     sentence = pl.concat_str(
         pro.replace("", "similar text"), contra.replace("", None), separator="; but ", ignore_nulls=True
     )
     return pairs.with_columns(reason=sentence)["reason"]
 
 
-def _phrase(pairs: pl.DataFrame, name: str, scale: Scale, label: str, agrees: bool) -> pl.Expr:
-    """What the pair's level says, if it is of the wanted sort."""
-    said = [level.phrase.split("{gap}") if level.phrase and level.agrees == agrees else [] for level in scale.levels]
+def _phrases(scale: Scale, label: str, levels: np.ndarray, gaps: pl.Series | None) -> pl.Series:
+    """What each pair's level says."""
+    phrases = [level.phrase.replace("{column}", label) or None for level in scale.levels]
+    said = pl.Series(phrases, dtype=pl.String)[levels]
+    if gaps is not None:
+        at = np.flatnonzero(np.array(["{gap}" in level.phrase for level in scale.levels])[levels])
+        figures = map(_figure, gaps[at])
+        said.scatter(at, [text.replace("{gap}", figure) for text, figure in zip(said[at], figures, strict=True)])
+    return said
 
-    def piece(at: int) -> pl.Expr:
-        pieces = [parts[at].replace("{column}", label) if at < len(parts) else None for parts in said]
-        return pl.lit(pl.Series(pieces, dtype=pl.String)).gather(pl.col(f"level:{name}"))
 
-    apart = f"{name.partition(':')[0]}_apart"
-    if apart not in pairs.columns:
-        return piece(0)
+def _figure(gap: float) -> str:
     # The gap is kept to seven digits, so a large one has no cents to show.
-    gap = pl.col(apart).fill_nan(0).cast(pl.Float64)
-    figure = pl.when(gap < 1e5).then(gap).otherwise(gap.round_sig_figs(7).round()).round(2).cast(pl.Decimal(38, 2))
-    return piece(0) + (figure.cast(pl.String).str.strip_suffix(".00") + piece(1)).fill_null("")
+    return f"{gap if gap < 1e5 else round(float(f'{gap:.7g}')):.2f}".removesuffix(".00")

@@ -83,8 +83,9 @@ def _of_kind(kind: str, comparisons: list[Comparison], weights: list[np.ndarray]
 
 def with_features(table: pl.DataFrame, *names: str, fill: float = np.nan) -> pl.DataFrame:
     """The table with these features, which it lacks when the tables have no field of that kind."""
-    absent = pl.lit(fill, pl.Float32)
-    return table.with_columns(
-        (pl.col(name).fill_nan(absent).fill_null(absent) if name in table.columns else absent).alias(name)
-        for name in dict.fromkeys(names)
-    )
+    columns = {column.name: column for column in table}
+    for name in names:
+        values = columns[name].to_numpy() if name in columns else np.full(table.height, np.nan, np.float32)
+        if name not in columns or not np.isnan(fill) or columns[name].has_nulls():
+            columns[name] = pl.Series(name, np.where(np.isnan(values), np.float32(fill), values))
+    return pl.DataFrame(list(columns.values()))

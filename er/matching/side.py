@@ -39,7 +39,7 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
     cells = blank_missing(
         frame[[column.name for column in schema.of(Kind.name, Kind.text, Kind.category, Kind.code, Kind.time)]]
     )
-    money, dates = read_money(frame, schema), read_date_columns(frame, schema, date_order)
+    money, dates = side_by_side(lambda: read_money(frame, schema), lambda: read_date_columns(frame, schema, date_order))
     written_on = next((read.select(pl.when("has_year").then("date")).to_series() for read in dates.values()), None)
     texts = {column.name: scan(cells[column.name], written_on) for column in schema.of(Kind.text)}
     names = {column.name: cells[column.name] for column in schema.of(Kind.name, Kind.category)}
@@ -49,16 +49,18 @@ def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None
         if (is_phrase := column.str.contains(TWO_WORDS).fill_null(False)).any():
             names[name], codes[name] = column.set(~is_phrase, None), column.set(is_phrase, None)
     amounts = _amounts(money, texts)
-    found_codes, words = side_by_side(lambda: _codes(codes, names, texts, amounts), lambda: _words(names, texts))
+    readers = {
+        "codes": lambda: _codes(codes, names, texts, amounts),
+        "words": lambda: _words(names, texts),
+        "dates": lambda: _dates(dates, texts, written_on, date_order),
+        "times": lambda: _times({column.name: cells[column.name] for column in schema.of(Kind.time)}, dates, texts),
+        "directions": lambda: _directions(money, texts),
+        "stated": lambda: _stated(money, texts, frame.height),
+    }
     return Side(
         rows=frame.height,
         amounts=amounts,
-        dates=_dates(dates, texts, written_on, date_order),
-        times=_times({column.name: cells[column.name] for column in schema.of(Kind.time)}, dates, texts),
-        codes=found_codes,
-        words=words,
-        directions=_directions(money, texts),
-        stated=_stated(money, texts, frame.height),
+        **dict(zip(readers, side_by_side(*readers.values()), strict=True)),
         title=_title(cells, schema, frame.height),
         free_text=frozenset(texts),
     )

@@ -11,6 +11,7 @@ from er.fields.ragged import run_heads
 from er.fields.readings import Readings
 from er.matching.candidates import Search
 from er.matching.features import with_features
+from er.parallel import in_threads
 
 NEIGHBOURS = 6
 MOST_OFFERED = 10  # parts tried in every combination
@@ -34,12 +35,11 @@ def find_sums(search: Search, candidates: pl.DataFrame) -> pl.DataFrame:
     notes = np.setdiff1d(np.arange(search.fields.notes.rows), settled["note"].to_numpy())
     linked = _linked(search, search.known.allowed(search.views.around(records, notes, NEIGHBOURS), None))
     values = {"record": _amounts(amounts.records, search.habits), "note": _amounts(amounts.notes, search.habits)}
+    wholes = [whole for whole in OTHER if search.rivalry.shared != OTHER[whole]]
     found, count = [], 0
-    for whole in OTHER:
-        if search.rivalry.shared != OTHER[whole]:
-            sums = _solve(_offered(linked, whole, values), whole)
-            found.append(sums.with_columns(sum=pl.col("sum") + count, whole=pl.lit(whole)))
-            count += sums["sum"].n_unique()
+    for whole, sums in zip(wholes, in_threads(lambda side: _solve(_offered(linked, side, values), side), wholes), strict=True):
+        found.append(sums.with_columns(sum=pl.col("sum") + count, whole=pl.lit(whole)))
+        count += sums["sum"].n_unique()
     return pl.concat(found)
 
 
@@ -99,6 +99,8 @@ def _solve(offered: pl.DataFrame, whole: str) -> pl.DataFrame:
 
 def _all_quoted(offered: pl.DataFrame, whole: str) -> list[np.ndarray]:
     """Long lists of quoted references that add up, which the search through combinations does not reach."""
+    if not offered["quoted_offered"].to_numpy().any():
+        return []
     out_of_reach = (pl.len() > MOST_PARTS) | (RANK.max() >= MOST_OFFERED)
     lists = offered.filter(QUOTED, RANK < MOST_QUOTED).group_by(whole, maintain_order=True)
     found = lists.agg("place", adds_up=(PART.sum().abs() == TOTAL.first()) & out_of_reach)

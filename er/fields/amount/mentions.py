@@ -44,6 +44,8 @@ def _with_cents(tokens: Tokens, amounts: pl.DataFrame) -> pl.DataFrame:
     whole = whole.with_columns(next=pl.Series(end + tokens.is_word(end, _AND))).filter(tokens.gap(end, " ?"))
     small = amounts.filter(pl.col("value") < 100, pl.col("value") % 1 == 0, ~pl.col("unit_after"))
     both = whole.join(small.select(next="figure", cents="value", last="end"), on="next", maintain_order="left")
+    if both.is_empty():
+        return amounts
     at, last = both["next"].to_numpy(), both["last"].to_numpy()
     is_named = tokens.is_word(last, _CENTS)
     is_two_digits = tokens.is_digits(at, 2, 2) & (at == both["end"].to_numpy()) & (last == at + 1)

@@ -18,7 +18,9 @@ _NAMED_FEE_SHARE, _UNNAMED_FEE_SHARE = 0.9, 0.25
 def _with_change(ordered: pl.DataFrame) -> pl.DataFrame:
     """On a till receipt, a round sum less the next one is what was paid, and those two are cash and change."""
     is_list = pl.col("is_cents").sum().over("row") > _FEW
-    sums = ordered.filter(is_list, "is_cents").select("row", "start", "value", change=_VALUE.shift(-1).over("row"))
+    if (sums := ordered.filter(is_list, "is_cents")).is_empty():
+        return ordered.with_columns(is_paid=False)
+    sums = sums.select("row", "start", "value", change=_VALUE.shift(-1).over("row"))
     cash = sums.filter(_VALUE % 1 == 0, pl.col("change") < _VALUE, pl.col("change") != _VALUE / 2).select(
         "row", "change", cash="value", value=(_VALUE - pl.col("change")).round(8)
     )

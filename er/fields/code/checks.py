@@ -48,13 +48,13 @@ class Scheme(NamedTuple):
     form: str
     obeyed: Callable[[pl.DataFrame], np.ndarray]
     by_luck: float
-    stem: pl.Expr  # the code without its check characters
+    stem: Callable[[pl.Expr], pl.Expr]  # the code without its check characters
 
 
 SCHEMES = {
-    "iban": Scheme(r"^[A-Z]{2}[0-9]{2}[A-Z0-9]{10,30}$", _obeys_iban, 1 / 97, PLAIN.str.head(2) + PLAIN.str.slice(4)),
-    "vin": Scheme(r"^[A-Z0-9]{17}$", _obeys_vin, 1 / 11, PLAIN.str.head(8) + PLAIN.str.slice(9)),
-    "luhn": Scheme(r"^[A-Z]*[0-9]{5,24}$", _obeys_luhn, 1 / 10, PLAIN.str.head(-1)),
+    "iban": Scheme(r"^[A-Z]{2}[0-9]{2}[A-Z0-9]{10,30}$", _obeys_iban, 1 / 97, lambda code: code.str.head(2) + code.str.slice(4)),
+    "vin": Scheme(r"^[A-Z0-9]{17}$", _obeys_vin, 1 / 11, lambda code: code.str.head(8) + code.str.slice(9)),
+    "luhn": Scheme(r"^[A-Z]*[0-9]{5,24}$", _obeys_luhn, 1 / 10, lambda code: code.str.head(-1)),
 }
 SCHEME = pl.Enum(list(SCHEMES))
 
@@ -69,9 +69,9 @@ def is_valid(plain: pl.Series, scheme: pl.Series) -> np.ndarray:
     return valid
 
 
-def stem_of(scheme: pl.Expr) -> pl.Expr:
-    """The `plain` code without the check characters of the scheme."""
-    return pl.coalesce(*(pl.when(scheme == name).then(rules.stem) for name, rules in SCHEMES.items()), PLAIN)
+def stem_of(code: pl.Expr, scheme: pl.Expr) -> pl.Expr:
+    """The code without the check characters of the scheme."""
+    return pl.coalesce(*(pl.when(scheme == name).then(rules.stem(code)) for name, rules in SCHEMES.items()), code)
 
 
 def learn_schemes(codes: pl.DataFrame) -> pl.DataFrame:

@@ -117,7 +117,7 @@ class Codes:
         """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""
         # A short tail that fits many accounts must not crowd out the note's other keys.
         chance = pl.col("chance") * (1 + pl.col("as_close"))
-        return self.mine.select("row", key="id"), self.links.select("row", chance, key="mine")
+        return self.mine.select("row", key="id"), self.links.select("row", key="mine", chance=chance.cast(pl.Float64))
 
 
 class _Column:

@@ -44,7 +44,8 @@ def link_codes(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _graded(links: pl.DataFrame, grade: str, ways: float = 1) -> pl.DataFrame:
-    return links.select("mine", "theirs", grade=pl.lit(GRADES.index(grade), pl.Int8), ways=pl.lit(ways, pl.Float64))
+    grades, spellings = np.full(links.height, GRADES.index(grade), np.int8), np.full(links.height, float(ways))
+    return links.hstack([pl.Series("grade", grades), pl.Series("ways", spellings)])
 
 
 def _both_ways(
@@ -69,8 +70,9 @@ def _numbers(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 def _tails(whole: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
     """The end of an account number, masked or padded with zeros."""
     tail = PLAIN.str.strip_chars_start("0")
-    parts = parts.select("id", tail=pl.when(tail.str.len_chars() >= 4).then(tail).when(SIZE >= 4).then(PLAIN.str.tail(4)))
-    lengths = [length for length in parts["tail"].str.len_chars().unique() if length in TAIL_LENGTHS]
+    tail = pl.when(tail.str.len_chars() >= 4).then(tail).when(SIZE >= 4).then(PLAIN.str.tail(4))
+    parts = parts.select("id", tail=tail, length=tail.str.len_chars().fill_null(0))
+    lengths = np.intersect1d(parts["length"].to_numpy(), TAIL_LENGTHS).tolist()
     ends = [pl.when(length < SIZE).then(PLAIN.str.tail(length)) for length in lengths or [4]]
     return sharing_keys(keyed(whole.filter(SIZE >= SHORTEST_ACCOUNT), *ends), keyed(parts, pl.col("tail")), most=200)
 

@@ -50,5 +50,5 @@ def _part_keys(codes: pl.DataFrame) -> Keys:
     """With look-alikes made equal: the whole code, and for a long one, what is left when a stretch is mistyped."""
     blurred = codes.filter(SIZE >= 6).select("id", "size", PLAIN.str.replace_many(BLURRED))
     parts = (PLAIN.str.head(-4), PLAIN.str.head(4) + PLAIN.str.tail(5), PLAIN.str.head(-END) + PLAIN.str.tail(3))
-    long = (pl.when(SIZE >= LONG).then(part.hash(seed)) for seed, part in enumerate(parts, 1))
-    return keyed(blurred, PLAIN.hash(0), *long)
+    long = (pl.when(SIZE >= LONG).then(f"{place}:" + part) for place, part in enumerate(parts))
+    return keyed(blurred, PLAIN, *long)

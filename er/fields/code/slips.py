@@ -80,16 +80,14 @@ def _checked(near: pl.DataFrame) -> pl.DataFrame:
 def _placed(near: pl.DataFrame, mine: pl.DataFrame) -> pl.DataFrame:
     """Add `depth`, how far from the end the codes part, and `density`, the records per possible code there."""
     scheme = pl.when(pl.col("valid") == 1).then("scheme")
-    full, plain, record = (
-        near.select(plain=name, scheme=scheme).select(stem_of(pl.col("scheme"))).to_series()
-        for name in ("full", "plain", "record")
-    )
+    stems = {name: stem_of(pl.col(name), scheme) for name in ("full", "plain", "record")}
+    full, plain, record = near.select(**stems)
     common = process.cpdist(full.to_list(), plain.to_list(), scorer=Prefix.similarity, dtype=np.int32)
     depth = np.maximum(full.str.len_chars().to_numpy() - common, 1)
     beginning = record.str.head(pl.Series(-depth))
     others = np.zeros(near.height)
     by_stem = (near["valid"] == 1).fill_null(False).to_numpy()
-    for form, chosen in ((PLAIN, ~by_stem), (stem_of(pl.col("scheme")), by_stem)):
+    for form, chosen in ((PLAIN, ~by_stem), (stem_of(PLAIN, pl.col("scheme")), by_stem)):
         if chosen.any():
             issued, start = mine.select(form).to_series().sort(), beginning.filter(chosen)
             others[chosen] = (issued.search_sorted(start + "~") - issued.search_sorted(start)).to_numpy() - 1.0

@@ -36,15 +36,12 @@ def steadied(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
 
 def changes_between(old: pl.DataFrame, new: pl.DataFrame, last: int) -> pl.DataFrame:
     """Numbered from `last` + 1. Withdrawals come first, so that a row is free before it is paired again."""
-    old, new = old.select(*PAIR), new.select(*PAIR)
+    old, new = old[list(PAIR)], new[list(PAIR)]
+    withdrawn = old.join(new, on=IDS, how="anti").with_columns(change=pl.lit("withdrawn"))
     news = new.join(old, on=list(PAIR), how="anti", nulls_equal=True)
-    parts = {
-        "withdrawn": old.join(new, on=IDS, how="anti"),
-        "changed": news.join(old, on=IDS, how="semi"),
-        "added": news.join(old, on=IDS, how="anti"),
-    }
-    changes = pl.concat(part.sort(IDS).with_columns(change=pl.lit(name)) for name, part in parts.items())
-    return changes.with_columns(seq=pl.int_range(pl.len()) + last + 1).select(*CHANGE)
+    news = news.join(old.select(*IDS, change=pl.lit("changed")), on=IDS, how="left")
+    changes = pl.concat([withdrawn, news]).sort("change", *IDS, descending=[True, False, False], nulls_last=True)
+    return changes.with_columns(pl.col("change").fill_null("added"), seq=pl.int_range(pl.len()) + last + 1)[list(CHANGE)]
 
 
 def replay(changes: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:

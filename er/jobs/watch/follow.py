@@ -11,7 +11,7 @@ from er.errors import UserError
 from er.jobs.watch.folder import Folder
 from er.jobs.watch.watcher import Watcher
 
-PULSE_SECONDS = 0.01
+PULSE_SECONDS = 0.005
 SHORTEST_REST_SECONDS = 0.2
 # Matching everything afresh keeps new files waiting, so larger tables need a longer lull before it starts.
 ROWS_PER_SECOND_OF_LULL = 10_000

@@ -14,6 +14,7 @@ import polars as pl
 from er.errors import UserError
 
 FORMAT = 1
+_PRAGMAS = "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8000000; PRAGMA wal_autocheckpoint = 0;"
 _TABLES = f"""
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -42,7 +43,7 @@ class Store:
             if found > FORMAT:
                 self.db.close()
                 raise UserError(f"The state in {path} has format {found}; this release reads {FORMAT}. Upgrade er.")
-            self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8000000;")
+            self.db.executescript(_PRAGMAS)
             if not found:
                 self.db.executescript(_TABLES)
 
@@ -51,6 +52,11 @@ class Store:
         with self._explained(), self.db:
             self.db.execute("BEGIN IMMEDIATE")
             yield
+
+    def checkpoint(self) -> None:
+        """Move SQLite's log into its file. Left to SQLite, that would happen while changes wait to be published."""
+        with self._explained():
+            self.db.execute("PRAGMA wal_checkpoint")
 
     def fact(self, name: str, default: Any = None) -> Any:
         found = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()

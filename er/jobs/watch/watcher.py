@@ -148,6 +148,8 @@ class Watcher:
         if self.output and not (self._is_written and self.output.exists()):
             current_result(state, self.output)
             self._is_written = True
+        if matched:
+            self.store.checkpoint()
 
     def _match(self, state: State, arrivals: dict[str, Arrival], afresh: bool) -> BeforeAndAfter | None:
         changed = sum(arrival.size for arrival in arrivals.values())
