@@ -145,7 +145,8 @@ class Tokens:
 
     def find(self, lexicon: Mapping[str, Any]) -> Phrases:
         """Every occurrence of the lexicon's phrases that is not inside a longer one. "#" stands for digits."""
-        keys = [phrase for phrase in lexicon if phrase and all(map(self.keys.__contains__, phrase.split()))]
+        keys = [phrase for phrase in lexicon if phrase.partition(" ")[0] in self.keys]
+        keys = [phrase for phrase in keys if phrase and all(word in self.keys for word in phrase.split())]
         phrases = [[self.keys[word] for word in phrase.split()] for phrase in keys]
         # Look for each phrase's longest word, then check the others around it.
         pivots = [max(range(len(words)), key=lambda n: len(words[n])) for words in map(str.split, keys)]

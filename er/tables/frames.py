@@ -124,7 +124,7 @@ def _column_as_text(column: pl.Series) -> pl.Series:
         text = pl.Series([value_as_text(value) for value in column.to_list()], dtype=pl.String)
     else:
         text = column.cast(pl.String)
-    return text.replace("", None)
+    return text.replace("", None) if (text == "").any() else text
 
 
 def _floats_as_text(column: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import polars as pl
@@ -88,6 +88,7 @@ def _compound_languages(word: str) -> int:
     return reached[-1]
 
 
+@lru_cache(maxsize=50_000)
 def _languages(word: str) -> int:
     """The languages in which the word is a number or part of one."""
     whole, pieces = _vocabulary()

@@ -25,6 +25,8 @@ def _group(tokens: Tokens, at: Ints) -> tuple[Ints, Ints, Flags]:
     going = np.arange(len(at))
     for _ in range(_LONGEST):
         going = going[tokens.joined[end[going]]]
+        if not len(going):
+            break
         size[going] += tokens.size[end[going]]
         has_digit[going] = True
         end[going] += 1
@@ -48,7 +50,8 @@ def find_ibans(tokens: Tokens) -> pl.DataFrame:
         previous_end[going] = end[going]
         end[going] = group_end
         size[going] += group_size
-        going = going[group_size == 4]
+        if not len(going := going[group_size == 4]):
+            break
     fits = (size >= _SHORTEST) & (size <= _LONGEST)
     # The last group may be a number that merely follows: "BE68 5390 0754 7034 500 EUR".
     spaced = np.flatnonzero(fits & (previous_end < end) & (size > 16))

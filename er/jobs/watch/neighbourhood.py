@@ -12,8 +12,8 @@ from er.parallel import in_threads
 OTHER = {"left": "right", "right": "left"}
 CANDIDATES = 4
 RIVALS = 5
-# Unrelated pairs, which show the pipeline what is common in these tables.
-BYSTANDERS = 100
+# A smaller neighbourhood is filled up with unrelated pairs, which show the pipeline what is common in these tables.
+FEWEST_ROWS = 300
 
 Slots = dict[str, np.ndarray]
 """Sorted slots of the left and of the right rows."""
@@ -57,14 +57,16 @@ def across(rows: dict[str, Rows], slots: Slots, count: int) -> tuple[Slots, Slot
 
 
 def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, seeds: Slots) -> Slots:
-    """The seeds, their candidates, the rivals for those, some bystanders, and the partners of all."""
+    """The seeds, their candidates, the rivals for those, and the partners of all."""
     candidates, likeliest = across(rows, seeds, CANDIDATES)
     near = _with_partners(pairs, united(seeds, candidates))
     firm = only(pairs, touching(pairs, near) & ~touching(pairs, likeliest) & is_accepted)
     # Any other row may have to move, or may be waiting for the last part of a split payment.
     unsettled = {side: np.setdiff1d(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
-    bystanders = {side: spread(rows[side].living, BYSTANDERS // 2) for side in OTHER}
-    return _with_partners(pairs, united(near, across(rows, unsettled, RIVALS)[0], bystanders))
+    near = united(near, across(rows, unsettled, RIVALS)[0])
+    if (lacking := FEWEST_ROWS - sum(map(len, near.values()))) > 0:
+        near = united(near, {side: spread(rows[side].living, lacking // 4) for side in OTHER})
+    return _with_partners(pairs, near)
 
 
 def _with_partners(pairs: Links, slots: Slots) -> Slots:
