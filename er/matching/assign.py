@@ -5,7 +5,7 @@ import polars as pl
 
 from er.fields.evidence import Pairs
 from er.matching.features import with_features
-from er.matching.known import PAIR, pairs_of
+from er.matching.known import pairs_of, without_rows_of
 from er.matching.rivals import Rivalry, best_rival
 
 REVIEW = 0.25
@@ -44,8 +44,8 @@ def choose_pairs(scored: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
     exact = (pl.col("fields_exact") >= 2 - pl.col("names_only")) & (pl.col("fields_inexact") == 0)
     spotless = with_features(scored, "fields_exact", "fields_inexact", "names_only", "vetoed", fill=0)
     left = scored.filter(spotless.select(exact & (pl.col("vetoed") == 0)).to_series())
-    for side in set(PAIR) - {rivalry.shared}:
-        left = left.join(likely, on=side, how="anti", maintain_order="left")
+    if (left := without_rows_of(left, likely, rivalry)).is_empty():
+        return likely
     share = (2 * REVIEW + NEGLIGIBLE) / pl.len().over("note")
     left = left.with_columns(
         confidence=pl.max_horizontal("confidence", share.clip(upper_bound=REVIEW)).cast(scored["confidence"].dtype)

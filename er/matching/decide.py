@@ -7,14 +7,14 @@ import polars as pl
 from er.fields.evidence import Habits, Scale
 from er.matching.assign import choose_groups, choose_pairs
 from er.matching.explain import reasons
-from er.matching.known import PAIR, Known
+from er.matching.known import PAIR, Known, without_rows_of
 from er.matching.model import Model
 from er.matching.rivals import Rivalry, probability
 from er.matching.sum_features import sum_features
 from er.matching.threshold import choose_threshold
 from er.settings import Settings
 
-PAIR_COLUMNS = (*PAIR, "confidence", "ambiguous", "sum", "reason")
+PAIR_COLUMNS = [*PAIR, "confidence", "ambiguous", "sum", "reason"]
 # Only a person's verdict is certain.
 HIGHEST_CONFIDENCE = 0.9999
 
@@ -46,11 +46,10 @@ def decide(findings: Findings, model: Model, settings: Settings) -> Decided:
         groups = groups.select("sum", confidence=probability(model.sums.log_odds(groups)))
         grouped = choose_groups(findings.sums.join(groups, on="sum", maintain_order="left"), scored)
         opening = pl.format("one of {} amounts that add up", pl.len().over("sum"))
-        chosen.append(grouped.with_columns(reasons(grouped, findings.scales, opening)).select(PAIR_COLUMNS))
-        for side in set(PAIR) - {findings.rivalry.shared}:
-            free = free.join(grouped, on=side, how="anti", maintain_order="left")
+        chosen.append(grouped.hstack([reasons(grouped, findings.scales, opening)])[PAIR_COLUMNS])
+        free = without_rows_of(free, grouped, findings.rivalry)
     single = choose_pairs(free, findings.rivalry).with_columns(sum=pl.lit(None, pl.Int64))
-    chosen.append(single.with_columns(reasons(single, findings.scales)).select(PAIR_COLUMNS))
+    chosen.append(single.hstack([reasons(single, findings.scales)])[PAIR_COLUMNS])
     confidence = pl.col("confidence").cast(pl.Float64).round(4).clip(upper_bound=HIGHEST_CONFIDENCE)
     pairs = pl.concat(chosen).with_columns(confidence)
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)

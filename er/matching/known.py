@@ -24,6 +24,18 @@ def among(pairs: Pairs, table: pl.DataFrame) -> np.ndarray:
     return pl.Series(pairs.keys()).is_in(pl.Series(pairs_of(table).keys()).implode()).to_numpy()
 
 
+def are_taken(pairs: Pairs, table: pl.DataFrame, rivalry: Rivalry) -> np.ndarray:
+    """Which of `pairs` need a row that a pair of `table` holds."""
+    taken = np.zeros(pairs.size, bool)
+    for side in set(PAIR) - {rivalry.shared}:
+        taken |= np.isin(getattr(pairs, side), table[side].to_numpy(), kind="table")
+    return taken
+
+
+def without_rows_of(pairs: pl.DataFrame, table: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:
+    return pairs[np.flatnonzero(~are_taken(pairs_of(pairs), table, rivalry))]
+
+
 @dataclass(frozen=True)
 class Known:
     """Frames of `record` and `note`."""
@@ -35,9 +47,7 @@ class Known:
         """Drop the rejected pairs and, given a `rivalry`, those that would take a confirmed pair's row."""
         if self.confirmed.is_empty() and self.rejected.is_empty():
             return pairs
-        taken = np.zeros(pairs.size, bool)
-        for side in set(PAIR) - {rivalry.shared} if rivalry else ():
-            taken |= np.isin(getattr(pairs, side), self.confirmed[side].to_numpy())
+        taken = are_taken(pairs, self.confirmed, rivalry) if rivalry else np.zeros(pairs.size, bool)
         return pairs.take(~among(pairs, self.rejected) & (~taken | among(pairs, self.confirmed)))
 
     def allowed_sums(self, sums: pl.DataFrame, rivalry: Rivalry) -> pl.DataFrame:

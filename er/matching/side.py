@@ -111,7 +111,7 @@ def _amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
 
 def _net_of_fees(amounts: pl.DataFrame) -> pl.DataFrame:
     """What is left of a note's amount once its stated fee is taken, which is what the bank may show."""
-    fees = likeliest(amounts.filter(role="fee"), 1).select("row", fee="value")
+    fees = likeliest(amounts.filter(role="fee"), 1)[["row", "value"]].rename({"value": "fee"})
     net = likeliest(amounts.filter(role="amount"), 1).join(fees, on="row", maintain_order="left")
     return net.select("row", "currency", value=VALUE - pl.col("fee"), role=pl.lit("gross"), weight=WEIGHT / 4)
 

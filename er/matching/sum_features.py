@@ -12,12 +12,15 @@ BY_EXTREMES = (
     *("tie", "date_apart", "leftover_share", "words_covered"),
 )
 BY_MEAN = ("tie", "names_differ", "codes_quoted", "codes_another", "codes_unknown", "code_repeats")
+OF_SUMS = ("sum", "whole", "record", "note", "total", "part", "rank", "grain", "offered", "quoted_offered")
 WHOLE_IS_NOTE = pl.col("whole") == "note"
 
 
 def sum_features(sums: pl.DataFrame, scored: pl.DataFrame, rows: int) -> pl.DataFrame:
     """One row per possible group. `scored` holds the one-to-one pairs that it competes with."""
-    sums = with_features(_with_rivals(sums, scored), *BY_EXTREMES, *BY_MEAN, "date_gap").fill_nan(None)
+    measured = [*dict.fromkeys((*BY_EXTREMES, *BY_MEAN)), "date_gap", "below_typical", "weight"]
+    sums = _with_rivals(with_features(sums, *measured)[[*OF_SUMS, *measured]], scored)
+    sums = sums.with_columns(pl.col(measured).fill_nan(None))
     sums = sums.with_columns(anchor=_of_whole(""), member=_of_part("")).with_columns(
         solutions=pl.col("sum").n_unique().over("whole", "anchor"),
         claims=pl.col("sum").n_unique().over("whole", "member"),

@@ -37,7 +37,7 @@ def find_sums(search: Search, candidates: pl.DataFrame) -> pl.DataFrame:
     values = {"record": _amounts(amounts.records, search.habits), "note": _amounts(amounts.notes, search.habits)}
     wholes = [whole for whole in OTHER if search.rivalry.shared != OTHER[whole]]
     found, count = [], 0
-    for whole, sums in zip(wholes, in_threads(lambda side: _solve(_offered(linked, side, values), side), wholes), strict=True):
+    for whole, sums in zip(wholes, in_threads(lambda side: _solve(linked, side, values), wholes), strict=True):
         found.append(sums.with_columns(sum=pl.col("sum") + count, whole=pl.lit(whole)))
         count += sums["sum"].n_unique()
     return pl.concat(found)
@@ -50,7 +50,7 @@ def _settled(candidates: pl.DataFrame) -> pl.DataFrame:
     exact = (pl.col("amount_same") > 0) & (standing > 3)
     close = (pl.col("amount_weight") > 0) & (pl.col("amount_ratio") < 0.06) & (standing > 5)
     unopposed = (pl.col("weight_against") > -2) & (pl.col("code_others") == 0) & (pl.col("amount_reading") > 0.3)
-    return table.filter(exact | close, unopposed)
+    return table.select(pl.col(list(OTHER)).filter(exact | close, unopposed))
 
 
 def _linked(search: Search, pairs: Pairs) -> pl.DataFrame:
@@ -76,7 +76,9 @@ def _amounts(readings: Readings, habits: Habits) -> np.ndarray:
 def _offered(linked: pl.DataFrame, whole: str, values: dict[str, np.ndarray]) -> pl.DataFrame:
     """For each row of the `whole` side, the rows that may be its parts, best tied first."""
     part = OTHER[whole]
-    offered = linked.with_columns(
+    # Filters and sorts are far quicker without the hundred features, which only the solutions need.
+    offered = linked[[*OTHER, "tie", "codes_quoted"]].with_row_index("link")
+    offered = offered.with_columns(
         total=np.abs(values[whole][linked[whole].to_numpy()]), part=values[part][linked[part].to_numpy()]
     )
     # Only a credit note makes room for a part that is larger than the whole.
@@ -88,10 +90,12 @@ def _offered(linked: pl.DataFrame, whole: str, values: dict[str, np.ndarray]) ->
     ).with_row_index("place")
 
 
-def _solve(offered: pl.DataFrame, whole: str) -> pl.DataFrame:
+def _solve(linked: pl.DataFrame, whole: str, values: dict[str, np.ndarray]) -> pl.DataFrame:
+    offered = _offered(linked, whole, values)
     solutions = _all_quoted(offered, whole) + _combinations(offered.filter(RANK < MOST_OFFERED), whole)
     sums = offered[np.concatenate([np.empty(0, np.int64), *solutions])]
-    return sums.with_columns(
+    return linked[sums["link"]].with_columns(
+        *sums[["total", "part", "rank", "offered", "quoted_offered"]],
         sum=np.repeat(np.arange(len(solutions)), [len(solution) for solution in solutions]).astype(np.int64),
         grain=grain_of(np.abs(sums["part"].to_numpy())) / UNIT,
     )

@@ -66,7 +66,9 @@ class Rows:
         return self._index
 
     def prepare(self) -> None:
-        self._index = self.index if self.side else None
+        """Do now what would slow down the next change."""
+        if self.side:
+            self._index, self.side, self.frame = self.index, sides.in_one_piece(self.side), self.frame.rechunk()
 
     def slots(self, ids: list[str] | pl.Series) -> np.ndarray:
         if not len(ids):

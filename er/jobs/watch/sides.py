@@ -45,6 +45,10 @@ def appended(first: Part, *later: Part) -> Part:
     return pl.concat([first, *later], rechunk=first.n_chunks() + len(later) > MOST_PIECES)
 
 
+def in_one_piece(side: Side) -> Side:
+    return replace(side, **{name: part.rechunk() for name, part in _parts(side).items()})
+
+
 def as_frames(side: Side) -> dict[str, pl.DataFrame]:
     frames = {name: pl.DataFrame(part) for name, part in _parts(side).items()}
     return frames | {"free_text": pl.DataFrame({"name": sorted(side.free_text)}, {"name": pl.String})}

@@ -49,6 +49,11 @@ class State:
     def size(self) -> int:
         return sum(int(rows.alive.sum()) for rows in self.rows.values())
 
+    def prepare(self) -> None:
+        self.pairs = self.pairs.rechunk()
+        for rows in self.rows.values():
+            rows.prepare()
+
     def inputs(self, slots: Slots | None = None) -> Inputs:
         """The given rows, or all, in the roles that the whole tables have."""
         some = self.rows["left"].side or self.rows["right"].side

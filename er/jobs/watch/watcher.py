@@ -106,8 +106,7 @@ class Watcher:
 
     def prepare(self) -> None:
         """Index the rows now, so that the next change need not wait for that."""
-        for rows in self._state.rows.values():
-            rows.prepare()
+        self._state.prepare()
 
     def result(self) -> pl.DataFrame:
         """The table that `er match` gives, for the rows held now."""
