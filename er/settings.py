@@ -33,6 +33,9 @@ class Settings:
             if value is not None and (wanted := _fault(name, value)):
                 raise UserError(f"The setting {name} must be {wanted}, not {value!r}.")
 
+    def sheet_of(self, side: str) -> str | None:
+        return getattr(self, f"{side}_sheet") or self.sheet
+
 
 def _fault(name: str, value: object) -> str | None:
     """What the setting must be, if `value` is not that."""

@@ -72,7 +72,9 @@ class SelfSearch:
         if self.search.by_text:
             near.append(self.search.likeness.search(rows, TEXT_NEIGHBOURS + 1))
         pairs = distinct_pairs(*near)
-        found = self._table(pairs.take(pairs.record != pairs.note), HOPELESS_LOG_ODDS).select("record", "note", "log_odds")
+        found = self._table(pairs.take(pairs.record != pairs.note), HOPELESS_LOG_ODDS).select(
+            "record", "note", "log_odds"
+        )
         np.fmax.at(self.best_log_odds, found["note"].to_numpy(), found["log_odds"].to_numpy())
         best = found.filter(pl.col("log_odds").rank("ordinal", descending=True).over("note") <= PARTNERS_PER_ROW)
         return best.select(a=pl.min_horizontal("record", "note"), b=pl.max_horizontal("record", "note"))

@@ -17,7 +17,7 @@ from er.tables.write import replacing
 
 FORMAT = 1
 MANIFEST, LOCK = "index.json", ".lock"
-_OURS = re.compile(r"[a-z0-9-]+\.[0-9a-f]{12}\.(faiss|parquet)|\.draft-[0-9a-f]{12}\.\w+")
+_OURS = re.compile(r"[a-z0-9-]+\.[0-9a-f]{12}\.(faiss|parquet)|\.draft-[0-9a-f-]+\.\w+")
 
 
 class DamagedError(UserError):

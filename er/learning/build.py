@@ -16,6 +16,7 @@ from er.learning.fitting import PARAMETERS, decided, fit_model
 from er.learning.metrics import figures
 from er.learning.tracking import tracked_run
 from er.matching.model import Model
+from er.parallel import core_count
 from er.progress import Progress
 from er.settings import Settings
 from er.shipped import shipped_folder
@@ -57,7 +58,7 @@ def plan(sizes: Sequence[tuple[int, int, int, str | None]], scale: float, held_o
 
 def collect(draws: Sequence[Draw]) -> list[Example]:
     """Run the pipeline on each scenario, one process to a core."""
-    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn"), _use_one_thread) as pool:
+    with ProcessPoolExecutor(core_count(), get_context("spawn"), _use_one_thread) as pool:
         done = pool.map(synthetic_example, *zip(*draws, strict=True))
         return [each for each in Progress(True).track(done, "Matching synthetic tables", len(draws)) if each]
 

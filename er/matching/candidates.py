@@ -1,6 +1,5 @@
 """Find each note's plausible partners and weigh them: a narrow search first, wider ones for what stays in doubt."""
 
-
 import numpy as np
 import polars as pl
 
@@ -51,7 +50,7 @@ class Search:
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text
         self.scales: dict[str, Scale] = {}
-        self.searched: list[Pairs] = []
+        self._compared: list[Pairs] = []
 
     def learn_habits(self) -> None:
         """Learn from a sample of the notes, twice: the first round changes how the second reads them."""
@@ -92,16 +91,18 @@ class Search:
 
     def table(self, pairs: Pairs, label: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
         """Weigh pairs, and keep those that reach `least` log odds."""
-        self.searched.append(pairs)
+        self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
         prior = self.rivalry.prior_log_odds(self.habits.partnered)
 
         def weigh_part(start: int) -> pl.DataFrame:
-            weighed = self._weigh(pairs.take(slice(start, start + PAIRS_AT_ONCE)))
-            kept = np.flatnonzero(weighed.total(self.habits) + prior > least)
-            return pair_table(weighed, self.habits, prior, kept)
+            return pair_table(self._weigh(pairs.take(slice(start, start + PAIRS_AT_ONCE))), self.habits, prior, least)
 
         starts = range(0, max(pairs.size, 1), PAIRS_AT_ONCE)
         return pl.concat(self.progress.track(in_threads(weigh_part, starts), label, len(starts)))
+
+    def compared(self) -> pl.DataFrame:
+        """`record` and `note` of every pair that has been weighed."""
+        return pl.DataFrame(distinct_pairs(*self._compared)._asdict())
 
     def _weigh(self, pairs: Pairs) -> Weighed:
         comparisons = self.fields.compare(pairs, self.habits)

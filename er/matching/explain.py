@@ -12,7 +12,8 @@ NOTHING = pl.lit(None, pl.String)
 
 def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | None = None) -> pl.Series:
     """`opening`, where given, stands in place of what is said of the amount and its direction."""
-    support, doubts = [] if opening is None else [opening], []
+    support = [] if opening is None else [opening]
+    doubts: list[pl.Expr] = []
     for name, scale in scales.items():
         kind, column = name.split(":", 1)
         if opening is not None and kind in ("amount", "direction"):

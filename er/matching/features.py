@@ -36,11 +36,13 @@ FLAGS = {
 }
 
 
-def pair_table(weighed: Weighed, habits: Habits, prior: float, kept: np.ndarray) -> pl.DataFrame:
-    """The `kept` pairs: `record`, `note`, their features, and each comparison's `level:` for the reasons."""
-    comparisons = [each.take(kept) for each in weighed.comparisons]
-    weights, overlap = Weighed(weighed.pairs.take(kept), comparisons, weighed.ceiling[kept]).weights(habits)
+def pair_table(weighed: Weighed, habits: Habits, prior: float, least: float) -> pl.DataFrame:
+    """The pairs above `least` log odds: `record`, `note`, their features, and each `level:` for the reasons."""
+    weights, overlap = weighed.weights(habits)
     total = sum(weights, -overlap)
+    kept = np.flatnonzero(total + prior > least)
+    comparisons, weights = [each.take(kept) for each in weighed.comparisons], [weight[kept] for weight in weights]
+    total, overlap = total[kept], overlap[kept]
     columns: dict[str, Any] = {"weight": total, "log_odds": total + prior, "overlap": overlap}
     columns["vetoed"] = vetoed(comparisons, weights, habits)
     columns["below_typical"] = total - habits.typical_weight

@@ -40,7 +40,9 @@ class Fields:
         def shared(kind: str) -> bool:
             return not (getattr(records, kind).is_empty() or getattr(notes, kind).is_empty())
 
-        stated = {kind: min(_stated_share(side, kind) for side in (records, notes)) for kind in ("amounts", "dates", "times")}
+        stated = {
+            kind: min(_stated_share(side, kind) for side in (records, notes)) for kind in ("amounts", "dates", "times")
+        }
 
         def prepared(field: Callable[[Side, Side], Field], is_wanted: bool) -> Field | None:
             return field(records, notes) if is_wanted else None

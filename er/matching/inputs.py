@@ -31,6 +31,7 @@ class Input:
     id_column: str | None
     schema: Schema
     date_order: str | None
+    parsed: Side | None = None  # readings made before, in the table's own order
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -39,6 +40,8 @@ class Input:
 
     @cached_property
     def place(self) -> np.ndarray:
+        if self.parsed:
+            return np.arange(self.parsed.rows)
         used = [self.table.frame[column.name] for column in self.schema.columns if column.kind != Kind.ignore]
         keys = pl.DataFrame([column.alias(str(at)) for at, column in enumerate([*used, self.ids])])
         return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
@@ -47,7 +50,7 @@ class Input:
     def side(self) -> Side:
         # Not a `cached_property`, whose lock in Python 3.11 would keep two tables from being read at once.
         if "side" not in vars(self):
-            vars(self)["side"] = read_side(self.table.frame[self.place], self.schema, self.date_order)
+            vars(self)["side"] = self.parsed or read_side(self.table.frame[self.place], self.schema, self.date_order)
         return vars(self)["side"]
 
     @cached_property
@@ -71,9 +74,12 @@ class Input:
 class Inputs:
     left: Input
     right: Input
+    records_label: str | None = None  # for parts of larger tables, which keep the roles that those have
 
     @cached_property
     def records(self) -> Input:
+        if self.records_label:
+            return getattr(self, self.records_label)
         return self.right if self.right.structure() > self.left.structure() else self.left
 
     @property
@@ -113,7 +119,7 @@ class Inputs:
 
 
 def read_input(source: Source, label: str, settings: Settings) -> Input:
-    table = read_table(source, getattr(settings, f"{label}_sheet") or settings.sheet)
+    table = read_table(source, settings.sheet_of(label))
     ids, id_column = row_ids(table, getattr(settings, f"{label}_id"))
     schema = infer_schema(table, getattr(settings, f"{label}_columns"), id_column)
     return Input(label, table, ids, id_column, schema, settings.date_order)

@@ -1,6 +1,5 @@
 """The one pipeline: from two tables to decided pairs."""
 
-import numpy as np
 import polars as pl
 
 from er.errors import UserError
@@ -50,5 +49,4 @@ def candidate_ids(left: Source, right: Source) -> pl.DataFrame:
     inputs = read_inputs(left, right, settings)
     search = start_search(inputs, settings, Progress())
     investigate(search, settings)
-    record, note = map(np.concatenate, zip(*search.searched, strict=True))
-    return inputs.with_ids(pl.DataFrame({"record": record, "note": note}).unique()).select("left_id", "right_id")
+    return inputs.with_ids(search.compared()).select("left_id", "right_id")

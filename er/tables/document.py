@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import sys
 import zlib
 from dataclasses import dataclass
@@ -14,14 +13,11 @@ import chardet
 from er.errors import UserError
 from er.tables import limits
 
-# Without a short list, a few accented letters pass for some rare DOS or Mac code page.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Words in these scripts are runs of high bytes. Without such a run, "Søren" would pass for Chinese.
-OTHER_SCRIPT_ENCODINGS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5")
-_HIGH_RUN = re.compile(rb"[\x80-\xff]{2}|[\x80-\xff].[\x80-\xff].[\x80-\xff]")
-# Central European and Turkish differ from Western text in so few letters that a line or two cannot tell them apart.
-NEAR_WESTERN_ENCODINGS = ("cp1250", "cp1254")
-_SHORT_FILE_BYTES = 400
+# Without a list, a few accented letters pass for some rare DOS or Mac code page, or for Big5.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030"),
+)
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_CHARACTERS = 8192
 _END_OF_FILE_MARKS = "\x1a\x00"
@@ -38,10 +34,7 @@ class Document:
     @cached_property
     def text(self) -> str:
         """The decoded content, without a byte-order mark."""
-        candidates = ENCODINGS + (NEAR_WESTERN_ENCODINGS if len(self.data) > _SHORT_FILE_BYTES else ())
-        if not self.data.isascii() and _HIGH_RUN.search(self.data):
-            candidates += OTHER_SCRIPT_ENCODINGS
-        encoding = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=candidates)["encoding"]
+        encoding = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=ENCODINGS)["encoding"]
         if encoding is None:
             raise self.error("it is neither text nor a known table format")
         try:

@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import sys
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,7 +73,7 @@ def write_table(frame: pl.DataFrame, path: Path | None) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden draft path to write to. It takes the place of `path` only if the block ends well."""
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".draft-{secrets.token_hex(6)}{target.suffix}")
+    draft = target.with_name(f"{_draft_start(target)}{secrets.token_hex(6)}{target.suffix}")
     try:
         yield draft
         with draft.open("r+b") as file:
@@ -84,6 +85,18 @@ def replacing(path: Path) -> Iterator[Path]:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Delete what killed writers of `path` left behind. Only its one writer may call this."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f"{_draft_start(target)}*"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_start(target: Path) -> str:
+    # A hash, since the whole name might make the draft's too long.
+    return f".draft-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def _print(frame: pl.DataFrame) -> None:

@@ -16,7 +16,9 @@ from er.learning.boosting import to_forest
 from er.matching.assign import choose_pairs
 from er.matching.model import load_model, shipped_model
 from er.matching.nearest import nearest_on_plane
+from er.matching.points import Points, Values, as_points
 from er.matching.rivals import Rivalry, best_rival, marginals, probability
+from er.parallel import in_threads
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 graphs = st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 3)), st.floats(0.3, 0.99), min_size=1, max_size=8)
@@ -73,7 +75,34 @@ def test_the_search_finds_the_nearest_entry_with_the_same_key(seed, size):
     entries, queries = points(size), points(20)
     every = queries.join(entries, on="key").sort((pl.col("x") - pl.col("x_right")).abs())
     nearest = every.unique("row", keep="first").select("row_right", "row")
-    assert sorted(nearest_on_plane(entries, queries, 1).rows()) == sorted(nearest.rows())
+    found = nearest_on_plane(*(Points(*(column.to_numpy() for column in each)) for each in (entries, queries)), 1)
+    assert sorted(zip(*found, strict=True)) == sorted(nearest.rows())
+
+
+readings = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 9))).map(sorted)
+
+
+@quick
+@given(readings, readings, readings)
+def test_a_row_has_a_point_for_each_key_and_reading(keys, xs, ys):
+    def values(listed, dtype):
+        return Values(np.array([row for row, _ in listed], np.uint32), np.array([value for _, value in listed], dtype))
+
+    found = as_points(values(keys, np.uint32), values(xs, np.float32), values(ys, np.float32))
+    expected = [
+        (row, key, x, y)
+        for row, key in keys
+        for x in [x for owner, x in xs if owner == row]
+        for y in [y for owner, y in ys if owner == row] or [-1]
+    ]
+    assert list(zip(*found._replace(y=np.nan_to_num(found.y, nan=-1)), strict=True)) == expected
+
+
+def test_threads_may_start_threads_and_keep_the_order():
+    def spread(depth):
+        return list(in_threads(lambda at: spread(depth - 1) if depth else at, range(3)))
+
+    assert spread(2) == [[[0, 1, 2]] * 3] * 3
 
 
 def test_plain_arrays_score_as_scikit_learn_does():

@@ -33,8 +33,10 @@ def test_separators_and_line_endings(read, separator, ending, name):
     ("encoding", "payee"),
     [
         *[(encoding, "Zoé Müller €") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")],
-        *[("cp1252", payee) for payee in ("£5 Tesco", "Muñoz", "Søren Kjær", "São João", "Niccolò", "Crème", "O’Neil")],
-        ("cp1250", "Przelew środków, Łukasz Wałęsa, opłata za październik. " * 8),
+        *[("cp1252", payee) for payee in ("£5 Tesco", "Søren Kjær", "São João", "Niccolò", "Crème", "O’Neil")],
+        ("cp1252", "Transferencia a José Muñoz por la señal del alquiler"),
+        ("cp1250", "Przelew środków, Łukasz Wałęsa, opłata za październik"),
+        ("cp1254", "Şükrü Yıldırım, kira ödemesi"),
         ("cp1251", "Оплата по счёту, Иван Петров"),
         ("cp932", "振込 ヤマダ タロウ 家賃"),
     ],

@@ -11,6 +11,7 @@ from er.jobs.watch import Watcher, rows
 from er.jobs.watch.changes import CHANGE, IDS, PAIR, replay
 from er.matching.inputs import read_inputs
 from er.settings import Settings
+from er.tables.write import replacing
 from er.workspace.verdicts import Verdicts
 
 LOG = Path("changes.jsonl")
@@ -150,3 +151,12 @@ def test_newer_or_damaged_state_is_refused():
     path.write_text("no database" * 50)
     with pytest.raises(er.UserError, match="delete it"):
         Watcher("test")
+
+
+def test_drafts_that_a_kill_left_are_removed_but_not_those_of_other_files():
+    with replacing(Path("out.csv")) as ours, replacing(Path("other.csv")) as theirs:
+        ours.write_text("half")
+        theirs.write_text("half")
+        Watcher(output="out.csv").close()
+        assert (ours.exists(), theirs.exists()) == (False, True)
+        ours.write_text("whole")

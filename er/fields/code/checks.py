@@ -52,7 +52,9 @@ class Scheme(NamedTuple):
 
 
 SCHEMES = {
-    "iban": Scheme(r"^[A-Z]{2}[0-9]{2}[A-Z0-9]{10,30}$", _obeys_iban, 1 / 97, lambda code: code.str.head(2) + code.str.slice(4)),
+    "iban": Scheme(
+        r"^[A-Z]{2}[0-9]{2}[A-Z0-9]{10,30}$", _obeys_iban, 1 / 97, lambda code: code.str.head(2) + code.str.slice(4)
+    ),
     "vin": Scheme(r"^[A-Z0-9]{17}$", _obeys_vin, 1 / 11, lambda code: code.str.head(8) + code.str.slice(9)),
     "luhn": Scheme(r"^[A-Z]*[0-9]{5,24}$", _obeys_luhn, 1 / 10, lambda code: code.str.head(-1)),
 }

@@ -132,7 +132,9 @@ class _Column:
         # A note's code cannot contradict a year or a branch number that many rows share.
         telling = mine["weight"].to_numpy() >= SURE_READING
         self.filled = np.bincount(mine["row"].to_numpy()[telling], minlength=codes.record_rows) > 0
-        is_quoted = (codes.link_grade <= QUOTED) & np.isin(codes.links["mine"].to_numpy(), self.code[telling], kind="table")
+        is_quoted = (codes.link_grade <= QUOTED) & np.isin(
+            codes.links["mine"].to_numpy(), self.code[telling], kind="table"
+        )
         quotes = np.isin(theirs["id"].to_numpy(), codes.links["id"].to_numpy()[is_quoted], kind="table")
         is_sure = theirs["weight"].to_numpy() >= SURE_READING
         may_quote = is_sure | (theirs["size"].to_numpy() >= 4)
@@ -153,4 +155,6 @@ def _numbered(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _bits(codes: pl.DataFrame, chosen: np.ndarray, rows: int) -> np.ndarray:
-    return union_of_runs(codes["row"].to_numpy(), chosen.astype(np.uint64) << codes["place"].to_numpy().astype(np.uint64), rows)
+    return union_of_runs(
+        codes["row"].to_numpy(), chosen.astype(np.uint64) << codes["place"].to_numpy().astype(np.uint64), rows
+    )

@@ -37,7 +37,7 @@ class Carry:
         sources, source = numbered(theirs["source"])
         flags = theirs["capital"].to_numpy(), linked, letters == 1, rare
         self.kind = np.ravel_multi_index((source, *flags), (len(sources), 2, 2, 2, 2))
-        classes = list(product(sources, *[(False, True)] * len(flags)))
+        classes: list[tuple] = list(product(sources, *[(False, True)] * len(flags)))
         self.kinds = ["/".join(map(str, each)) for each in classes]
         self.usual = np.array([_usual(name in free_text, *rest) for name, *rest in classes])
         self.plausible = plausible.astype(np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Side
-from er.fields.ragged import distinct, find, starts_of
+from er.fields.ragged import changes, distinct, find, runs_of, starts_of
 from er.fields.readings import first_of_rows
 from er.fields.words.links import JOINED, link_words
 
@@ -40,11 +40,12 @@ class WordIndex:
         self.held_item, self.held_last = self.held["item"].to_numpy(), self.held["last"].to_numpy()
         self.held_credit = self.held["credit"].to_numpy().astype(np.float32)
 
-        once = self.held.filter(pl.col("key").ne_missing(pl.col("key").shift()))
-        size = self.my_words.height
-        self.in_records = np.bincount(mine.unique(["row", "id"])["id"].to_numpy(), minlength=size)
-        self.in_notes = np.bincount(once.filter(pl.col("credit") >= JOINED)["mine"].to_numpy(), minlength=size)
-        in_notes_loosely = np.bincount(once["mine"].to_numpy(), minlength=size)
+        once, size = changes(self.held_keys), self.my_words.height
+        held_word = self.held["mine"].to_numpy()[once]
+        in_rows = distinct(mine["row"].to_numpy().astype(np.int64) * size + mine["id"].to_numpy())
+        self.in_records = np.bincount(in_rows % size, minlength=size)
+        self.in_notes = np.bincount(held_word[self.held["credit"].to_numpy()[once] >= JOINED], minlength=size)
+        in_notes_loosely = np.bincount(held_word, minlength=size)
         usual = np.exp(-np.minimum(0.9 + 1.3 * self.my_words["word"].str.len_chars().to_numpy(), 9))
         among_records = _chance(self.in_records, records.rows, usual)
         self.rarity = -np.log(among_records)
@@ -72,39 +73,37 @@ class WordIndex:
     def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Blocking keys, which are words and neighbouring words: `row`, `key` and, for notes, the key's `chance`."""
         size = self.my_words.height
-        loose = pl.when(pl.col("credit") < JOINED)
-        single = self.held.select("row", "item", "credit", id="mine").with_columns(
-            chance=loose.then(pl.lit(pl.Series(self.loose_chance)).gather(ID) * 3).otherwise(
-                pl.lit(pl.Series(self.chance)).gather(ID)
-            )
-        )
-        likeliest = single.sort("item", "credit", "id", descending=[False, True, False]).filter(
-            pl.col("item").is_first_distinct()
-        )
+        row, item, word, credit = (self.held[name].to_numpy() for name in ("row", "item", "mine", "credit"))
+        chance = np.where(credit < JOINED, self.loose_chance[word] * 3, self.chance[word]).astype(np.float64)
+        best = pl.DataFrame({"item": item, "credit": -credit, "word": word, "row": row}).sort("item", "credit", "word")
+        likeliest = changes(best["item"].to_numpy())
+        best_item, best_word, best_row = (best[name].to_numpy()[likeliest] for name in ("item", "word", "row"))
+        is_beside = (np.diff(best_item, prepend=0) == 1) & ~changes(best_row)
+        my_row, my_word, follows = (self.mine[name].to_numpy() for name in ("row", "id", "follows"))
+        mine, theirs = _couples(my_word, follows, size), _couples(best_word, is_beside, size)
+        (_, in_records), (_, in_notes) = (runs_of(np.sort(keys), theirs) for keys in (mine, theirs))
+        couple_chance = np.maximum(in_records / self.record_rows, in_notes / self.note_rows) / 2
+        shared = in_records > 0
+        records = {"row": np.append(my_row, my_row[follows]), "key": np.append(my_word, mine)}
+        notes = {
+            "row": np.append(row, best_row[is_beside][shared]),
+            "key": np.append(word, theirs[shared]),
+            "chance": np.append(chance, couple_chance[shared]),
+        }
+        return pl.DataFrame(records), pl.DataFrame(notes)
 
-        def couples(words: pl.DataFrame, beside: pl.Expr) -> pl.DataFrame:
-            low, high = pl.min_horizontal(ID, ID.shift()).cast(pl.Int64), pl.max_horizontal(ID, ID.shift())
-            return words.select("row", key=((low + 1) * size + high), beside=beside).filter("beside").drop("beside")
 
-        mine = couples(self.mine, pl.col("follows"))
-        theirs = couples(likeliest, (pl.col("item").diff() == 1) & (ROW.shift() == ROW))
-        theirs = theirs.join(mine.group_by("key").len(), on="key")
-        theirs = theirs.select(
-            "row",
-            "key",
-            chance=pl.max_horizontal(pl.col("len") / self.record_rows, pl.len().over("key") / self.note_rows) / 2,
-        )
-        key = ID.cast(pl.Int64)
-        return (
-            pl.concat([self.mine.select("row", key=key), mine]),
-            pl.concat([single.select("row", key.alias("key"), pl.col("chance").cast(pl.Float64)), theirs]),
-        )
+def _couples(word: np.ndarray, follows: np.ndarray, size: int) -> np.ndarray:
+    """A key for each word that follows another, whichever of the two comes first."""
+    second = np.flatnonzero(follows)
+    both = word[second - 1].astype(np.int64), word[second]
+    return (np.minimum(*both) + 1) * size + np.maximum(*both)
 
 
 def _numbered(words: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     vocabulary = words.select(WORD.unique().sort()).with_row_index("id")
     numbered = words.with_columns(follows=FOLLOWS).join(vocabulary, on="word", maintain_order="left")
-    return vocabulary, numbered.select("row", "source", "capital", "follows", "id")
+    return vocabulary, numbered[["row", "source", "capital", "follows", "id"]]
 
 
 def _joined(items: pl.DataFrame, vocabulary: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

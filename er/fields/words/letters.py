@@ -31,7 +31,9 @@ class Letters:
         moved_up = np.cumsum(self._letters * _PLACES[:-1], axis=1)
         without = self._heads - self._letters * _PLACES[1:] + moved_up[:, -1:] - moved_up
         size = self._size[:, None]
-        return self._keys(np.hstack([self._heads[:, -1:], without]), (np.arange(LONGEST + 1) <= size) & (size >= shortest))
+        return self._keys(
+            np.hstack([self._heads[:, -1:], without]), (np.arange(LONGEST + 1) <= size) & (size >= shortest)
+        )
 
     def _keys(self, keys: np.ndarray, chosen: np.ndarray) -> Keys:
         return Keys(self._id[np.nonzero(chosen)[0]], keys[chosen])

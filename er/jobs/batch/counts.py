@@ -2,8 +2,9 @@
 
 from er.errors import UserError
 from er.jobs.batch.job import SIDES
-from er.jobs.batch.sources import Engine, Tell
+from er.jobs.batch.sources import Engine
 from er.jobs.batch.sql import Queries
+from er.messages import Tell
 
 # A key that makes fewer pairs is not worth naming.
 NOTABLE_PAIRS = 1000

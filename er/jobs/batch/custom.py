@@ -17,7 +17,7 @@ from er.fields.amount.cells import read_amounts
 from er.fields.date.cells import read_dates
 from er.jobs.batch.job import SIDES
 from er.jobs.batch.reading import Reading, Readings, users_columns
-from er.jobs.batch.scoring import CHOSEN, IDS, Outcome, are_within, searched, unit_search
+from er.jobs.batch.scoring import CHOSEN, IDS, Outcome, are_within, unit_search
 from er.jobs.batch.sql import ID
 from er.jobs.batch.units import Unit
 from er.settings import Settings
@@ -97,7 +97,7 @@ class CustomScorer:
         if (search := unit_search(inputs, self.settings, None)) is None:
             return pl.DataFrame()
         search.candidates(self.settings.encoder)
-        pairs = inputs.with_ids(searched(search)).select(IDS).sort(IDS)
+        pairs = inputs.with_ids(search.compared()).select(IDS).sort(IDS)
         return pairs.filter(are_within(pairs, unit))
 
     def _checked(self, answer: Any, pairs: pl.DataFrame) -> pl.DataFrame:

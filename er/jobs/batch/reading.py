@@ -36,15 +36,6 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class _Oriented(Inputs):
-    records_label: str
-
-    @property
-    def records(self) -> Input:
-        return getattr(self, self.records_label)
-
-
-@dataclass(frozen=True)
 class Readings:
     left: Reading
     right: Reading
@@ -55,7 +46,7 @@ class Readings:
         return "left" if self.records == "right" else "right"
 
     def inputs(self, unit: Unit) -> Inputs:
-        return _Oriented(self.left.input(unit.left), self.right.input(unit.right), self.records)
+        return Inputs(self.left.input(unit.left), self.right.input(unit.right), self.records)
 
 
 def learn_readings(job: Job, relations: dict[str, Relation], sample: Unit, is_whole: bool) -> Readings:

@@ -18,9 +18,10 @@ from er.jobs.batch.counts import check_keys, count_rows
 from er.jobs.batch.job import SIDES, Job
 from er.jobs.batch.output import check_places, save_result, write_result
 from er.jobs.batch.report import log_run, report_lines, segment_report
-from er.jobs.batch.sources import Tell, open_sources
+from er.jobs.batch.sources import open_sources
 from er.jobs.batch.sql import PAIR_TYPES
 from er.jobs.batch.stage import open_stage
+from er.messages import Tell
 from er.tables.write import write_table
 from er.workspace.folder import create_workspace, workspace_folder
 

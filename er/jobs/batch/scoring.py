@@ -52,7 +52,7 @@ class ModelScorer:
             findings = Findings(found, pl.DataFrame(), search.rivalry, search.scales, search.habits, search.known)
         model = self.trained.model(inputs) if self.trained else self.shipped
         chosen = inputs.with_ids(decide(findings, model, self.settings).pairs)
-        count = searched(search).height if unit.pairs is None else unit.pairs.height
+        count = search.compared().height if unit.pairs is None else unit.pairs.height
         return Outcome(chosen.select(CHOSEN.names()).cast(CHOSEN), count)
 
     def fingerprint(self) -> str:
@@ -90,11 +90,6 @@ def unit_search(
     if habits is None:
         search.learn_habits()
     return search
-
-
-def searched(search: Search) -> pl.DataFrame:
-    """`record` and `note` of the pairs that blocking found."""
-    return pl.concat(pl.DataFrame(pairs._asdict()).cast(pl.Int64) for pairs in search.searched).unique()
 
 
 def are_within(pairs: pl.DataFrame, unit: Unit) -> pl.Series:

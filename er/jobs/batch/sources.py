@@ -119,7 +119,7 @@ def _load(job: Job, side: str, stage: Stage, tell: Tell) -> tuple[str, str]:
         reader = f"read_csv([{listed}], header = true, all_varchar = true, {together})"
         stage.fetch(f"CREATE TABLE {table} AS SELECT * FROM {reader}")
         return str(source), table
-    read = read_table(source, getattr(job.settings, f"{side}_sheet") or job.settings.sheet)
+    read = read_table(source, job.settings.sheet_of(side))
     for note in read.notes:
         tell(note)
     stage.load(table, [read.frame])

@@ -16,7 +16,6 @@ from er.jobs.batch.job import Job
 from er.jobs.batch.reading import Readings, learn_readings
 from er.jobs.batch.runner import Runner, Workers
 from er.jobs.batch.scoring import CHOSEN, ModelScorer, Outcome
-from er.jobs.batch.sources import Tell
 from er.jobs.batch.sql import Queries
 from er.jobs.batch.stage import Stage
 from er.jobs.batch.tiles import Tiles
@@ -24,6 +23,7 @@ from er.jobs.batch.units import KeyedUnits, Unit
 from er.jobs.batch.workers import local_workers
 from er.matching.model import shipped_model
 from er.matching.pipeline import start_search
+from er.messages import Tell
 from er.progress import Progress
 from er.workspace.folder import workspace_folder
 from er.workspace.models import Models

@@ -14,13 +14,14 @@ from er.errors import UserError
 from er.jobs.batch.runner import Task
 from er.jobs.batch.scoring import Outcome
 from er.jobs.batch.units import Unit
+from er.parallel import core_count
 
 RETRIES = 3
 MOST_BY_DEFAULT = 8
 
 
 def default_count() -> int:
-    return min(os.cpu_count() or 1, MOST_BY_DEFAULT)
+    return min(core_count(), MOST_BY_DEFAULT)
 
 
 def keeps_dying(unit: Unit) -> UserError:

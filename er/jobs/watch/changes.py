@@ -41,7 +41,9 @@ def changes_between(old: pl.DataFrame, new: pl.DataFrame, last: int) -> pl.DataF
     news = new.join(old, on=list(PAIR), how="anti", nulls_equal=True)
     news = news.join(old.select(*IDS, change=pl.lit("changed")), on=IDS, how="left")
     changes = pl.concat([withdrawn, news]).sort("change", *IDS, descending=[True, False, False], nulls_last=True)
-    return changes.with_columns(pl.col("change").fill_null("added"), seq=pl.int_range(pl.len()) + last + 1)[list(CHANGE)]
+    return changes.with_columns(pl.col("change").fill_null("added"), seq=pl.int_range(pl.len()) + last + 1)[
+        list(CHANGE)
+    ]
 
 
 def replay(changes: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:

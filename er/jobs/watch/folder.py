@@ -3,12 +3,13 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from er.errors import UserError
 from er.jobs.watch.holdings import Holdings
 from er.jobs.watch.whole import is_open_for_writing, lacks_end, whole_table
+from er.messages import Tell
 from er.tables.document import load
 from er.tables.read import Table, source_files
 from er.tables.stack import column_set
@@ -20,7 +21,7 @@ UNFINISHED_SECONDS = 3.0
 
 
 class Folder:
-    def __init__(self, path: Path, sheet: str | None, ignored: Iterable[Path], tell: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, sheet: str | None, ignored: Iterable[Path], tell: Tell) -> None:
         self.path, self._sheet, self._tell = path, sheet, tell
         self._ignored = {file.name for file in ignored if file.parent.resolve() == path.resolve()}
         self._refused: dict[str, str] = {}  # the stamp that each bad file had

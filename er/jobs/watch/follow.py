@@ -22,9 +22,8 @@ LONGEST_WAIT_SECONDS = 5.0
 
 class Follower:
     def __init__(self, watcher: Watcher, left: Path, right: Path, report: Callable[[pl.DataFrame], None]) -> None:
-        settings = watcher.settings
         self.folders = {
-            side: Folder(path, getattr(settings, f"{side}_sheet") or settings.sheet, watcher.own_files, watcher.tell)
+            side: Folder(path, watcher.settings.sheet_of(side), watcher.own_files, watcher.tell)
             for side, path in (("left", left), ("right", right))
         }
         self.watcher, self._report = watcher, report

@@ -108,8 +108,6 @@ class Rows:
 
     def as_input(self, slots: np.ndarray, readings: Side | None = None) -> Input:
         """These rows for the pipeline, which numbers them as `slots` lists them and parses nothing again."""
-        frame = self.frame[slots]
-        table = Table(f"the {self.label} rows", frame)
-        part = Input(self.label, table, frame.to_series().alias("id"), frame.columns[0], self.schema, self.settings.date_order)
-        vars(part).update(place=np.arange(len(slots)), side=sides.cut(readings or self.readings, slots))
-        return part
+        table, parsed = Table(f"the {self.label} rows", self.frame[slots]), sides.cut(readings or self.readings, slots)
+        ids = table.frame.to_series()
+        return Input(self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,6 @@ from er.fields.ragged import expand_runs, runs_of
 
 # Appending leaves a frame in pieces, which slow down every look-up once they are many.
 MOST_PIECES = 16
-Part = TypeVar("Part", pl.DataFrame, pl.Series)
 
 
 def cut(side: Side, rows: np.ndarray) -> Side:
@@ -41,7 +40,8 @@ def joined(sides: Sequence[Side]) -> Side:
     return replace(sides[0], rows=firsts[-1], **parts)
 
 
-def appended(first: Part, *later: Part) -> Part:
+def appended(first: Any, *later: Any) -> Any:
+    """A frame or a series with others of its kind."""
     return pl.concat([first, *later], rechunk=first.n_chunks() + len(later) > MOST_PIECES)
 
 

@@ -1,7 +1,6 @@
 """What a watcher knows, and its two ways to bring the pairs up to date: near a change, or everywhere."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +13,19 @@ from er.fields.evidence import Habits
 from er.jobs.watch import rulings
 from er.jobs.watch.changes import replay, steadied
 from er.jobs.watch.holdings import Arrival
-from er.jobs.watch.neighbourhood import OTHER, RIVALS, Links, Slots, across, links_of, neighbourhood, only, reached, touching, united
+from er.jobs.watch.neighbourhood import (
+    OTHER,
+    RIVALS,
+    Links,
+    Slots,
+    across,
+    links_of,
+    neighbourhood,
+    only,
+    reached,
+    touching,
+    united,
+)
 from er.jobs.watch.rematch import SLOTTED, published, rematch
 from er.jobs.watch.rows import Rows
 from er.jobs.watch.sides import appended
@@ -23,6 +34,7 @@ from er.matching.decide import decide
 from er.matching.inputs import Input, Inputs
 from er.matching.pipeline import investigate, start_search
 from er.matching.side import LAYOUT
+from er.messages import Tell
 from er.parallel import in_threads
 from er.progress import Progress
 from er.settings import Settings
@@ -34,7 +46,7 @@ BeforeAndAfter = tuple[pl.DataFrame, pl.DataFrame]
 class State:
     """Every method that changes it also writes to the store, inside the caller's transaction."""
 
-    def __init__(self, store: Store, settings: Settings, workspace: Path, tell: Callable[[str], None]) -> None:
+    def __init__(self, store: Store, settings: Settings, workspace: Path, tell: Tell) -> None:
         self.store, self.settings, self.workspace, self._tell = store, settings, workspace, tell
         self._recipe = json.dumps([version("er-match"), asdict(settings), str(LAYOUT), [*vars(Habits())]])
         self.is_usable = store.fact("recipe") == self._recipe
@@ -61,9 +73,7 @@ class State:
             side: rows.as_input(rows.living if slots is None else slots[side], rows.side or some)
             for side, rows in self.rows.items()
         }
-        inputs = Inputs(**parts)
-        vars(inputs)["records"] = parts[self.store.fact("records", "left")]
-        return inputs
+        return Inputs(parts["left"], parts["right"], self.store.fact("records", "left"))
 
     def adopt(self, pairs: pl.DataFrame) -> None:
         """Take these as the published pairs, in place of all before."""
@@ -87,7 +97,7 @@ class State:
             read |= {side: found} if found else {}
         old, new, self.habits = self.pairs, self.pairs.clear(), None
         if len(read) == len(OTHER):
-            inputs = Inputs(**read)
+            inputs = Inputs(read["left"], read["right"])
             self.store.remember(records=inputs.records.label)
             self._find_rulings(inputs)
             model, sides = active_model(inputs, self.workspace)

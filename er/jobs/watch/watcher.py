@@ -1,8 +1,7 @@
 """The object that takes rows and returns changes."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -16,10 +15,12 @@ from er.jobs.watch.holdings import LOOSE, Arrival, Holdings
 from er.jobs.watch.neighbourhood import OTHER
 from er.jobs.watch.result import current_result
 from er.jobs.watch.state import BeforeAndAfter, State
+from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import load_settings
 from er.tables.frames import like
 from er.tables.read import Source, read_table
+from er.tables.write import remove_drafts
 from er.workspace.folder import workspace_folder
 
 # Below this many rows, a neighbourhood would be most of the tables.
@@ -44,7 +45,7 @@ class Watcher:
         config: str | Path | None = None,
         relearn_after: float = 0.1,
         progress: bool = False,
-        tell: Callable[[str], None] = warnings.warn,
+        tell: Tell = warn,
         **options: Any,
     ) -> None:
         self.settings, self.workspace = load_settings(config, **options), workspace_folder(workspace)
@@ -56,6 +57,7 @@ class Watcher:
         with ExitStack() as held:
             for path in self.own_files:
                 lock_beside(path, held)
+                remove_drafts(path)
             self.store = open_store(self.workspace, name or (os.path.realpath(output) if output else None), held)
             self._forget_misread_rows()
             self._mend_log()
@@ -79,8 +81,9 @@ class Watcher:
         with self.editing() as edit:
             for side, rows in given.items():
                 frame = pl.DataFrame(rows, infer_schema_length=None) if isinstance(rows, list) else rows
-                sheet = getattr(self.settings, f"{side}_sheet") or self.settings.sheet
-                edit.sides[side].put(source or LOOSE, read_table(frame, sheet, f"The {side} table"))
+                edit.sides[side].put(
+                    source or LOOSE, read_table(frame, self.settings.sheet_of(side), f"The {side} table")
+                )
         return like(edit.changes, next(iter(given.values()), None))
 
     def remove(

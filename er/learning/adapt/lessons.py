@@ -48,7 +48,7 @@ class Lessons:
 
     def sides(self, inputs: Inputs) -> tuple[Side, Side]:
         """The records and the notes, with aliases spelled out."""
-        records, notes = inputs.records.side, inputs.notes.side
+        records, notes = inputs.sides()
         # Two similar tables can change parts from one month to the next.
         if layout(inputs.notes) != self.notes:
             return spell_out(records, self.aliases), notes
