@@ -1,6 +1,7 @@
 """Choosing among a row's several readings of one field: the other table's row picks the one that fits best."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,16 @@ from er.fields.ragged import best_of_runs, cross, expand, first_of_runs, numbere
 SURE_READING = 0.45
 MOST_RECORD_READINGS = 4
 MOST_NOTE_READINGS = 48
+
+
+def stacked(layout: Mapping[str, type[pl.DataType]], parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """One frame of `row`, `source` and the `layout`, sorted by row."""
+    schema = pl.Schema({"row": pl.UInt32, "source": pl.String, **layout})
+    filled = [part[schema.names()] for part in parts if part.height]
+    if not filled:
+        return schema.to_frame()
+    whole = pl.concat([part if part.schema == schema else part.cast(schema) for part in filled], rechunk=True)
+    return whole.sort("row", maintain_order=True)
 
 
 def likeliest(items: pl.DataFrame, most: int) -> pl.DataFrame:

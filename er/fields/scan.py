@@ -14,7 +14,7 @@ from er.fields.code.masks import CROSSES
 from er.fields.code.mentions import find_codes, find_emails, find_spaced_numbers, with_normal_form
 from er.fields.cues import Cues
 from er.fields.date.mentions import find_dates
-from er.fields.direction import find_directions
+from er.fields.direction.mentions import find_directions
 from er.fields.spans import claimed, covered, mentions, outside
 from er.fields.tokens import LETTERS, Flags, Tokens
 from er.fields.words.split import words_of

@@ -9,9 +9,9 @@ from er.fields.amount.compare import Amounts
 from er.fields.clock.compare import Times
 from er.fields.code.compare import Codes
 from er.fields.date.compare import Dates
+from er.fields.direction.compare import Directions, both_tell_direction
 from er.fields.evidence import Comparer, Comparison, Habits, Pairs, Side
 from er.fields.ragged import numbered, run_heads
-from er.fields.sign.compare import Directions, both_tell_direction
 from er.fields.words.compare import Words
 from er.parallel import side_by_side
 

@@ -5,7 +5,8 @@ import numpy as np
 from er.fields.amount.compare import SCALE as AMOUNT
 from er.fields.code.compare import SCALE as CODE
 from er.fields.evidence import Comparison, Habits
-from er.fields.words.compare import LEFTOVER, NAME
+from er.fields.words.compare import NAME
+from er.fields.words.leftover import LEFTOVER
 
 # A vetoed pair keeps at most this confidence, which sends it to review.
 VETO_CAP = 0.75

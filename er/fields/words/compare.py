@@ -1,4 +1,4 @@
-"""How much of a record's name a note holds, and how much of the note that leaves unexplained."""
+"""How much of a record's name a note holds."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale,
 from er.fields.ragged import earlier_repeats, expand, find, occurrences, starts_of, union_of_runs
 from er.fields.words.carry import Carry
 from er.fields.words.index import WordIndex
+from er.fields.words.leftover import compare_leftover
 from er.fields.words.places import Found, Places
 
 NAME = Scale(
@@ -20,17 +21,6 @@ NAME = Scale(
     Level("most_differs", 0.01, "a word of {column} differs", agrees=False),
     Level("part_differs", 0.006, "{column} differs in part", agrees=False),
 )
-LEFTOVER = Scale(
-    Level("none", 0.75, ""),
-    Level("little", 0.09, ""),
-    Level("some", 0.06, ""),
-    Level("much", 0.04, "other names are mentioned", agrees=False),
-    Level("most", 0.015, "other names are mentioned", agrees=False),
-    Level("faint", 0.035, "", agrees=False),
-    Level("all", 0.01, "names do not agree", agrees=False),
-)
-# The same levels among strangers whose names partly agree. Where nothing agrees, strangers always reach the level.
-LEFTOVER_OF_NAMESAKES = np.array([1, 0.1, 0.08, 0.17, 0.35, 0.3, np.nan, np.nan], np.float32)
 INITIAL_CREDIT = 0.8
 INITIAL_SURPRISE = 2.0
 NAME_LIKE = 0.5  # a note's word counts as a name when partners explain it at least this often
@@ -93,7 +83,9 @@ class Words:
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:
         aligned = self._align(pairs, habits)
-        leftover = _leftover(aligned, self.carry.of_notes(habits), pairs.size, habits)
+        leftover = compare_leftover(
+            aligned.pair, self.carry.of_notes(habits)[aligned.item], aligned.explained, pairs.size, habits
+        )
         return [*aligned.names, leftover, *self.places.compare(aligned.found, pairs.size, habits)]
 
     def learn(self, sure: Pairs, habits: Habits) -> None:
@@ -190,24 +182,9 @@ class Words:
         return -np.log(np.minimum(chance, 1)) * credit
 
 
-def _leftover(aligned: Aligned, carried: np.ndarray, size: int, habits: Habits) -> Comparison:
-    pair, expected, explained = aligned.pair, carried[aligned.item], aligned.explained
-    cost = -np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2)
-    total, left = np.bincount(pair, cost, size), np.bincount(pair, cost * ~explained, size)
-    share = left / (total + 1e-9)
-    level = 1 + np.searchsorted([0.04, 0.2, 0.4, 0.7], share)
-    level[share > 0.9] = np.where(total[share > 0.9] < 1.8, LEFTOVER["faint"], LEFTOVER["all"])
-    level[total < 0.4] = MISSING
-    details = {"share": np.where(level == MISSING, np.nan, share), "left": left}
-    # Half of the strangers whose names agree are other rows of the same party, and look just as partners do.
-    chance = np.nan_to_num((np.exp(habits.log_shares("leftover:", LEFTOVER)) + LEFTOVER_OF_NAMESAKES) / 2, nan=1)
-    return Comparison("leftover", "", LEFTOVER, level.astype(np.int8), -np.log(chance)[level], details)
-
-
 def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each word's first letter as one bit (none for a number), and whether that is the whole word."""
     letter = words.str.head(1).to_numpy().astype("S1").view(np.uint8).astype(np.uint32)
     is_letter = letter >= ord("a")
-    return np.where(is_letter, np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0)), is_letter & (
-        words.str.len_chars() == 1
-    ).to_numpy()
+    bit = np.where(is_letter, np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0))
+    return bit, is_letter & (words.str.len_chars() == 1).to_numpy()

@@ -3,7 +3,7 @@
 import polars as pl
 
 from er.fields.cues import CUE_WORDS
-from er.fields.direction import VERBS
+from er.fields.direction.mentions import VERBS
 from er.fields.lexicon.typed import listed
 from er.fields.words.fold import fold
 

@@ -1,7 +1,7 @@
 """What a watcher knows, and its two ways to bring the pairs up to date: near a change, or everywhere."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from er.errors import UserError
-from er.fields.evidence import Habits
+from er.fields.evidence import Habits, Side
 from er.jobs.watch import rulings
 from er.jobs.watch.changes import replay, steadied
 from er.jobs.watch.holdings import Arrival
@@ -33,7 +33,6 @@ from er.jobs.watch.store import Store
 from er.matching.decide import decide
 from er.matching.inputs import Input, Inputs
 from er.matching.pipeline import investigate, start_search
-from er.matching.side import LAYOUT
 from er.messages import Tell
 from er.parallel import in_threads
 from er.progress import Progress
@@ -48,7 +47,9 @@ class State:
 
     def __init__(self, store: Store, settings: Settings, workspace: Path, tell: Tell) -> None:
         self.store, self.settings, self.workspace, self._tell = store, settings, workspace, tell
-        self._recipe = json.dumps([version("er-match"), asdict(settings), str(LAYOUT), [*vars(Habits())]])
+        self._recipe = json.dumps(
+            [version("er-match"), asdict(settings), [part.name for part in (*fields(Side), *fields(Habits))]]
+        )
         self.is_usable = store.fact("recipe") == self._recipe
         self.rows = {side: Rows.load(store, side, settings, self.is_usable) for side in OTHER}
         steps = [step["pairs"] for step in store.steps("pairs")]

@@ -1,0 +1,1 @@
+"""Which way the money went: out or in."""

@@ -1,1 +1,0 @@
-"""Which way the money went, as two tables tell it."""
