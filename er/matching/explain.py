@@ -5,7 +5,7 @@ import polars as pl
 
 from er.fields.evidence import MISSING, Scale
 
-# A difference in these is worth a mention only where it is unusual enough to weigh less than this.
+# A difference in these is worth a mention only where it weighs less than this, or holds the pair back.
 OFTEN_HARMLESS = {"direction": -2, "code": -1, "leftover": -1}
 NOTHING = pl.lit(None, pl.String)
 
@@ -14,6 +14,7 @@ def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | No
     """`opening`, where given, stands in place of what is said of the amount and its direction."""
     support = [] if opening is None else [opening]
     doubts: list[pl.Expr] = []
+    is_vetoed = pairs["vetoed"].to_numpy() > 0
     for name, scale in scales.items():
         kind, column = name.split(":", 1)
         if opening is not None and kind in ("amount", "direction"):
@@ -22,7 +23,7 @@ def reasons(pairs: pl.DataFrame, scales: dict[str, Scale], opening: pl.Expr | No
         level = pairs[f"level:{name}"].to_numpy()
         agrees = scale.agrees[level]
         is_harmless = pairs[f"{kind}_worst"].to_numpy() >= OFTEN_HARMLESS[kind] if kind in OFTEN_HARMLESS else False
-        for said, chosen in ((support, agrees), (doubts, ~(agrees | is_harmless))):
+        for said, chosen in ((support, agrees), (doubts, ~(agrees | is_harmless & ~is_vetoed))):
             if (levels := np.where(chosen, level, MISSING)).any():
                 said.append(pl.lit(_phrases(scale, label, levels, pairs.get_column(f"{kind}_apart", default=None))))
     doubts.append(pl.when("ambiguous").then(pl.lit("another row fits about as well")))

@@ -144,3 +144,10 @@ def test_a_missing_encoder_is_refused_with_the_way_out(tmp_path):
     with pytest.raises(er.UserError, match="--encoder none"):
         er.match(left, right, encoder=tmp_path)
     assert er.match(left, right, encoder="none").height >= 2
+
+
+def test_a_pair_that_a_veto_holds_back_says_why():
+    feed = pl.DataFrame({"date": ["2025-04-05"], "amount": ["-100.00"], "payee": ["Harbour Stores"]})
+    (pair,) = er.match(feed, pl.DataFrame({"note": ["Paid Quentin 100.00 on 5 April 2025"]})).to_dicts()
+    assert pair["decision"] == "review"
+    assert "; but" in pair["reason"] and "name" in pair["reason"]

@@ -10,7 +10,7 @@ LEFTOVER = Scale(
     Level("some", 0.06, ""),
     Level("much", 0.04, "other names are mentioned", agrees=False),
     Level("most", 0.015, "other names are mentioned", agrees=False),
-    Level("faint", 0.035, "", agrees=False),
+    Level("faint", 0.035, "no name agrees", agrees=False),
     Level("all", 0.01, "names do not agree", agrees=False),
 )
 # The same levels among strangers whose names partly agree. Where nothing agrees, strangers always reach the level.
