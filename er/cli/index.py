@@ -1,11 +1,13 @@
 """`er index`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from er.cli import options
+from er.cli.output import say
 
 
 def command(
@@ -36,4 +38,5 @@ def command(
         encoder=encoder,
         rebuild=rebuild,
         progress=not quiet,
+        tell=partial(say, quiet=quiet),
     )

@@ -1,11 +1,12 @@
 """`er join`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from er.cli import options
-from er.cli.output import emit
+from er.cli.output import emit, say
 
 
 def command(
@@ -29,8 +30,8 @@ def command(
     top: Annotated[int | None, typer.Option(help="The most partners for one left row. Default: 1.")] = None,
     output: options.Output = None,
     config: options.Config = None,
-    left_id: options.LeftId = None,
-    right_id: options.RightId = None,
+    left_id: Annotated[str | None, typer.Option(help="Check that this left column gives each row its own id.")] = None,
+    right_id: Annotated[str | None, typer.Option(help="The same, for each right table.")] = None,
     sheet: options.Sheet = None,
     left_sheet: options.LeftSheet = None,
     right_sheet: options.RightSheet = None,
@@ -42,7 +43,8 @@ def command(
     from er.commands.join import join
 
     result = join(
-        left, *right, output=output, config=config, progress=not quiet, left_id=left_id, right_id=right_id,
+        left, *right, output=output, config=config, progress=not quiet, tell=partial(say, quiet=quiet),
+        left_id=left_id, right_id=right_id,
         on=on, method=method, threshold=threshold, block=block, within=within, how=how, top=top,
         sheet=sheet, left_sheet=left_sheet, right_sheet=right_sheet, date_order=date_order, encoder=encoder,
     )  # fmt: skip

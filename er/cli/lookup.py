@@ -1,12 +1,13 @@
 """`er lookup`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from er.cli import options
-from er.cli.output import emit
+from er.cli.output import emit, say
 
 
 def command(
@@ -37,7 +38,7 @@ def command(
     given: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
     result = lookup(
         index, queries, output=output, on=on, top=top, left_id=left_id, sheet=sheet, encoder=encoder,
-        allow_stale=allow_stale, progress=not quiet, **given,
+        allow_stale=allow_stale, progress=not quiet, tell=partial(say, quiet=quiet), **given,
     )  # fmt: skip
     if output is None:
         emit(result, None)

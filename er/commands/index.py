@@ -1,6 +1,5 @@
 """Build or update a stored index of a reference table."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from er.joining.contents import Contents
 from er.joining.freshness import encoder_mark, is_same_encoder, reference_digest, reference_paths
 from er.joining.steps import listed
 from er.joining.store import MANIFEST, Manifest, read_index, updating, write_index, write_manifest
+from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import NO_ENCODER
 from er.tables.frames import like
@@ -33,10 +33,12 @@ def index(
     encoder: str | None = None,
     rebuild: bool = False,
     progress: bool = False,
+    tell: Tell | None = None,
 ) -> Any:
     """Make the folder `output` an index of `reference`. Settings that are not given stay as the index has them.
 
     Returns one row: the index's `version`, and the rows `added`, `changed`, `removed` and `unchanged`.
+    Lines set aside from the reference give a warning, unless `tell` takes them, and the summary.
     """
     folder = Path(output).expanduser()
     if would_include(reference, folder / "rows.parquet"):
@@ -49,6 +51,8 @@ def index(
             columns, right_id = columns or old.columns, right_id or old.id_column
             sheet, encoder = sheet or old.sheet, encoder or old.encoder
         table = read_table(reference, sheet, "the reference")
+        for note in table.notes:
+            (tell or warn)(note)
         ids, id_column = row_ids(table, right_id)
         chosen, encoder = _indexed_columns(table, columns, id_column), encoder or NO_ENCODER
         encoder = str(Path(encoder).resolve()) if encoder != NO_ENCODER and Path(encoder).is_dir() else encoder
@@ -64,11 +68,11 @@ def index(
                 write_manifest(folder, manifest)
             else:
                 write_index(folder, manifest, contents.parts())
-    if progress:
-        anew = ["The columns or the encoder have changed, so the index was built anew."] * bool(old and not is_update)
+    if tell:
+        if old and not is_update:
+            tell("The columns or the encoder have changed, so the index was built anew.")
         said = ", ".join(f"{count:,} {what}" for what, count in counts.items())
-        summary = f"{folder}, version {manifest.version}, indexes {len(ids):,} rows by {', '.join(chosen)}: {said}."
-        print(*table.notes, *anew, summary, sep="\n", file=sys.stderr)
+        tell(f"{folder}, version {manifest.version}, indexes {len(ids):,} rows by {', '.join(chosen)}: {said}.")
     return like(pl.DataFrame([{"version": manifest.version, **counts}]), reference)
 
 

@@ -1,7 +1,6 @@
 """Fuzzy join on named columns."""
 
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from er.errors import UserError
 from er.joining.fold import join_step
 from er.joining.steps import load_steps
+from er.messages import Tell, warn
 from er.progress import Progress
 from er.tables.frames import as_polars, like
 from er.tables.ids import row_ids
@@ -26,12 +26,14 @@ def join(
     left_sheet: str | None = None,
     right_sheet: str | None = None,
     progress: bool = False,
+    tell: Tell | None = None,
     **options: Any,
 ) -> Any:
     """The left table with each right table's columns added in turn, as a frame of the same library as `left`.
 
     `options` are the fields of `er.joining.steps.Step`, written as the flags are: `on=["name=company:2", "city"]`,
     `within="date=7d"`. They hold for every step, and override the TOML file `config`.
+    Lines set aside and cells that cannot be read give a warning, unless `tell` takes them, and each step's counts.
     """
     sources = [each for given in right for each in (given if isinstance(given, list | tuple) else [given])]
     if not sources:
@@ -44,11 +46,14 @@ def join(
         _read(source, right_sheet or step.sheet, "the right table", right_id)
         for source, step in zip(sources, steps, strict=True)
     ]
+    remark = tell or warn
+    for note in dict.fromkeys(note for table in (joined, *tables) for note in table.notes):
+        remark(note)
     for number, (table, step) in enumerate(zip(tables, steps, strict=True), 1):
-        done = join_step(joined, table, step, number, Progress(progress))
-        if progress:
-            print(*joined.notes, *table.notes, *done.report, sep="\n", file=sys.stderr)
-        joined = Table(f"the result of step {number}", done.frame)
+        frame, counts = join_step(joined, table, step, number, Progress(progress), remark)
+        if tell:
+            tell(counts)
+        joined = Table(f"the result of step {number}", frame)
     if path:
         write_table(joined.frame, path)
     return like(joined.frame, left)

@@ -1,7 +1,5 @@
 """One step of a join: choose each left row's partners, and lay the two tables side by side."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -9,29 +7,29 @@ from er.joining.auto import confidences
 from er.joining.keys import Keys, read_keys
 from er.joining.limits import Limits
 from er.joining.measures import Average
-from er.joining.steps import Step
+from er.joining.steps import Link, Step, Tolerance, check_link
 from er.joining.sweep import DECIMALS, SCORED, best_of, best_partners
 from er.matching.assign import AMBIGUITY
+from er.messages import Tell
 from er.progress import Progress
 from er.tables.table import Table
 
 
-@dataclass(frozen=True)
-class Joined:
-    frame: pl.DataFrame
-    report: list[str]  # what could not be read, then the counts
-
-
-def join_step(left: Table, right: Table, step: Step, number: int, progress: Progress) -> Joined:
-    """The tables' cells may be of any type, and are handed on as they are."""
-    mine, theirs = read_keys(left, "left", step), read_keys(right, "right", step)
+def join_step(
+    left: Table, right: Table, step: Step, number: int, progress: Progress, tell: Tell
+) -> tuple[pl.DataFrame, str]:
+    """The joined table and a line of counts. The cells may be of any type, and are handed on as they are."""
+    links: list[Link | Tolerance] = [*step.on, *step.block, *step.within]
+    for link in links:
+        check_link(link, left, right)
+    mine, theirs = read_keys(left, "left", step, tell), read_keys(right, "right", step, tell)
     pairs = _chosen(_scored(mine, theirs, step, progress), mine, theirs, step)
     matched, ambiguous = pairs["left"].n_unique(), pairs.filter("ambiguous")["left"].n_unique()
     counts = (
         f"Step {number}, {right.name}: {left.frame.height:,} rows compared with {right.frame.height:,}; "
         f"{matched:,} matched, {ambiguous:,} ambiguous."
     )
-    return Joined(_side_by_side(left.frame, right.frame, pairs, step.how, number), [*mine.notes, *theirs.notes, counts])
+    return _side_by_side(left.frame, right.frame, pairs, step.how, number), counts
 
 
 def _scored(left: Keys, right: Keys, step: Step, progress: Progress) -> pl.DataFrame:

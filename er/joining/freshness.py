@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from er.errors import UserError
 from er.joining.store import Manifest
 from er.matching.encoder import encode
+from er.messages import Tell
 from er.settings import NO_ENCODER
 from er.tables.sources import Source, source_files, source_path
 
@@ -38,20 +40,20 @@ def reference_paths(source: Source, folder: Path) -> list[str]:
     return [os.path.relpath(full, folder.resolve()), str(full)] if same_drive else [str(full)]
 
 
-def check_reference(folder: Path, manifest: Manifest, allow_stale: bool) -> list[str]:
-    """Refuses a stale index, unless that is allowed. Returns what the user should know."""
+def check_reference(folder: Path, manifest: Manifest, allow_stale: bool, tell: Tell) -> None:
+    """Refuses a stale index, unless that is allowed."""
     if manifest.digest is None:
-        return []
+        return
     paths = (os.path.normpath(folder.resolve() / path) for path in manifest.reference)
     path, digest = next(((path, digest) for path in paths if (digest := reference_digest(path))), (None, None))
     if path is None:
-        return [f"{manifest.reference[-1]} is gone, so the index in {folder} may be stale."]
-    if digest == manifest.digest:
-        return []
-    stale = f"The index in {folder} is stale: {path} has changed since it was built."
-    if allow_stale:
-        return [stale]
-    raise UserError(f"{stale} Update it with: er index {path} -o {folder}\nOr search it as it is with --allow-stale.")
+        tell(f"{manifest.reference[-1]} is gone, so the index in {folder} may be stale.")
+    elif digest != manifest.digest:
+        stale = f"The index in {folder} is stale: {path} has changed since it was built."
+        if not allow_stale:
+            command = shlex.join(["er", "index", path, "-o", str(folder)])
+            raise UserError(f"{stale} Update it with: {command}\nOr search it as it is with --allow-stale.")
+        tell(stale)
 
 
 def encoder_mark(encoder: str) -> list[float]:

@@ -18,6 +18,7 @@ from er.joining.text import Normaliser
 from er.matching.assign import AMBIGUITY, REVIEW
 from er.matching.decide import HIGHEST_CONFIDENCE
 from er.matching.encoder import encode
+from er.messages import Tell, warn
 
 DELIMITERS = ",;:/\\|-_&+()"
 THRESHOLD = 0.5
@@ -47,11 +48,16 @@ class Index:
     """Loading checks that the index is whole and current. The object is a snapshot: load again after an update."""
 
     def __init__(
-        self, folder: str | os.PathLike[str], *, encoder: str | None = None, allow_stale: bool = False
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        encoder: str | None = None,
+        allow_stale: bool = False,
+        tell: Tell = warn,
     ) -> None:
         self.folder = Path(folder).expanduser()
         manifest, parts = read_index(self.folder)
-        self.notes = check_reference(self.folder, manifest, allow_stale)
+        check_reference(self.folder, manifest, allow_stale, tell)
         self.sources = [self.folder, *(self.folder.resolve() / path for path in manifest.reference)]
         self.columns, self.version, self.encoder = manifest.columns, manifest.version, encoder or manifest.encoder
         check_encoder(self.folder, manifest, self.encoder)

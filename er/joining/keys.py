@@ -8,8 +8,9 @@ import polars as pl
 from er.errors import UserError
 from er.fields.amount.cells import read_amounts
 from er.fields.date.cells import read_dates
-from er.joining.steps import Step, Tolerance
+from er.joining.steps import Link, Step, Tolerance
 from er.joining.text import normalise, rewritten
+from er.messages import Tell
 from er.tables.frames import as_text
 from er.tables.ids import find_column
 from er.tables.missing import blank_missing
@@ -26,7 +27,6 @@ class Keys:
     values: list[np.ndarray]  # the numbers or days of each `within`
     rows: pl.DataFrame  # `key` and `row`, by row. A row that can match nothing is left out.
     names: list[str]  # of the `on` columns
-    notes: list[str]
 
     def __len__(self) -> int:
         return self.texts.height
@@ -34,40 +34,34 @@ class Keys:
     def wordings(self, *columns: int) -> "Keys":
         """The distinct texts of some compared columns, whatever their limits. Their `rows` are these keys."""
         written, texts = (frame.select(pl.nth(columns)) for frame in (self.written, self.texts))
-        return _distinct(written, texts, pl.lit(""), {}, [self.names[at] for at in columns], [])
+        return _distinct(written, texts, pl.lit(""), {}, [self.names[at] for at in columns])
 
     def of_rows(self, rows: pl.Series) -> pl.Series:
         """Each row's key; null for a row that has none."""
         return rows.replace_strict(self.rows["row"], self.rows["key"], default=None, return_dtype=pl.Int64)
 
 
-def read_keys(table: Table, side: str, step: Step) -> Keys:
+def read_keys(table: Table, side: str, step: Step, tell: Tell) -> Keys:
     """`side` is "left" or "right"."""
 
-    def cells(link: object) -> pl.Series:
+    def cells(link: Link | Tolerance) -> pl.Series:
         return as_text(table.frame[find_column(table, getattr(link, side))].to_frame()).to_series()
 
     compared = [cells(link) for link in step.on]
     written = blank_missing(pl.DataFrame({str(at): column for at, column in enumerate(compared)}))
     form = normalise.keeping_numbers if step.method == "auto" else normalise
     texts = pl.DataFrame([rewritten(column, form) for column in written])
-    notes: list[str] = []
     limits = {
-        f"within {at}": _values(table.name, cells(each), each, step.date_order, notes)
+        f"within {at}": _values(table.name, cells(each), each, step.date_order, tell)
         for at, each in enumerate(step.within)
     }
     agreed = [pl.lit(_block_form(cells(link))) for link in step.block]
     block = pl.concat_str(agreed or [pl.lit("")], separator="\n")
-    return _distinct(written, texts, block, limits, [column.name for column in compared], notes)
+    return _distinct(written, texts, block, limits, [column.name for column in compared])
 
 
 def _distinct(
-    written: pl.DataFrame,
-    texts: pl.DataFrame,
-    block: pl.Expr,
-    limits: dict[str, pl.Series],
-    names: list[str],
-    notes: list[str],
+    written: pl.DataFrame, texts: pl.DataFrame, block: pl.Expr, limits: dict[str, pl.Series], names: list[str]
 ) -> Keys:
     keys = texts.with_columns(block=block, **limits)
     identity = keys.columns
@@ -75,7 +69,7 @@ def _distinct(
     distinct = keys.unique(identity, keep="first", maintain_order=True).with_row_index("key")
     rows = keys.join(distinct.drop("row"), on=identity, maintain_order="left").select("key", "row").cast(pl.Int64)
     values = [distinct[name].to_numpy() for name in limits]
-    return Keys(written[distinct["row"]], distinct.select(texts.columns), distinct["block"], values, rows, names, notes)
+    return Keys(written[distinct["row"]], distinct.select(texts.columns), distinct["block"], values, rows, names)
 
 
 def _block_form(cells: pl.Series) -> pl.Series:
@@ -84,13 +78,13 @@ def _block_form(cells: pl.Series) -> pl.Series:
     return filled.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
 
 
-def _values(table: str, cells: pl.Series, tolerance: Tolerance, date_order: str | None, notes: list[str]) -> pl.Series:
+def _values(table: str, cells: pl.Series, tolerance: Tolerance, date_order: str | None, tell: Tell) -> pl.Series:
     cells = blank_missing(cells.to_frame()).to_series()
     place, wanted = f'{table}, column "{cells.name}"', "date" if tolerance.unit == "d" else "number"
     if tolerance.unit == "d":
         dates = read_dates(cells, date_order)
         if (dates["other_date"] != dates["date"]).any():
-            notes.append(f"{place}: nothing settles which is the day and which the month. Say so with --date-order.")
+            tell(f"{place}: nothing settles which is the day and which the month. Say so with --date-order.")
         values = dates.select(pl.when("has_year").then("date")).to_series().cast(pl.Int32).cast(pl.Float64)
     else:
         values = read_amounts(cells)["value"]
@@ -102,7 +96,5 @@ def _values(table: str, cells: pl.Series, tolerance: Tolerance, date_order: str 
             "--within takes 7d for dates that have a year, and 5% or 0.50 for numbers."
         )
     if len(unread):
-        notes.append(
-            f'{place}: no {wanted} in {len(unread):,} of its cells, such as "{unread[0][:60]}". They match nothing.'
-        )
+        tell(f'{place}: no {wanted} in {len(unread):,} of its cells, such as "{unread[0][:60]}". They match nothing.')
     return values

@@ -10,6 +10,7 @@ from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 from er.joining.limits import Span
 from er.matching.encoder import encode
+from er.parallel import core_count
 
 # Each scorer, and what it gives for equal texts.
 SCORERS: dict[str, tuple[Callable[..., Any], int]] = {
@@ -129,4 +130,4 @@ class Average:
 
 
 def _workers(pairs: int) -> int:
-    return -1 if pairs > WORTH_THREADS else 1
+    return core_count() if pairs > WORTH_THREADS else 1

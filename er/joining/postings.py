@@ -12,6 +12,8 @@ import faiss
 import numpy as np
 from anyascii import anyascii
 
+from er.fields.ragged import expand_runs
+
 ALPHABET = 37
 LISTS = ALPHABET**3
 BITS = 256
@@ -111,8 +113,6 @@ def _spread(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every trigram of every text: the text's place, the trigram, and the stretch of the text that it starts in."""
     letters = [_letters(text) for text in texts]
     sizes = np.array([len(each) for each in letters])
-    row = np.repeat(np.arange(len(texts)), sizes)[:-2]
-    place = np.arange(len(row)) - (np.cumsum(sizes) - sizes)[row]
-    inside = place < sizes[row] - 2
-    row = row[inside]
-    return row, _trigrams(b"".join(letters))[inside], place[inside] * STRETCHES // (sizes[row] - 2)
+    starts, counts = np.cumsum(sizes) - sizes, sizes - 2
+    row, place = expand_runs(starts, counts)
+    return row, _trigrams(b"".join(letters))[place], (place - starts[row]) * STRETCHES // counts[row]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from er.errors import UserError
 from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings, read_toml
+from er.tables.table import Table
 
 METHODS = ("auto", "edit_ratio", "jaro_winkler", "token_set", "semantic")
 HOWS = ("left", "inner", "right", "full")
@@ -52,7 +53,7 @@ class Step:
             if (value := getattr(self, name)) not in choices:
                 raise UserError(f"The setting {name} must be one of {', '.join(choices)}, not {value!r}.")
         check_cut(self.top, self.least)
-        Settings(encoder=self.encoder, date_order=self.date_order, sheet=self.sheet)
+        Settings(encoder=self.encoder, date_order=self.date_order, sheet=self.sheet)  # checks these three
         if self.method == "semantic" and self.encoder == NO_ENCODER:
             raise UserError(f'The method semantic needs a text encoder, so --encoder cannot be "{NO_ENCODER}".')
 
@@ -117,6 +118,23 @@ def read_link(flag: str, text: str) -> Link:
     return Link(names[0], names[-1])
 
 
+def check_link(link: Link | Tolerance, left: Table, right: Table) -> None:
+    """Name the two mistakes for which "no such column" would mislead: sides swapped, and a list in one flag."""
+    mine, theirs = ({name.casefold() for name in table.frame.columns} for table in (left, right))
+    first, second = link.left.casefold(), link.right.casefold()
+    if first in mine and second in theirs:
+        return
+    if first in theirs and second in mine:
+        raise UserError(
+            f"Name the column of {left.name} first: {link.right}={link.left}, not {link.left}={link.right}."
+        )
+    if ("," in first and first not in mine) or ("," in second and second not in theirs):
+        written = link.left if first == second else f"{link.left}={link.right}"
+        raise UserError(
+            f'"{written}" names no pair of columns. For several, repeat the flag, as in --on name --on city=town.'
+        )
+
+
 def _weighted_link(text: str) -> Link:
     weighted = re.fullmatch(rf"(.*):\s*(-?(?:{_FIGURE}))", text)
     if not weighted:
@@ -127,11 +145,11 @@ def _weighted_link(text: str) -> Link:
 
 
 def _tolerance(text: str) -> Tolerance:
-    found = re.fullmatch(rf"(.+)[=:]\s*({_FIGURE})\s*(%|d|)", text.strip())
+    found = re.fullmatch(rf"(.+)[=:]\s*({_FIGURE})\s*(%|d|days?|)", text.strip())
     if not found:
         raise UserError(
             f'--within "{text}" must be a column and a tolerance, as in amount=5%, amount=0.50 or date=7d. '
             "For columns with different names, write total=amount=5%."
         )
     left, right, _ = read_link("within", found[1])
-    return Tolerance(left, right, float(found[2]), found[3])
+    return Tolerance(left, right, float(found[2]), found[3][:1])

@@ -48,7 +48,11 @@ def read_manifest(folder: Path) -> Manifest:
                 "Upgrade er, or build it again with er index --rebuild."
             )
         return Manifest(**stored)
-    except (FileNotFoundError, NotADirectoryError):
+    except NotADirectoryError:
+        raise UserError(
+            f"{folder} is a file, not an index. Build one from it with: er index {folder} -o FOLDER"
+        ) from None
+    except FileNotFoundError:
         raise UserError(f"{folder} holds no index. Build one with: er index REFERENCE -o {folder}") from None
     except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError) as error:
         raise DamagedError(folder, f"{MANIFEST} cannot be read ({error})") from None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from er.fields.ragged import expand_runs
 from er.joining.limits import Limits, Windows
 from er.joining.measures import Indifferent, Measure
 from er.progress import Progress
@@ -33,8 +34,8 @@ def best_partners(
     narrow = lefts[(sizes > 0) & (sizes <= NARROW)]
     for start in range(0, len(narrow), NARROW_ROWS):
         part = narrow[start : start + NARROW_ROWS]
-        row, step = np.nonzero(np.arange(NARROW) < (windows.stop[part] - windows.start[part])[:, None])
-        left, right = part[row], windows.order[windows.start[part[row]] + step]
+        row, place = expand_runs(windows.start[part], windows.stop[part] - windows.start[part])
+        left, right = part[row], windows.order[place]
         allowed = limits.allow(left, right)
         found.append(settle(left[allowed], right[allowed]))
     tiles = list(_tiles(windows, lefts[sizes > NARROW]))

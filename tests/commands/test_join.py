@@ -161,6 +161,9 @@ def test_the_example_config_sets_each_step():
     ("options", "message"),
     [
         ({"on": "nmae=firm"}, 'no column "nmae". Found: id, name. Did you mean "name"'),
+        ({"on": "firm=name"}, "the left table first: name=firm, not firm=name"),
+        ({"on": "name=firm,id=id"}, "repeat the flag"),
+        ({"block": "id,name"}, "repeat the flag"),
         ({"on": None}, "which columns"),
         ({"on": "name="}, "a column of each table"),
         ({"on": "name=firm:0"}, "above 0"),
@@ -178,3 +181,13 @@ def test_the_example_config_sets_each_step():
 def test_mistakes_are_named(options, message):
     with pytest.raises(er.UserError, match=message):
         er.join(ORDERS, FIRMS, **{"on": "name=firm"} | options)
+
+
+def test_lines_set_aside_and_unread_cells_give_warnings(tmp_path):
+    (path := tmp_path / "firms.csv").write_text("Firms in March\n\nname;day\nAcme;2025-03-04\nQuill;soon\n")
+    left = pl.DataFrame({"name": ["Acme", "Quill"], "day": ["2025-03-02"] * 2})
+    with pytest.warns(UserWarning) as caught:
+        joined = er.join(left, path, on="name", method="edit_ratio", within="day=2 days")
+    assert joined["name_1"].to_list() == ["Acme", None]
+    title, cell = (str(warning.message) for warning in caught)
+    assert "Firms in March" in title and 'no date in 1 of its cells, such as "soon"' in cell

@@ -159,10 +159,12 @@ def test_a_stale_index_is_refused_even_after_a_move(reference, folder, tmp_path_
     (moved / reference.name).write_text(REFERENCE.replace("York", "Yolk"))
     with pytest.raises(er.UserError, match="is stale"):
         Index(moved / "index")
-    assert "stale" in Index(moved / "index", allow_stale=True).notes[0]
-    assert Index(folder).notes == []
+    with pytest.warns(UserWarning, match="is stale"):
+        er.lookup(moved / "index", pl.DataFrame({"name": ["x"]}), allow_stale=True)
+    Index(folder, tell=pytest.fail)
     reference.unlink()
-    assert "is gone" in Index(folder).notes[0]
+    with pytest.warns(UserWarning, match="is gone"):
+        Index(folder)
 
 
 def test_an_encoder_adds_meaning_and_another_one_is_noticed(tmp_path):
@@ -211,8 +213,30 @@ def test_nothing_of_the_users_is_overwritten(reference, folder, tmp_path):
         er.lookup(folder, pl.DataFrame({"name": ["x"]}), output=reference)
     with FileLock(folder / ".lock"), pytest.raises(er.UserError, match="Another er index"):
         er.index(reference, folder)
+    with pytest.raises(er.UserError, match="is a file, not an index"):
+        Index(reference)
+    with pytest.raises(er.UserError, match="first: firm=name, not name=firm"):
+        er.lookup(folder, pl.DataFrame({"firm": ["x"]}), on="name=firm")
     with pytest.raises(er.UserError, match="holds no index"):
         Index(tmp_path)
     with pytest.raises(er.UserError, match="no column"):
         er.index(reference, tmp_path / "new", columns="nmae")
     assert not (tmp_path / "new").exists()
+
+
+def test_columns_that_could_not_be_paired_by_name_are_named(folder):
+    queries = pl.DataFrame({"customer": ["Zenith Roofing"], "city": ["Leeds"]})
+    with pytest.warns(UserWarning, match="by city only. Not compared: customer of the queries, and name of the index"):
+        er.lookup(folder, queries)
+    said = []
+    er.lookup(folder, queries, on="city", tell=said.append)
+    er.lookup(folder, queries.select("city"), tell=said.append)
+    assert said == ["1 queries: 1 matched, 0 to review, 0 unmatched."] * 2
+
+
+def test_lines_set_aside_give_a_warning(reference, tmp_path):
+    reference.write_text("Suppliers in March\n\n" + REFERENCE)
+    with pytest.warns(UserWarning, match="set aside above the table: line 1"):
+        er.index(reference, tmp_path / "index")
+    with pytest.warns(UserWarning, match="set aside above the table: line 1"):
+        er.lookup(tmp_path / "index", reference)
