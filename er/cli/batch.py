@@ -1,12 +1,13 @@
 """`er batch`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from er.cli import options
-from er.cli.output import emit
+from er.cli.output import emit, say
 
 
 def command(
@@ -32,7 +33,10 @@ def command(
     """Run a large job: a pre-filter in SQL, then scoring by segment."""
     from er.commands.batch import batch
 
-    given = {name: value for name, value in locals().items() if name not in ("batch", "quiet")}
-    result = batch(**given, progress=not quiet, collect=False)
+    result = batch(
+        job, output=output, dry_run=dry_run, ray=ray, workers=workers, replace=replace, workspace=workspace,
+        left_id=left_id, right_id=right_id, precision=precision, threshold=threshold,
+        progress=not quiet, tell=partial(say, quiet=quiet), collect=False,
+    )  # fmt: skip
     if result is not None and not dry_run:
         emit(result, None)

@@ -1,12 +1,13 @@
 """`er hash`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from er.cli import options
-from er.cli.output import emit
+from er.cli.output import emit, say
 
 
 def command(
@@ -34,7 +35,7 @@ def command(
         id_column=id_column,
         sheet=sheet,
         output=output,
-        progress=not quiet,
+        tell=partial(say, quiet=quiet),
     )
     if output is None:
         emit(result, None)

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import os
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,10 @@ from typing import Any
 import polars as pl
 
 from er.errors import UserError
+from er.messages import Tell, warn
 from er.tables.frames import like
 from er.tables.ids import find_column, row_ids
+from er.tables.missing import blank_missing
 from er.tables.read import Source, Table, read_table
 from er.tables.write import check_output, write_table
 
@@ -32,19 +33,22 @@ def hash(
     id_column: str | None = None,
     sheet: str | None = None,
     output: str | Path | None = None,
-    progress: bool = False,
+    tell: Tell | None = None,
 ) -> Any:
     """The ids, the `columns` as hashes and the `keep` columns as they are, as a frame of the table's library.
 
     Values are trimmed and lower-cased, then hashed with HMAC-SHA-256 under `secret`, the content of `secret_file`
-    or ER_HASH_SECRET. `plain` gives bare SHA-256. Empty values stay empty.
+    or ER_HASH_SECRET. `plain` gives bare SHA-256. Empty values stay empty, and markers such as `N/A` become so.
+    Lines set aside from the table give a warning, unless `tell` takes them, and the summary.
     """
     if plain and (secret or secret_file):
         raise UserError("--plain uses no secret. Give either --plain or a secret, not both.")
     key = None if plain else _read_secret(secret, secret_file)
     path = None if output is None else Path(output)
-    check_output(path, filter(lambda source: source is not None, (table, secret_file)))
+    check_output(path, [table, secret_file] if secret_file else [table])
     read = read_table(table, sheet)
+    for note in read.notes:
+        (tell or warn)(note)
     hidden, kept = _named(read, columns), _named(read, keep)
     if not hidden:
         raise UserError("Name the columns to hash, as in --columns email.")
@@ -57,13 +61,14 @@ def hash(
     result = result.with_columns(_hashed(result[name], digest) for name in hidden)
     if path:
         write_table(result, path)
-    if progress:
-        left_out = [name for name in read.frame.columns if name not in result.columns]
-        lines = [*read.notes, f"{result.height:,} rows. Hashed: {', '.join(hidden)}."]
-        lines += [f"Left out: {', '.join(left_out)}."] * bool(left_out)
+    if tell:
+        tell(f"{result.height:,} rows. Hashed: {', '.join(hidden)}.")
+        if empty := [f"{count:,} in {name}" for name in hidden if (count := result[name].null_count())]:
+            tell(f"Cells with no value to hash: {', '.join(empty)}.")
+        if left_out := [name for name in read.frame.columns if name not in result.columns]:
+            tell(f"Left out: {', '.join(left_out)}.")
         if len(key or b"") < SHORT_SECRET_BYTES:
-            lines.append("Without a long random secret, anyone who gets this file can test guesses against it.")
-        print("\n".join(lines), file=sys.stderr)
+            tell("Without a long random secret, anyone who gets this file can test guesses against it.")
     return like(result, table)
 
 
@@ -98,6 +103,9 @@ def _digest(key: bytes | None) -> Callable[[bytes], bytes]:
 
 
 def _hashed(column: pl.Series, digest: Callable[[bytes], bytes]) -> pl.Series:
+    # Once hashed, "N/A" would pass for one customer, and the two ways to encode "é" for two.
+    column = blank_missing(column.to_frame()).to_series().str.normalize("NFC")
+
     def of_part(start: int) -> pl.Series:
         values = ((value or "").strip().lower() for value in column.slice(start, VALUES_AT_ONCE).to_list())
         return pl.Series(column.name, [digest(value.encode()).hex() if value else None for value in values], pl.String)

@@ -131,10 +131,10 @@ def test_the_run_is_logged_and_the_password_is_nowhere(job, database, monkeypatc
     places = {
         side: f"{url}?table={name}" for side, name in (("left", "provider"), ("right", "partner"), ("output", "o"))
     }
-    result = er.batch(job | places, threshold=0.9, workers=1, progress=True)
+    result = er.batch(job | places, threshold=0.9, workers=1, tell=print)
     client = MlflowClient(f"sqlite:///{Path('.er/mlflow.db').absolute()}")
     (run,) = client.search_runs([client.get_experiment_by_name("batch").experiment_id])
     assert run.data.params.items() >= {"threshold": "0.9", "within.amount": "5%", "engine": "postgresql"}.items()
     assert run.data.metrics["matched.fuel"] == result.filter(segment="fuel", decision="match").height
     written = [file.read_bytes() for file in Path().rglob("*") if file.is_file()]
-    assert not any(b"w0rd" in content for content in [*written, capsys.readouterr().err.encode()])
+    assert not any(b"w0rd" in content for content in [*written, "".join(capsys.readouterr()).encode()])

@@ -160,8 +160,8 @@ def test_the_model_resumes_to_the_same_result(job, local, monkeypatch, capsys):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Processes, "run", lambda _, task, unit: 1 / 0 if unit.segment == "travel" else task(unit))
         er.batch(job)
-    assert er.batch(job, progress=True).equals(local["model"])
-    assert "Resumed: 4 of 6 units" in capsys.readouterr().err
+    assert er.batch(job, tell=print).equals(local["model"])
+    assert "Resumed: 4 of 6 units" in capsys.readouterr().out
 
 
 def test_ray_local_gives_the_same_result(job, local, start, on_loopback):

@@ -56,3 +56,17 @@ def test_mistakes_are_refused_and_nothing_is_written(options, cause):
     with pytest.raises(er.UserError, match=cause):
         er.hash(PEOPLE, "email", output="hashed.csv", **options)
     assert not Path("hashed.csv").exists()
+
+
+def test_markers_for_no_value_are_not_hashed_and_accents_have_one_form():
+    said = []
+    names = pl.DataFrame({"name": ["N/A", "-", "NULL", "Ren\u00e9", "Rene\u0301"]})
+    hashed = er.hash(names, "name", plain=True, tell=said.append)["name"].to_list()
+    assert hashed == [None] * 3 + [hashlib.sha256("ren\u00e9".encode()).hexdigest()] * 2
+    assert "Cells with no value to hash: 3 in name." in said
+
+
+def test_lines_set_aside_give_a_warning():
+    Path("people.csv").write_text("Customers in March\n\nname;email\nAnn;ann@x.org\nBo;bo@x.org\n")
+    with pytest.warns(UserWarning, match="Customers in March"):
+        assert er.hash("people.csv", "email", plain=True).height == 2

@@ -59,13 +59,13 @@ def test_days_count_dates_and_hours_count_time():
     assert pairs(left, right, within={"at": "24h"}) == {("1", "1")}
 
 
-def test_text_is_read_as_every_command_reads_it_and_columns_may_differ_in_name(capsys):
+def test_text_is_read_as_every_command_reads_it_and_columns_may_differ_in_name():
     left = {"Betrag": ["1.250,00 €", "kaputt"], "Datum": ["03.04.2025", "25.04.2025"], "nr": [7.0, None]}
     right = {"total": [1251.0, 1.25], "day": [date(2025, 4, 3)] * 2, 'customer "no"; --': ["7", "7"]}
     job = {"keys": ['nr=customer "no"; --'], "within": {"Betrag=total": 1, "Datum=day": "0d"}, "scorer": "rules"}
-    result = er.batch(job, left=pl.DataFrame(left), right=pl.DataFrame(right), progress=True)
+    with pytest.warns(UserWarning, match='"kaputt" are not amounts'):
+        result = er.batch(job, left=pl.DataFrame(left), right=pl.DataFrame(right))
     assert result.rows() == [("1", "1", None, 1.0, "match")]
-    assert '"kaputt" are not amounts' in capsys.readouterr().err
 
 
 def test_a_dry_run_prints_sql_that_gives_the_result_and_leaves_nothing(job, capsys):
@@ -88,8 +88,8 @@ def test_a_key_that_would_explode_the_join_is_named(dry_run):
 @pytest.mark.parametrize("scorer", ["rules", "model"])
 def test_no_shared_key_gives_an_empty_result_and_a_hint(job, parties, scorer, capsys):
     other = parties[1].with_columns(pl.col("email").str.reverse())
-    assert er.batch(job, right=other, scorer=scorer, progress=True).shape == (0, 5)
-    assert "same secret" in capsys.readouterr().err
+    assert er.batch(job, right=other, scorer=scorer, tell=print).shape == (0, 5)
+    assert "same secret" in capsys.readouterr().out
 
 
 def test_large_csv_files_are_streamed_to_the_same_result(job, parties, monkeypatch):

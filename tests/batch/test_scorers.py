@@ -80,8 +80,8 @@ def test_a_trained_model_is_used_as_er_match_uses_it(capsys):
     er.train(*tables.values(), labels=PROJECT / "data/truth.csv", announce=lambda _: None)
     models = Models(Path(".er"))
     models.activate("v1", models.get("v1").schema)
-    trained = er.batch(tables, progress=True)
-    assert "trained model v1" in capsys.readouterr().err
+    trained = er.batch(tables, tell=print)
+    assert "trained model v1" in capsys.readouterr().out
     assert not trained.equals(shipped)
     matched = er.match(**tables).filter(pl.col("decision") != "unmatched").sort(IDS)
     assert trained["confidence"].equals(matched["confidence"])

@@ -64,8 +64,11 @@ def dry_run(job: Job, show: Tell) -> pl.DataFrame:
 
 
 @contextmanager
-def run_job(job: Job, options: Options, tell: Tell) -> Iterator[pl.LazyFrame]:
-    """Run the job and write its output. The result can be read until the block ends."""
+def run_job(job: Job, options: Options, tell: Tell, warn: Tell) -> Iterator[pl.LazyFrame]:
+    """Run the job and write its output. The result can be read until the block ends.
+
+    `tell` takes the counts, and `warn` what no user should miss, such as lines set aside.
+    """
     started, workspace = time.monotonic(), workspace_folder(options.workspace)
     check_places(job, options.replace)
     if job.scorer != "rules":
@@ -76,7 +79,7 @@ def run_job(job: Job, options: Options, tell: Tell) -> Iterator[pl.LazyFrame]:
     with _work_folder(job, workspace) as folder:
         candidates: Counter[str] | None = None
         with open_stage(folder / "spill") as stage:
-            with open_sources(job, stage, tell) as (engine, queries):
+            with open_sources(job, stage, warn) as (engine, queries):
                 counts: dict[str, float] = {**count_rows(engine, queries, tell)}
                 check_keys(engine, queries, tell)
                 if not job.searches:
@@ -100,7 +103,7 @@ def run_job(job: Job, options: Options, tell: Tell) -> Iterator[pl.LazyFrame]:
         try:
             log_run(workspace, job, facts | {"engine": engine.name, "ray": options.ray}, counts, report)
         except UserError as error:
-            tell(f"The result is complete, but the run was not logged. {error}")
+            warn(f"The result is complete, but the run was not logged. {error}")
         yield pl.scan_parquet(result, glob=False)
 
 
