@@ -32,6 +32,8 @@ def profile(
     """
     if top < 0:
         raise UserError(f"--top must be 0, for every value, or more; not {top}.")
+    if not isinstance(columns, Mapping | None):
+        raise UserError(f'columns must say what columns hold, as in {{"notes": "ignore"}}, not {columns!r}.')
     path, page = (None if name is None else Path(name) for name in (output, report))
     if path and not page and path.suffix.lower() in (".html", ".htm"):
         path, page = None, path

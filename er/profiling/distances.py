@@ -7,6 +7,8 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from er.parallel import core_count
+
 LONGEST = 64  # longer values are sentences, which have no one right spelling
 FARTHEST = 12  # the last bar holds everything from here on
 MOST_PAIRS = 40_000_000
@@ -28,7 +30,9 @@ def all_distances(queries: pl.Series, choices: pl.Series) -> Iterator[tuple[slic
     listed, step = choices.to_list(), max(CELLS_AT_ONCE // len(choices), 32)
     for start in range(0, len(queries), step):
         part = queries.slice(start, step).to_list()
-        edits = process.cdist(part, listed, scorer=OSA.distance, score_cutoff=FARTHEST - 1, dtype=np.uint8, workers=-1)
+        edits = process.cdist(
+            part, listed, scorer=OSA.distance, score_cutoff=FARTHEST - 1, dtype=np.uint8, workers=core_count()
+        )
         yield slice(start, start + len(part)), edits
 
 

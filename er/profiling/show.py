@@ -14,10 +14,11 @@ ON_PAGE = 200
 def bars_of(profile: Profile) -> list[tuple[str, int, float, bool]]:
     """Each bar's label, count and share of the longest, and whether it lies among the typos."""
     longest, threshold = max(profile.bars, default=0), profile.threshold or -1
+    nearest = next((edits for edits, count in enumerate(profile.bars) if count), 0)
     return [
         (f"{edits}{'+' * (edits == FARTHEST)}", count, count / longest, edits <= threshold)
         for edits, count in enumerate(profile.bars)
-        if count or edits
+        if edits >= nearest
     ]
 
 

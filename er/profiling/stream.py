@@ -90,7 +90,7 @@ def _text_parts(file: Any, name: str, suffix: str, sheet: str | None) -> Iterato
     del first, table
     while data := file.read(PART_BYTES):
         data = _to_end_of_row(data, file, name, quoted=not (is_json or is_text))
-        text = _decoded(data, name)
+        text = Document(name, data).text
         if is_text and not is_json:
             yield Table(name, pl.DataFrame({"text": [line for line in re.split("[\r\n]", text) if line.strip()]}))
         elif text.strip():
@@ -125,13 +125,6 @@ def _layout(first: Document, table: Table) -> tuple[Dialect, str]:
     dialect = reading.dialect if reading else Dialect(_NO_SEPARATOR)
     names = (reading and reading.header.names) or table.frame.columns
     return dialect, dialect.separator.join('"' + (name or "").replace('"', '""') + '"' for name in names) + "\n"
-
-
-def _decoded(data: bytes, name: str) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return Document(name, data).text
 
 
 def _read_part(name: str, text: str, lines_before: int, dialect: Dialect | None, header: str) -> Table:

@@ -137,8 +137,19 @@ def test_frames_come_back_in_their_library_and_empty_columns_stay():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"columns": {"prot": "name"}}, 'Did you mean "port"'), ({"top": -1}, "--top"), ({"report": "a.png"}, ".html")],
+    [
+        ({"columns": {"prot": "name"}}, 'Did you mean "port"'),
+        ({"columns": ["port"]}, "what columns hold"),
+        ({"top": -1}, "--top"),
+        ({"report": "a.png"}, ".html"),
+    ],
 )
 def test_mistakes(options, message):
     with pytest.raises(er.UserError, match=message):
         er.profile(PORTS, **options)
+
+
+def test_a_histogram_starts_at_its_first_bar():
+    said = []
+    er.profile(pl.DataFrame({"name": ["Marlow", "Martin"]}), tell=said.append)
+    assert [line.split()[0] for line in said[0].splitlines() if "|" in line] == ["3"]
