@@ -33,6 +33,11 @@ def bank(name: str, section: str) -> Phrases:
     return {key: [part.strip() for part in text.split("|")] for key, text in _read(name)[section].items()}
 
 
+def usable_phrases(dice: Dice, name: str, section: str) -> Phrases:
+    """The part of a `bank` that this scenario may draw on: the held-out options, or the others."""
+    return {key: dice.ours(options) for key, options in bank(name, section).items()}
+
+
 @cache
 def language_codes(held_out: bool) -> list[str]:
     codes = sorted(file.name.removesuffix(".toml") for file in (_PHRASES / "languages").iterdir())

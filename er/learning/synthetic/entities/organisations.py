@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Row
-from er.learning.synthetic.languages import Language, bank
+from er.learning.synthetic.languages import Language, usable_phrases
 from er.learning.synthetic.parties import coined_word, new_person
 from er.learning.synthetic.spelling.names import initials, to_ascii
 from er.learning.synthetic.spelling.typos import mistype
@@ -37,7 +37,7 @@ class Organisations:
 
     def __init__(self, dice: Dice, languages: list[Language], rows: int) -> None:
         self.dice, self.languages = dice, languages
-        self.words = {key: dice.ours(options) for key, options in bank("catalogue", "organisations").items()}
+        self.words = usable_phrases(dice, "catalogue", "organisations")
         self.heads = dice.sample(self.words["heads"], dice.pick([1, 1, 2, 5]))
         self.sibling_rate = dice.trait("near_misses", {0.03: 2, 0.1: 2, 0.3: 1})
         self.unchanged_rate = dice.trait("unchanged", {0.0: 3, 0.3: 2, 0.7: 1})

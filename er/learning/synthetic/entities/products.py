@@ -6,7 +6,7 @@ from anyascii import anyascii
 
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Row, noise_level
-from er.learning.synthetic.languages import Language, bank
+from er.learning.synthetic.languages import Language, usable_phrases
 from er.learning.synthetic.parties import coined_word
 from er.learning.synthetic.spelling.typos import mistype, wrong_digit
 
@@ -28,7 +28,7 @@ class Details(NamedTuple):
 class Products:
     def __init__(self, dice: Dice, languages: list[Language], rows: int) -> None:
         self.dice = dice
-        self.words = {key: dice.ours(options) for key, options in bank("catalogue", "products").items()}
+        self.words = usable_phrases(dice, "catalogue", "products")
         self.brands = [anyascii(coined_word(dice, dice.pick(languages))).title() for _ in range(3 + rows // 40)]
         self.sibling_rate = dice.trait("near_misses", {0.1: 1, 0.3: 2, 0.5: 1})
         self.typo_rate = 0.03 * noise_level(dice)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from er.learning.synthetic.dice import Dice
 from er.learning.synthetic.draft import Row, near_miss_rate, noise_level
-from er.learning.synthetic.languages import Language, bank
+from er.learning.synthetic.languages import Language, usable_phrases
 from er.learning.synthetic.parties import coined_word, new_person
 from er.learning.synthetic.spelling.names import initials, write_name
 from er.learning.synthetic.spelling.typos import mistype
@@ -31,7 +31,7 @@ class Publication(NamedTuple):
 class Publications:
     def __init__(self, dice: Dice, languages: list[Language], rows: int) -> None:
         self.dice, self.language = dice, languages[0]
-        self.words = {key: dice.ours(options) for key, options in bank("catalogue", "publications").items()}
+        self.words = usable_phrases(dice, "catalogue", "publications")
         self.shapes = dice.ours(_TITLE_SHAPES)
         self.sibling_rate, self.noise = near_miss_rate(dice, rows), noise_level(dice)
         self.people = [new_person(dice, dice.pick(languages)) for _ in range(8 + rows)]

@@ -1,7 +1,7 @@
 """Payments buried in receipts, e-mails and chats, among other numbers."""
 
 from er.learning.synthetic.draft import Row
-from er.learning.synthetic.languages import Language, bank
+from er.learning.synthetic.languages import Language, usable_phrases
 from er.learning.synthetic.parties import Party
 from er.learning.synthetic.payments.notes import Notes
 from er.learning.synthetic.payments.world import Payment, World
@@ -23,7 +23,7 @@ class Documents:
             self.notes.words_rate = dice.pick([0, 0.3, 0.6])
         receipt_fields = {"amount", "party", "reference"} | ({"date"} if dated else set())
         self.fields = receipt_fields if genre == "receipt" else self.notes.fields - {"direction"}
-        self.words = {key: dice.ours(options) for key, options in bank("banking", "documents").items()}
+        self.words = usable_phrases(dice, "banking", "documents")
         self.line_break = dice.pick([" ", " ", "\n"])
         self.case = dice.pick(["upper", "kept"]) if genre == "receipt" else "kept"
         self.most_lines = dice.pick([2, 5, 12])

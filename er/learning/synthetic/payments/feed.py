@@ -1,7 +1,7 @@
 """Payments as rows of a structured table."""
 
 from er.learning.synthetic.draft import Row
-from er.learning.synthetic.languages import bank
+from er.learning.synthetic.languages import usable_phrases
 from er.learning.synthetic.payments.memos import MemoStyle
 from er.learning.synthetic.payments.world import CURRENCIES, Payment, World
 from er.learning.synthetic.spelling.amounts import AmountStyle
@@ -49,7 +49,7 @@ class Feed:
         self.shows_fee = second_hand and world.drift == "fees" and dice.chance(0.5)
         self.extras = dice.sample(_EXTRAS, dice.pick([0, 0, 0, 1, 1, 2, 3]))
         self.timestamped = dice.chance(0.06)
-        self.labels = {key: dice.ours(options) for key, options in bank("banking", "labels").items()}
+        self.labels = usable_phrases(dice, "banking", "labels")
 
     def write(self, payment: Payment) -> Row:
         dice, columns, stressed = self.dice, self.columns, payment.stressed

@@ -40,7 +40,8 @@ class Notes:
         self.prose_rate = dice.trait("prose", {0.0: 4, 0.4: 3, 1.0: 3})
         self.label_rate, self.verb_rate = dice.pick([0, 0.3, 0.7, 1]), dice.pick([0, 0.3, 0.8])
         self.separators = dice.habit(_SEPARATORS, variety)
-        self.order = dice.sample([*self.rates, "fee", "gross", "owner_account"], 11) if dice.chance(0.5) else []
+        parts = [*self.rates, "fee", "gross", "owner_account"]
+        self.order = dice.sample(parts, len(parts)) if dice.chance(0.5) else []
         self.cases = dice.habit({"kept": 8, "lower": 2, "upper": 0.6}, variety)
         self.name_forms = dice.habit(NAME_FORMS, variety * 2) + ["full"] * 2
         self.account_forms = dice.habit(ACCOUNT_FORMS, variety)
