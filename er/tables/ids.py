@@ -1,11 +1,12 @@
 """The id of each row: a column of the table, or the row's number."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from er.errors import UserError, unknown_column
+from er.tables.examples import some
 from er.tables.table import Table
-
-_EXAMPLES = 5
 
 
 def find_id_column(table: Table, id_column: str | None = None) -> str | None:
@@ -27,6 +28,17 @@ def find_column(table: Table, wanted: str) -> str:
     return alike[0]
 
 
+def find_columns(table: Table, needed: Iterable[str], optional: Iterable[str]) -> dict[str, str]:
+    """From each name as the table writes it to the lower-case name that was asked for."""
+    present = {name.lower() for name in table.frame.columns}
+    return {find_column(table, name): name for name in (*needed, *(name for name in optional if name in present))}
+
+
+def pair_column(side: str, name: str) -> str:
+    """An input column's name in a table of pairs. One called "id" must not take the place of the ids."""
+    return f"{side}_{name}" + "_column" * (name == "id")
+
+
 def row_ids(table: Table, id_column: str | None = None) -> tuple[pl.Series, str | None]:
     """Each row's id as text, and the column it came from. Without an id column, rows are numbered from 1."""
     column = find_id_column(table, id_column)
@@ -35,19 +47,14 @@ def row_ids(table: Table, id_column: str | None = None) -> tuple[pl.Series, str 
     ids = table.frame[column].str.strip_chars().replace("", None).alias("id")
     faults = []
     if ids.null_count():
-        faults.append(f"is empty in row {_some((ids.is_null().arg_true() + 1).cast(pl.String))}")
+        faults.append(f"is empty in row {some(ids.is_null().arg_true() + 1)}")
     present = ids.drop_nulls()
     if present.n_unique() < len(present):
         repeated = present.filter(present.is_duplicated()).unique(maintain_order=True)
-        faults.append("has repeated ids: " + _some('"' + repeated + '"'))
+        faults.append("has repeated ids: " + some('"' + repeated + '"'))
     if faults:
         raise UserError(
             f'{table.name}: the id column "{column}" {" and ".join(faults)}. Give every row an id of its own, '
-            "name another column with --left-id or --right-id, or rename this one to have the rows numbered."
+            "name another column with --left-id, --right-id or --id, or rename this one to have the rows numbered."
         )
     return ids, column
-
-
-def _some(texts: pl.Series) -> str:
-    rest = len(texts) - _EXAMPLES
-    return ", ".join(texts.head(_EXAMPLES)) + (f" and {rest:,} more" if rest > 0 else "")

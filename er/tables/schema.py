@@ -15,8 +15,6 @@ from er.tables.missing import blank_missing
 from er.tables.survey import Survey, survey_columns
 from er.tables.table import Table
 
-__all__ = ["Column", "Kind", "Schema", "infer_schema"]
-
 # A user may name a role in place of a kind.
 _ROLE_KINDS = {
     **dict.fromkeys(("debit", "credit", "fee"), Kind.amount),

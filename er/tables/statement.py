@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from er.tables.columns import Column, Kind, Schema
+from er.tables.examples import some
 from er.tables.headers import header_hints
 from er.tables.kinds import PARTY
 from er.tables.missing import blank_missing
 from er.tables.money import Money
-from er.tables.schema import Column, Kind, Schema, infer_schema
+from er.tables.schema import infer_schema
 from er.tables.statement_figures import exact_amounts, exact_dates, main_money, single_currencies
 from er.tables.table import Table, unique_names
 
@@ -57,7 +59,7 @@ def read_statement(
     result = _with_others(result, table.frame.drop(used))
     result, row_notes = _only_transactions(result, cells.frame, schema)
     notes = [*([] if kinds else _choice_notes(schema, money)), *amount_notes, *currency_notes, *row_notes]
-    return Table(table.name, result, (*table.notes, *notes))
+    return Table(table.name, result, (*table.notes, *(f"{table.name}: {note}" for note in notes)))
 
 
 def _choice_notes(schema: Schema, money: Money) -> list[str]:
@@ -127,7 +129,7 @@ def _only_transactions(result: pl.DataFrame, frame: pl.DataFrame, schema: Schema
     is_balance = no_amount & frame[balances[0]].is_not_null() if balances else no_amount & False
     is_remark = no_amount & ~is_balance & result["date"].is_null()
     notes = [
-        f"{what}: row {', '.join(str(at + 1) for at in rows.arg_true().head(10))}{' and more' * bool(rows.sum() > 10)}."
+        f"{what}: row {some(rows.arg_true() + 1)}."
         for what, rows in (
             ("Set aside, as it holds a balance and no amount", is_balance),
             ("Set aside, as it has neither date nor amount", is_remark),

@@ -5,14 +5,14 @@ import polars as pl
 from er.errors import UserError
 from er.fields.amount.cells import read_amounts
 from er.fields.currency import read_currency
+from er.tables.columns import Kind, Schema
 from er.tables.dates import read_date_columns
 from er.tables.direction import read_directions
+from er.tables.examples import some
 from er.tables.headers import header_hints
 from er.tables.money import Money, read_money
-from er.tables.schema import Kind, Schema
 from er.tables.table import Table
 
-_EXAMPLES = 5
 _DECIMAL_DIGITS = 38
 # Banks write these in place of the date of a payment that is not booked yet.
 _NOT_BOOKED = (
@@ -23,11 +23,9 @@ _NOT_BOOKED = (
 
 def _refuse(table: Table, column: str, bad: pl.Series, fault: str, advice: str) -> None:
     rows = bad.fill_null(False).arg_true()
-    if rows.is_empty():
-        return
-    examples = ", ".join(f'row {at + 1} "{table.frame[column][at][:40]}"' for at in rows.head(_EXAMPLES))
-    more = f" and {len(rows) - _EXAMPLES:,} more" if len(rows) > _EXAMPLES else ""
-    raise UserError(f'{table.name}, column "{column}": {fault}: {examples}{more}. {advice}')
+    if not rows.is_empty():
+        cases = pl.select(pl.format('row {} "{}"', rows + 1, table.frame[column].gather(rows).str.head(40)))
+        raise UserError(f'{table.name}, column "{column}": {fault}: {some(cases.to_series())}. {advice}')
 
 
 def _no_column(table: Table, kind: Kind) -> UserError:

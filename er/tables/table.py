@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from er.messages import Tell
+
 
 @dataclass(frozen=True)
 class Table:
@@ -16,6 +18,10 @@ class Table:
     frame: pl.DataFrame
     notes: tuple[str, ...] = ()
     """Which lines were set aside as titles or totals, for the user to see."""
+
+    def tell_notes(self, tell: Tell) -> None:
+        for note in self.notes:
+            tell(note)
 
 
 def unique_names(names: Iterable[str | None]) -> list[str]:

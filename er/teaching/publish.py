@@ -20,6 +20,7 @@ from er.learning.metrics import cuts
 from er.matching.inputs import Input, Inputs
 from er.matching.model import shipped_model
 from er.settings import Settings
+from er.tables.ids import pair_column
 from er.teaching import training
 from er.teaching.contest import Duel, Entrant
 from er.workspace.models import Version, save_version
@@ -77,8 +78,7 @@ def _log_labels(inputs: Inputs, outcome: pl.DataFrame, folder: Path) -> None:
 
 
 def _pair_columns(table: Input) -> dict[str, str]:
-    """Each column's name in a table of pairs, as in the result of a match."""
-    return {name: f"{table.label}_{name}" + "_column" * (name == "id") for name in table.cells.columns}
+    return {name: pair_column(table.label, name) for name in table.cells.columns}
 
 
 def _log_model(version: Version, inputs: Inputs, settings: Settings, folder: Path) -> None:

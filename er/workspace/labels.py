@@ -4,19 +4,24 @@ import polars as pl
 
 from er.errors import UserError
 from er.matching.inputs import Inputs
-from er.tables.ids import find_column
+from er.tables.examples import EXAMPLES, some
+from er.tables.ids import find_columns
 from er.tables.table import Table
 
 IDS = ["left_id", "right_id"]
 VERDICTS = ("match", "no_match", "unsure")
-EXAMPLES = 5
 
 
 def named_columns(table: Table, needed: list[str], optional: list[str]) -> pl.DataFrame:
     """These columns of the table, in whatever letter case it names them."""
-    present = {name.lower() for name in table.frame.columns}
-    wanted = [*needed, *(name for name in optional if name in present)]
-    return table.frame.select(pl.col(find_column(table, name)).alias(name) for name in wanted)
+    names = find_columns(table, needed, optional)
+    return table.frame.select(list(names)).rename(names)
+
+
+def spelled_verdict() -> pl.Expr:
+    """The `verdict` column with "No match" as "no_match", and so on. What is no verdict stays as written."""
+    spelled = pl.col("verdict").str.to_lowercase().str.replace_all("[ -]", "_")
+    return pl.when(spelled.is_in(VERDICTS)).then(spelled).otherwise("verdict")
 
 
 def checked(
@@ -24,10 +29,7 @@ def checked(
 ) -> pl.DataFrame:
     """The verdicts, each pair once, without the rows to `skip`. One message names every kind of fault."""
     verdicts = verdicts.with_columns(pl.col(*IDS, "verdict").cast(pl.String).str.strip_chars().replace("", None))
-    spelled = pl.col("verdict").str.to_lowercase().str.replace_all("[ -]", "_")
-    numbered = verdicts.with_row_index("line", 1).with_columns(
-        verdict=pl.when(spelled.is_in(VERDICTS)).then(spelled).otherwise("verdict")
-    )
+    numbered = verdicts.with_row_index("line", 1).with_columns(verdict=spelled_verdict())
     numbered = numbered if skip is None else numbered.filter(~skip)
 
     def quoted(column: str) -> pl.Expr:
@@ -44,7 +46,7 @@ def checked(
     faults["Verdicts contradict each other on"] = said.filter(pl.col("kinds") > 1).select(
         pl.format('"{}" with "{}" ({})', *IDS, pl.col("verdict").list.join(", "))
     )
-    if lines := [f"- {fault} {_some(cases.to_series())}." for fault, cases in faults.items() if cases.height]:
+    if lines := [f"- {fault} {some(cases.to_series())}." for fault, cases in faults.items() if cases.height]:
         crossed = zip(IDS, (inputs.right, inputs.left), strict=True)
         if (
             not numbered.is_empty()
@@ -54,8 +56,3 @@ def checked(
             lines.append("The ids fit the other way round: swap the two tables.")
         raise UserError("\n".join([f"{name} cannot be used, so nothing was changed:", *lines]))
     return numbered.drop("line").unique(IDS, keep="first", maintain_order=True)
-
-
-def _some(cases: pl.Series) -> str:
-    rest = len(cases) - EXAMPLES
-    return ", ".join(cases.head(EXAMPLES)) + (f" and {rest:,} more" if rest > 0 else "")

@@ -77,6 +77,7 @@ def test_padding_is_ignored(read, content):
         (HEADER + FIRST + "Subtotal;;-12,50\n" + SECOND, "line 3 "),
         (HEADER + FIRST + HEADER + SECOND, "line 3 "),
         (HEADER + ";;EUR\n" + FIRST + SECOND, "line 2 "),
+        (HEADER + "-;-;EUR\n" + FIRST + SECOND, "line 2 "),
         (HEADER + "****;****;****\n" + FIRST + SECOND + "----;----;----\n", "lines 2, 5 "),
         (TABLE + "\nOpening balance;Debits;Credits\n0,00;12,50;1.200,00\n", "lines 5, 6 "),
         (HEADER + FIRST + "Week two;;\n" + SECOND, "line 3 "),
@@ -226,3 +227,8 @@ def test_long_files_keep_their_line_numbers(read):
     assert table.frame.unique().rows() == [("03.02.2025", "two\r\nlines", "1,00")]
     assert table.frame.height == 300
     assert "line 603 " in table.notes[1]
+
+
+def test_a_code_fence_is_not_part_of_the_table(read):
+    frame = read("```csv\nid,note\na,rent 500\nb,gas 60\n```\n").frame
+    assert (frame.columns, frame.rows()) == (["id", "note"], [("a", "rent 500"), ("b", "gas 60")])

@@ -15,7 +15,8 @@ import pytest
 from er.errors import UserError
 from er.tables import limits
 from er.tables.frames import like
-from er.tables.read import read_table, source_files
+from er.tables.read import read_table
+from er.tables.sources import source_files
 
 CSV = b"id,amount\n1,5.00\n2,6.00\n"
 

@@ -37,7 +37,7 @@ def test_xlsx_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
         {"=id": ["007"], "note": ["=cmd()"], "amount": ["-12.50"], "fee": [-1.5], "on": [date(2025, 2, 3)]}
     )
     write_table(frame, tmp_path / "a.xlsx")
-    rows = CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0).to_python()
+    rows = CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert rows == [frame.columns, ["007", "=cmd()", -12.5, -1.5, date(2025, 2, 3)]]
     assert b"<f>" not in zipfile.ZipFile(tmp_path / "a.xlsx").read("xl/worksheets/sheet1.xml")
 
@@ -142,7 +142,7 @@ def test_the_workbook_has_a_sheet_per_decision_and_reads_back(tmp_path):
     path = tmp_path / "result.xlsx"
     write_reconciliation(path, RESULT, LEFT, RIGHT)
     book = CalamineWorkbook.from_path(path)
-    heights = {name: book.get_sheet_by_name(name).height - 1 for name in book.sheet_names}
+    heights = {name: book.get_sheet_by_name(name, load_merged_cells=False).height - 1 for name in book.sheet_names}
     assert heights == {"Matched": 1, "To review": 1, "Unmatched left": 2, "Unmatched right": 1, "Totals": 9}
     assert read_table(path, "Unmatched right").frame.columns == ["right_id", "decision", "right_text"]
     assert read_table(path).frame.equals(RESULT)

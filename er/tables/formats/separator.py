@@ -14,6 +14,7 @@ from er.tables.layout.shapes import filled, typed_columns
 # The first wins a tie: commas also occur in numbers and prose.
 SEPARATORS = "\t;|,"
 _SAMPLE_CHARACTERS = 2_000_000
+_FENCE = re.compile(r"```\w*(?=[\r\n])")
 _DECLARATION = re.compile(r'(?i)\A"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])')
 
 
@@ -48,7 +49,12 @@ class Reading:
 
 
 def declared_separator(text: str) -> tuple[str | None, str]:
-    """The separator that a first line such as `sep=;` names, and the text with that line left blank."""
+    """The separator that a first line such as `sep=;` names, and the text with that line left blank.
+
+    So are the lines of a Markdown code fence around the table.
+    """
+    if fence := _FENCE.match(text):
+        text = text[fence.end() :].rstrip().removesuffix("```")
     found = _DECLARATION.match(text)
     return (found[1], text[found.end() :]) if found else (None, text)
 

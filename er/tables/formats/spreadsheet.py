@@ -75,7 +75,7 @@ def _find_sheet(document: Document, names: list[str], wanted: str) -> str:
 
 
 def _read_sheet(document: Document, book: CalamineWorkbook, name: str) -> Table:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     label = f'{document.name}, sheet "{name}"' if len(book.sheet_names) > 1 else document.name
     limits.check_shape(label, sheet.height, sheet.width)
     rows = [[value_as_text(cell) or None for cell in row] for row in sheet.to_python(skip_empty_area=False)]

@@ -137,7 +137,9 @@ class Body:
     def _is_units(self, row: Row) -> bool:
         """Whether the row only gives units, such as "EUR" or "dd/mm/yyyy", for the columns of values."""
         typed = {*self.dates, *self.amounts}
-        return set(filled(row)) <= typed and all(kind(cell) == "text" and _is_unit(cell) for cell in row if cell)
+        # A dash stands for "no unit", in any column.
+        said = {at: cell for at, cell in enumerate(row) if cell and kind(cell)}
+        return bool(said) and set(said) <= typed and all(map(_is_unit, said.values()))
 
     def _is_repeat(self, row: Row) -> bool:
         return any(same_labels(row, other) for other in self.above)

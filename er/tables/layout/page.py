@@ -1,17 +1,17 @@
 """Turn a page of cells, from a delimited file or a sheet, into a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 import polars as pl
 
 from er.tables import limits
+from er.tables.examples import some
 from er.tables.layout.body import Body, Role
 from er.tables.layout.header import SAMPLE_ROWS, Header, find_header
 from er.tables.layout.shapes import Row, filled
 from er.tables.table import Table, unique_names
 
-_LINES_LISTED = 5
 _CHARACTERS_QUOTED = 50
 
 
@@ -77,10 +77,8 @@ def _set_aside(name: str, why: str, unit: str, rows: Sequence[tuple[int, Row]]) 
     if not rows:
         return ()
     first = " ".join(" ".join(cell or "" for cell in rows[0][1]).split())[:_CHARACTERS_QUOTED]
-    return (f'{name}: set aside {why}: {_listed(unit, [line for line, _ in rows])} ("{first}").',)
+    return (f'{name}: set aside {why}: {_listed(unit, pl.Series([line for line, _ in rows]))} ("{first}").',)
 
 
-def _listed(unit: str, numbers: Iterable[int]) -> str:
-    lines = [str(number) for number in numbers]
-    more = f" and {len(lines) - _LINES_LISTED:,} more" if len(lines) > _LINES_LISTED else ""
-    return f"{unit}{'s' * (len(lines) > 1)} {', '.join(lines[:_LINES_LISTED])}{more}"
+def _listed(unit: str, numbers: pl.Series) -> str:
+    return f"{unit}{'s' * (len(numbers) > 1)} {some(numbers)}"
