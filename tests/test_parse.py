@@ -82,3 +82,10 @@ def test_the_command_names_a_missing_column(tmp_path):
     done = run(path, "--column", "notes")
     assert done.returncode == 2
     assert 'Did you mean "note"' in done.stderr
+
+
+def test_the_command_says_which_lines_it_set_aside(tmp_path):
+    path = tmp_path / "notes.csv"
+    path.write_text("Notes for March,\n\nid,note\na,paid Ada 40 EUR\nb,paid Bo 12 EUR\n", encoding="utf-8")
+    assert "set aside above the table: line 1" in run(path).stderr
+    assert run(path, "--quiet").stderr == ""

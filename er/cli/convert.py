@@ -1,12 +1,12 @@
 """`er convert`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from er.cli.options import DateOrder, Output, Quiet, Sheet
+from er.cli.options import DateOrder, Output, Quiet, Sheet, assignments
 from er.cli.output import emit, say
-from er.errors import UserError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,21 +28,14 @@ def command(
     quiet: Quiet = False,
 ) -> None:
     """Show any bank statement as one clean table, a row per transaction."""
-    from er.tables.read import read_table
-    from er.tables.statement import read_statement
+    from er.commands.convert import convert
     from er.tables.write import check_output
 
     check_output(output, [statement])
-    result = read_statement(read_table(statement, sheet), date_order, decimal_mark, currency, _read_kinds(kind or []))
-    emit(result.frame, output)
-    say("\n".join([*result.notes, *_summary(result.frame)]), quiet)
-
-
-def _read_kinds(settings: list[str]) -> dict[str, str]:
-    for setting in settings:
-        if "=" not in setting:
-            raise UserError(f'--kind takes COLUMN=KIND, as in --kind Paid=debit, not "{setting}".')
-    return {column: kind for column, _, kind in (setting.rpartition("=") for setting in settings)}
+    kinds, tell = assignments(kind), partial(say, quiet=quiet)
+    result = convert(statement, sheet, date_order, decimal_mark=decimal_mark, currency=currency, kinds=kinds, tell=tell)
+    emit(result, output)
+    tell("\n".join(_summary(result)))
 
 
 def _summary(frame: "pl.DataFrame") -> list[str]:

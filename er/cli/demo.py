@@ -20,7 +20,8 @@ def command(
     from er.tables.write import check_output
 
     bank, notes, truth = (folder / name for name in SAMPLES)
-    check_output(output, (bank, notes, truth))
     result = demo(folder)
+    # Checked only now, as the output may lie in the folder that the demo makes.
+    check_output(output, (bank, notes, truth))
     emit(result, output)
     say(f"{summary(result)}\nNext, try: er review {bank} {notes}", quiet)

@@ -1,5 +1,6 @@
 """`er evaluate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,7 +32,7 @@ def command(
     check_output(errors, [result, truth])
     if output and errors and output.resolve() == errors.resolve():
         raise UserError(f"-o and --errors both name {output}. Give each a file of its own.")
-    evaluation = read_evaluation(result, truth)
+    evaluation = read_evaluation(result, truth, partial(say, quiet=quiet))
     figures, mistakes = evaluation.figures(), evaluation.errors()
     emit(figures, output)
     if errors is not None:

@@ -13,7 +13,7 @@ Right = Annotated[str, typer.Argument(help="The other table. Either may be the n
 Output = Annotated[
     Path | None,
     typer.Option(
-        "--output", "-o", help="Write here: .csv, .parquet, .jsonl or .xlsx. Default: CSV on standard output."
+        "--output", "-o", help="Write here: .csv, .tsv, .parquet, .jsonl or .xlsx. Default: CSV on standard output."
     ),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print no progress and no summary.")]

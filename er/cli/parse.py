@@ -1,5 +1,6 @@
 """`er parse`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,7 +23,8 @@ def command(
     from er.tables.write import check_output
 
     check_output(output, [notes])
-    result = parse(notes, column=column, id_column=id_column, sheet=sheet, date_order=date_order)
+    tell = partial(say, quiet=quiet)
+    result = parse(notes, column=column, id_column=id_column, sheet=sheet, date_order=date_order, tell=tell)
     emit(result, output)
     found = ", ".join(f"{field} in {result[field].count():,}" for field in ("amount", "date", "account", "name"))
-    say(f"Read {result.height:,} notes: {found}.", quiet)
+    tell(f"Read {result.height:,} note{'s' * (result.height != 1)}: {found}.")

@@ -9,8 +9,11 @@ from er.errors import UserError
 from er.matching.inputs import Inputs, read_inputs
 from er.messages import Tell, warn
 from er.settings import load_settings
+from er.tables.examples import some
 from er.tables.frames import like
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
+from er.tables.table import Table
 from er.workspace.folder import workspace_folder
 from er.workspace.labels import IDS, VERDICTS, checked, named_columns
 from er.workspace.verdicts import Verdicts
@@ -49,12 +52,13 @@ def audit(
         rows = store.undo(inputs, who)
         say(f"Took back {_counted(rows)}." if rows.height else "There is nothing of yours to take back.")
     else:
-        rows = _record(store, inputs, verdicts, who, say)
+        table = read_table(verdicts, name="the verdicts")
+        table.tell_notes(tell or warn)
+        rows = _record(store, inputs, table, who, say)
     return like(rows.select(*IDS, "verdict", "who", "time"), left)
 
 
-def _record(store: Verdicts, inputs: Inputs, source: Source, who: str | None, say: Tell) -> pl.DataFrame:
-    table = read_table(source, name="the verdicts")
+def _record(store: Verdicts, inputs: Inputs, table: Table, who: str | None, say: Tell) -> pl.DataFrame:
     given = named_columns(table, [*IDS, "verdict"], ["confidence", "model"])
     # In a result with a verdict column added, most rows have none.
     unmarked = pl.col("verdict").is_null() if "confidence" in given.columns else None
@@ -72,9 +76,9 @@ def _record(store: Verdicts, inputs: Inputs, source: Source, who: str | None, sa
     matches = now.filter(verdict="match")
     for column in IDS:
         shared = matches.filter(pl.col(column).is_duplicated(), pl.col(column).is_in(given[column].implode()))
-        if names := shared[column].unique(maintain_order=True).to_list():
-            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-            say(f"Confirmed with several partners, as in a split payment: {column} {', '.join(names[:5])}{more}.")
+        if shared.height:
+            names = some(shared[column].unique(maintain_order=True))
+            say(f"Confirmed with several partners, as in a split payment: {column} {names}.")
     return given.select(IDS).join(now, on=IDS, maintain_order="left")
 
 

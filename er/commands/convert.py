@@ -1,11 +1,12 @@
 """`er.convert`: any statement as one clean table."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from er.messages import Tell, warn
 from er.tables.frames import like
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
 from er.tables.statement import read_statement
 
 
@@ -17,15 +18,14 @@ def convert(
     decimal_mark: str | None = None,
     currency: str | None = None,
     kinds: Mapping[str, str] | None = None,
+    tell: Tell | None = None,
 ) -> Any:
     """One row per transaction, as a frame of the source's library.
 
     The columns are `date`, `amount` (a decimal; money out is negative), `currency`, `counterparty`, its `account`,
     `reference`, `description`, then the source's other columns. `kinds` corrects what a column is taken for.
-    A reading that had to be assumed, or a row that was set aside, gives a warning.
+    A reading that had to be assumed, or a row that was set aside, gives a warning, unless `tell` takes the messages.
     """
-    table = read_table(source, sheet)
-    statement = read_statement(table, date_order, decimal_mark, currency, kinds)
-    for note in statement.notes[len(table.notes) :]:
-        warnings.warn(f"{table.name}: {note}", stacklevel=2)
+    statement = read_statement(read_table(source, sheet), date_order, decimal_mark, currency, kinds)
+    statement.tell_notes(tell or warn)
     return like(statement.frame, source)

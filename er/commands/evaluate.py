@@ -8,12 +8,14 @@ import polars as pl
 from er.errors import UserError
 from er.learning import metrics
 from er.learning.metrics import PAIR
+from er.messages import Tell, warn
 from er.tables.frames import like
-from er.tables.ids import find_column
-from er.tables.read import Source, read_table
+from er.tables.ids import find_columns
+from er.tables.read import read_table
+from er.tables.sources import Source
 from er.tables.table import Table
-
-_DECISIONS = ("match", "review", "unmatched")
+from er.tables.totals import DECISIONS
+from er.workspace.labels import VERDICTS, spelled_verdict
 
 
 @dataclass(frozen=True)
@@ -39,37 +41,49 @@ class Evaluation:
         return errors
 
 
-def evaluate(result: Source, truth: Source, *, errors: bool = False) -> Any:
+def evaluate(result: Source, truth: Source, *, errors: bool = False, tell: Tell | None = None) -> Any:
     """A `metric, value` frame; or with `errors=True`, the wrong accepted pairs and the missed ones.
 
     `result` is what `er.match` gave, or any table of `left_id` and `right_id`. `truth` lists the true pairs in the
-    same two columns, and may name each one's `kind`.
+    same two columns, and may name each one's `kind`. Lines set aside, and ids that the two tables do not share, give
+    a warning, unless `tell` takes the messages.
     """
-    evaluation = read_evaluation(result, truth)
+    evaluation = read_evaluation(result, truth, tell or warn)
     return like(evaluation.errors() if errors else evaluation.figures(), result)
 
 
-def read_evaluation(result: Source, truth: Source) -> Evaluation:
-    rows = _result_rows(read_table(result, name=_name(result, "the result")))
-    proposed = rows.drop_nulls(PAIR).unique(PAIR, keep="last", maintain_order=True)
-    return Evaluation(rows, proposed, _true_pairs(read_table(truth, name=_name(truth, "the truth"))))
-
-
-def _name(source: Source, otherwise: str) -> str | None:
-    return None if isinstance(source, str) or hasattr(source, "__fspath__") else otherwise
+def read_evaluation(result: Source, truth: Source, tell: Tell) -> Evaluation:
+    given, answers = read_table(result, name="the result"), read_table(truth, name="the truth")
+    for note in (*given.notes, *answers.notes):
+        tell(note)
+    rows, true_pairs = _result_rows(given), _true_pairs(answers)
+    if apart := [key for key in PAIR if not true_pairs[key].is_in(rows[key].implode()).any()]:
+        tell(
+            f"No {' and no '.join(apart)} of {answers.name} occurs in {given.name}. "
+            "Check that both take their ids from the same columns, and have the same table on the left."
+        )
+    return Evaluation(rows, rows.drop_nulls(PAIR).unique(PAIR, keep="last", maintain_order=True), true_pairs)
 
 
 def _with_known_names(table: Table, *optional: str) -> pl.DataFrame:
-    present = {name.lower() for name in table.frame.columns}
-    wanted = [*PAIR, *(name for name in optional if name in present)]
-    frame = table.frame.rename({find_column(table, name): name for name in wanted})
-    return frame.with_columns(pl.col(wanted).str.strip_chars().replace("", None))
+    names = find_columns(table, PAIR, optional)
+    return table.frame.rename(names).with_columns(pl.col(names.values()).str.strip_chars().replace("", None))
+
+
+def _refuse(table: Table, cells: pl.Series, is_bad: pl.Series, expected: str) -> None:
+    if not (rows := is_bad.arg_true()).is_empty():
+        cell = cells[rows[0]] or ""
+        raise UserError(f'{table.name}, row {rows[0] + 1}: the {cells.name} "{cell}" should be {expected}.')
 
 
 def _true_pairs(table: Table) -> pl.DataFrame:
-    frame = _with_known_names(table, "kind", "verdict")
+    frame = _with_known_names(table, "kind", "verdict", "decision")
     if "verdict" in frame.columns:
-        frame = frame.filter(pl.col("verdict").str.to_lowercase() == "match")
+        frame = frame.with_columns(verdict=spelled_verdict())
+        _refuse(table, frame["verdict"], ~frame["verdict"].is_in(VERDICTS), f"one of {', '.join(VERDICTS)}")
+        frame = frame.filter(verdict="match")
+    elif "decision" in frame.columns:
+        frame = frame.filter(pl.col("decision").str.to_lowercase().ne_missing("review"))
     pairs = frame.select(*PAIR, pl.col("^kind$")).drop_nulls(PAIR).unique(PAIR, keep="last", maintain_order=True)
     if pairs.is_empty():
         raise UserError(f"{table.name} lists no true pair. Each row needs both a left_id and a right_id.")
@@ -86,10 +100,7 @@ def _result_rows(table: Table) -> pl.DataFrame:
     is_pair = frame["left_id"].is_not_null() & frame["right_id"].is_not_null()
     for name, is_valid, expected in (
         ("confidence", confidence.is_between(0, 1), "a number from 0 to 1"),
-        ("decision", decision.is_in(_DECISIONS), f"one of {', '.join(_DECISIONS)}"),
+        ("decision", decision.is_in(DECISIONS), f"one of {', '.join(DECISIONS)}"),
     ):
-        if not (bad := (is_pair & ~is_valid.fill_null(False)).arg_true()).is_empty():
-            raise UserError(
-                f'{table.name}, row {bad[0] + 1}: the {name} "{frame[name][bad[0]] or ""}" should be {expected}.'
-            )
+        _refuse(table, frame[name], is_pair & ~is_valid.fill_null(False), expected)
     return frame.with_columns(confidence=confidence, decision=decision)

@@ -11,7 +11,7 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import load_settings
 from er.tables.frames import like
-from er.tables.read import Source
+from er.tables.sources import Source
 from er.tables.write import PAGES, check_output, write_table
 from er.workspace.job import run_job
 

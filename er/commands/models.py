@@ -15,7 +15,7 @@ from er.workspace.models import SHIPPED, Models, Version
 def models(
     workspace: str | Path | None = None,
     *,
-    compare: Sequence[str | int] | None = None,
+    compare: str | Sequence[str | int] | None = None,
     rollback: bool | str | int = False,
     tell: Tell | None = None,
 ) -> pl.DataFrame:
@@ -28,7 +28,7 @@ def models(
     if rollback is not False:
         say(_roll_back(store, rollback))
     if compare is not None:
-        return _side_by_side(store, compare)
+        return _side_by_side(store, [compare] if isinstance(compare, str) else compare)
     if not store.names():
         say(f"{store.folder.parent} has no trained model, so the shipped one is used. Make one with `er train`.")
     return _listed(store, [store.get(name) for name in store.names()])

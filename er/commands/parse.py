@@ -8,12 +8,14 @@ from er.errors import UserError
 from er.fields.date.cells import check_order
 from er.fields.scan import scan
 from er.fields.summary import summarise
+from er.messages import Tell, warn
 from er.tables.columns import Kind, Schema
 from er.tables.dates import read_date_columns
 from er.tables.frames import like
 from er.tables.ids import find_column, row_ids
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
 from er.tables.schema import infer_schema
+from er.tables.sources import Source
 from er.tables.table import Table
 
 
@@ -24,14 +26,17 @@ def parse(
     id_column: str | None = None,
     sheet: str | None = None,
     date_order: str | None = None,
+    tell: Tell | None = None,
 ) -> Any:
     """Each note's `id`, `amount`, `currency`, `fee`, `date`, `account`, `name` and `reference`, then its columns.
 
     `column` names the column of notes, if the columns of free text are not the right ones. An input column
-    that shares a name with a result is renamed `input_amount`, and so on.
+    that shares a name with a result is renamed `input_amount`, and so on. Lines set aside from the input give a
+    warning, unless `tell` takes the messages.
     """
     order = check_order(date_order)
     table = read_table(notes, sheet)
+    table.tell_notes(tell or warn)
     ids, id_name = row_ids(table, id_column)
     schema = infer_schema(table, None if column is None else {column: "text"}, id_name)
     columns = _note_columns(table, schema) if column is None else [find_column(table, column)]

@@ -16,7 +16,7 @@ from er.reviewing.server import listen, serving
 from er.reviewing.session import Review
 from er.settings import load_settings
 from er.tables.frames import like
-from er.tables.read import Source
+from er.tables.sources import Source
 from er.workspace.folder import workspace_folder
 
 
@@ -52,12 +52,10 @@ def review(
 
 
 def _retrain(session: Review) -> str:
-    from er.commands.train import train
+    from er.commands.train import train_on
 
-    said: list[str] = []
-    tables = (session.inputs.left.table.frame, session.inputs.right.table.frame)
-    train(*tables, workspace=session.workspace, tell=said.append, announce=_hold_back, **vars(session.settings))
-    return "\n".join(said)
+    _, summary = train_on(session.inputs, session.settings, session.workspace, None, Progress(), _hold_back)
+    return summary
 
 
 def _hold_back(notice: str) -> None:

@@ -12,7 +12,9 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import Settings, load_settings
 from er.tables.frames import like
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
+from er.tables.table import Table
 from er.teaching.contest import Duel, duel, entrant
 from er.teaching.labelling import as_labels, label_keys, read_labels, require_enough, with_wrong_pairs
 from er.teaching.telling import comparison, training_summary
@@ -45,20 +47,23 @@ def train(
     settings = load_settings(config, **options)
     inputs = read_inputs(left, right, settings)
     inputs.tell_notes(tell or warn)
-    table, summary = _train(inputs, settings, workspace_folder(workspace), labels, Progress(progress), announce)
+    listed = None if labels is None else read_table(labels, name="the labels")
+    if listed:
+        listed.tell_notes(tell or warn)
+    table, summary = train_on(inputs, settings, workspace_folder(workspace), listed, Progress(progress), announce)
     if tell:
         tell(summary)
     return like(table, left)
 
 
-def _train(
-    inputs: Inputs, settings: Settings, folder: Path, labels: Source | None, progress: Progress, announce: Tell
+def train_on(
+    inputs: Inputs, settings: Settings, folder: Path, labels: Table | None, progress: Progress, announce: Tell
 ) -> tuple[pl.DataFrame, str]:
+    """`train` for tables that are read already. Also gives the summary."""
     if labels is None:
         given, is_list, source = as_labels(Verdicts(folder).current(inputs)), False, f"the workspace {folder}"
     else:
-        table = read_table(labels, name="the labels")
-        (given, is_list), source = read_labels(inputs, table), table.name
+        (given, is_list), source = read_labels(inputs, labels), labels.name
     require_enough(given, source, needs_both=not is_list)
     trainer, is_fair = Trainer(inputs, settings, progress), True
     if is_list:

@@ -117,3 +117,9 @@ def test_match_writes_a_report_and_says_which_lines_it_set_aside():
     assert "bank.csv" in Path("report.html").read_text()
     with pytest.warns(UserWarning, match="above the table"):
         er.match("bank.csv", TABLES[1])
+
+
+def test_lines_set_aside_from_the_verdicts_are_told():
+    Path("verdicts.csv").write_text("Checked in March\n\nleft_id,right_id,verdict\nB03,N01,match\nB01,N02,match\n")
+    with pytest.warns(UserWarning, match="verdicts.csv: set aside above the table"):
+        assert er.audit(*TABLES, "verdicts.csv")["left_id"].to_list() == ["B03", "B01"]

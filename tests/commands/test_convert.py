@@ -169,3 +169,10 @@ def test_a_refusal_leaves_the_old_output(tmp_path):
     done = subprocess.run([ER, "convert", "bank.csv", "-o", "out.csv"], capture_output=True, text=True, cwd=tmp_path)
     assert (done.returncode, (tmp_path / "out.csv").read_text()) == (2, "old")
     assert "--date-order" in done.stderr
+
+
+def test_lines_set_aside_give_a_warning_at_the_call(tmp_path):
+    (tmp_path / "bank.csv").write_text("Date,Amount\n2024-01-30,5.00\n2024-01-31,6.00\nTotal,11.00\n")
+    with pytest.warns(UserWarning, match="as a total or balance: line 4") as notes:
+        assert er.convert(tmp_path / "bank.csv")["amount"].to_list() == [5, 6]
+    assert notes[0].filename == __file__

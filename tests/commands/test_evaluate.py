@@ -63,7 +63,7 @@ def test_bare_pairs_count_as_accepted_and_verdicts_serve_as_truth():
 
 
 def test_a_result_without_pairs_misses_everything():
-    figures = dict(er.evaluate(RESULT.tail(2), TRUTH).iter_rows())
+    figures = dict(er.evaluate(RESULT.tail(2), TRUTH, tell=print).iter_rows())
     assert (figures["recall"], figures["best_f1"], figures["missed_pairs"]) == (0, 0, 3)
 
 
@@ -89,7 +89,7 @@ def test_best_f1_is_the_best_of_every_cut(pairs):
     )
     true = [-1, *(at for at, (_, correct) in enumerate(pairs) if correct)]
     cuts = [[correct for confidence, correct in pairs if confidence >= cut] for cut, _ in pairs]
-    figures = dict(er.evaluate(result, pl.DataFrame({"left_id": true, "right_id": "a"})).iter_rows())
+    figures = dict(er.evaluate(result, pl.DataFrame({"left_id": true, "right_id": "a"}), tell=print).iter_rows())
     assert figures["best_f1"] == pytest.approx(max(2 * sum(kept) / (len(kept) + len(true)) for kept in cuts), abs=1e-6)
 
 
@@ -103,3 +103,27 @@ def test_the_command_writes_figures_errors_and_a_summary(tmp_path):
     assert "to Beau" in done.stderr
     assert pl.read_csv(tmp_path / "errors.csv")["error"].to_list() == ["wrong", "missed", "missed"]
     assert subprocess.run([*command, "truth.csv"], capture_output=True, cwd=tmp_path).returncode == 2
+
+
+def test_a_mistyped_verdict_in_the_truth_is_refused():
+    with pytest.raises(er.UserError, match='row 2: the verdict "yes"'):
+        er.evaluate(RESULT, TRUTH.with_columns(verdict=pl.Series(["Match", "yes", "no match"])))
+    marked = TRUTH.with_columns(verdict=pl.Series(["Match", None, "no match"]))
+    assert dict(er.evaluate(RESULT, marked).iter_rows())["true_pairs"] == 1
+
+
+def test_pairs_in_review_are_not_true_when_a_result_serves_as_truth():
+    figures = dict(er.evaluate(RESULT, RESULT).iter_rows())
+    assert (figures["true_pairs"], figures["recall"]) == (2, 1)
+
+
+def test_ids_that_the_tables_do_not_share_are_pointed_out():
+    with pytest.warns(UserWarning, match="No left_id and no right_id of the truth occurs in the result"):
+        er.evaluate(RESULT, TRUTH.rename({"left_id": "right_id", "right_id": "left_id"}))
+
+
+def test_lines_set_aside_are_told(tmp_path):
+    (tmp_path / "truth.csv").write_text("Checked in March\n\n" + TRUTH.write_csv())
+    said = []
+    er.evaluate(RESULT, tmp_path / "truth.csv", tell=said.append)
+    assert ["set aside above the table: line 1" in note for note in said] == [True]

@@ -190,3 +190,7 @@ def test_a_server_that_does_not_answer_is_a_clear_error(monkeypatch):
         with pytest.warns(UserWarning, match="financial"), pytest.raises(er.UserError, match="not answer") as raised:
             er.train(BANK, NOTES, labels=TRUTH)
     assert "secret" not in str(raised.value) and er.models().is_empty()
+
+
+def test_one_model_can_be_named_without_a_list(trained):
+    assert er.models(trained[0], compare="v1").columns == ["item", "v1"]

@@ -125,3 +125,9 @@ def test_files_saved_another_way_give_the_same_result(folder, way):
         path.write_bytes(SAVED_AS[way](path.read_text(encoding="utf-8")))
     with pytest.warns() if way == "a title" else nullcontext():
         assert decisions(er.match("bank.csv", "notes.csv")) == clean
+
+
+def test_the_demo_writes_its_result_into_the_folder_it_makes(folder):
+    assert run("demo", "new folder", "-o", "new folder/result.csv").returncode == 0
+    assert pl.read_csv("new folder/result.csv")["left_id"][0] == "B01"
+    assert run("demo", "new folder", "-o", "new folder/bank.csv").returncode == 2

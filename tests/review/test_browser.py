@@ -177,7 +177,9 @@ def test_the_report_is_one_file_whose_totals_tie_back_to_the_bank(page, demo_fil
 
 def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, monkeypatch):
     scenario = generate(3, 120, "notes")
-    tables = scenario.left, scenario.right
+    tables = tmp_path / "left.parquet", tmp_path / "right.parquet"
+    scenario.left.write_parquet(tables[0])
+    scenario.right.write_parquet(tables[1])
     true = scenario.truth.select("left_id", "right_id").unique("left_id", maintain_order=True)
     true = true.unique("right_id", maintain_order=True).head(40)
     wrong = true.with_columns(pl.col("right_id").reverse(), verdict=pl.lit("no_match"))
@@ -202,4 +204,4 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
         raise KeyboardInterrupt
 
     er.review(*tables, workspace=tmp_path, ready=use_page)
-    assert er.models(tmp_path)["model"].to_list() == ["v1"]
+    assert er.models(tmp_path).select("model", "tables").rows() == [("v1", f"{tables[0]} and {tables[1]}")]
