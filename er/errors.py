@@ -11,6 +11,6 @@ class UserError(ValueError):
 def unknown_column(table: str, wanted: str, columns: Iterable[str]) -> UserError:
     """The error for a column that is not there, with those that are and the nearest name."""
     names = list(columns)
-    nearest = get_close_matches(wanted, names, n=1, cutoff=0.4)
+    nearest = get_close_matches(wanted, names, n=1, cutoff=0.5)
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
     return UserError(f'{table} has no column "{wanted}". Found: {", ".join(names)}.{hint}')

@@ -8,19 +8,12 @@ import typer
 from er.cli import options
 from er.cli.output import emit, say
 
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="NAME=KIND", help="What a column holds: name, code, date, amount, ignore..."),
-]
-
 
 def command(
     table: options.Left,
     output: options.Output = None,
-    id_column: Annotated[
-        str | None, typer.Option("--id", "--left-id", help='The column of ids. Default: "id", else the row number.')
-    ] = None,
-    columns: Columns = None,
+    id_column: options.Id = None,
+    columns: options.Columns = None,
     threshold: Annotated[
         float, typer.Option(help="Merge rows from this confidence; higher makes smaller groups.")
     ] = 0.5,

@@ -16,9 +16,7 @@ def command(
     keep: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns to write as they are.")] = None,
     secret_file: Annotated[Path | None, typer.Option(help="The shared secret. Default: ER_HASH_SECRET.")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="Bare SHA-256, for clean rooms that demand it.")] = False,
-    id_column: Annotated[
-        str | None, typer.Option("--id", "--left-id", help='The column of ids. Default: "id", else the row number.')
-    ] = None,
+    id_column: options.Id = None,
     sheet: options.Sheet = None,
     output: options.Output = None,
     quiet: options.Quiet = False,

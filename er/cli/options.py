@@ -21,6 +21,13 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet to read from a workbo
 DateOrder = Annotated[str | None, typer.Option(help="How to read dates like 03/04/2025: dmy, mdy or ymd.")]
 Workspace = Annotated[Path | None, typer.Option(help="The folder of verdicts and trained models. Default: .er")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags override it.")]
+Id = Annotated[
+    str | None, typer.Option("--id", "--left-id", help='The column of ids. Default: "id", else the row number.')
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=KIND", help="What a column holds: name, code, date, amount, ignore..."),
+]
 LeftId = Annotated[str | None, typer.Option(help='The column of left ids. Default: "id", else the row number.')]
 RightId = Annotated[str | None, typer.Option(help="The column of right ids.")]
 LeftColumn = Annotated[

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from er.cli.options import DateOrder, Output, Quiet, Sheet
+from er.cli import options
 from er.cli.output import emit, say
 
 
 def command(
     notes: Annotated[str, typer.Argument(help="A table with a column of notes, or a text file with one on each line.")],
-    output: Output = None,
+    output: options.Output = None,
     column: Annotated[str | None, typer.Option(help="The column of notes. Default: every column of free text.")] = None,
-    id_column: Annotated[str | None, typer.Option("--id", help='The column of ids. Default: "id".')] = None,
-    sheet: Sheet = None,
-    date_order: DateOrder = None,
-    quiet: Quiet = False,
+    id_column: options.Id = None,
+    sheet: options.Sheet = None,
+    date_order: options.DateOrder = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Show the amount, currency, fee, date, account, name and reference read from each note."""
     from er.commands.parse import parse

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from er.cli import options
-from er.cli.group import Columns
 from er.cli.output import emit, say
 
 
@@ -17,7 +16,7 @@ def command(
     report: Annotated[
         Path | None, typer.Option(help="Also write the profile and its histograms to this HTML file.")
     ] = None,
-    columns: Columns = None,
+    columns: options.Columns = None,
     top: Annotated[int, typer.Option(help="How many of each column's commonest values to list; 0 for all.")] = 10,
     sheet: options.Sheet = None,
     quiet: options.Quiet = False,

@@ -10,7 +10,8 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import Settings
 from er.tables.frames import like
-from er.tables.read import Source
+from er.tables.ids import making_room
+from er.tables.sources import Source
 from er.tables.write import check_output, write_table
 
 DEFAULT_THRESHOLD = 0.5
@@ -38,17 +39,12 @@ def group(
     )
     path = None if output is None else Path(output)
     check_output(path, [table])
-    given = read_input(table, "left", settings)
+    given = read_input(table, "left", settings, "the table")
     for note in given.table.notes:
         tell(note)
     added = find_groups(given, threshold, Progress(progress))
     result = given.table.frame if given.id_column else given.table.frame.select(given.ids, "*")
-    for name in set(added.columns) & set(result.columns):
-        free = name
-        while free in result.columns:
-            free = f"input_{free}"
-        result = result.rename({name: free})
-    result = result.hstack(added)
+    result = making_room(result, added.columns).hstack(added)
     if path:
         write_table(result, path)
     return like(result, table)

@@ -12,9 +12,10 @@ import polars as pl
 from er.errors import UserError
 from er.messages import Tell, warn
 from er.tables.frames import like
-from er.tables.ids import find_column, row_ids
+from er.tables.ids import listed_columns, row_ids
 from er.tables.missing import blank_missing
-from er.tables.read import Source, Table, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
 from er.tables.write import check_output, write_table
 
 SECRET_VARIABLE = "ER_HASH_SECRET"
@@ -49,7 +50,7 @@ def hash(
     read = read_table(table, sheet)
     for note in read.notes:
         (tell or warn)(note)
-    hidden, kept = _named(read, columns), _named(read, keep)
+    hidden, kept = listed_columns(read, columns), listed_columns(read, keep)
     if not hidden:
         raise UserError("Name the columns to hash, as in --columns email.")
     if both := [name for name in kept if name in hidden]:
@@ -87,13 +88,6 @@ def _read_secret(secret: str | bytes | None, file: str | Path | None) -> bytes:
             "give --secret-file. --plain gives bare SHA-256, which anyone can undo by guessing."
         )
     return secret.encode() if isinstance(secret, str) else secret
-
-
-def _named(table: Table, given: str | Iterable[str]) -> list[str]:
-    """The table's columns, from names that may be joined by commas."""
-    texts = [given] if isinstance(given, str) else given
-    names = (name for text in texts for name in ([text] if text in table.frame.columns else text.split(",")))
-    return list(dict.fromkeys(find_column(table, name) for name in names if name.strip()))
 
 
 def _digest(key: bytes | None) -> Callable[[bytes], bytes]:

@@ -16,9 +16,10 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import NO_ENCODER
 from er.tables.frames import like
-from er.tables.ids import find_column, row_ids
-from er.tables.read import Source, Table, read_table
-from er.tables.sources import would_include
+from er.tables.ids import listed_columns, row_ids
+from er.tables.read import read_table
+from er.tables.sources import Source, would_include
+from er.tables.table import Table
 
 MOST_COLUMNS = 16
 
@@ -77,12 +78,11 @@ def index(
 
 
 def _indexed_columns(table: Table, wanted: str | Sequence[str] | None, id_column: str | None) -> list[str]:
-    names = [
-        part for name in listed("columns", wanted) for part in ([name] if name in table.frame else name.split(","))
+    chosen = listed_columns(table, listed("columns", wanted)) or [
+        name for name in table.frame.columns if name != id_column
     ]
-    chosen = [find_column(table, name) for name in names] or [name for name in table.frame.columns if name != id_column]
     if table.frame.is_empty() or not chosen:
         raise UserError(f"{table.name} has nothing to index: it needs rows, and a column besides its ids.")
     if len(chosen) > MOST_COLUMNS:
         raise UserError(f"An index takes at most {MOST_COLUMNS} columns, not {len(chosen)}. Choose with --columns A,B.")
-    return list(dict.fromkeys(chosen))
+    return chosen

@@ -12,7 +12,9 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.tables.frames import as_polars, like
 from er.tables.ids import row_ids
-from er.tables.read import Source, Table, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
+from er.tables.table import Table
 from er.tables.write import check_output, write_table
 
 

@@ -9,14 +9,16 @@ import polars as pl
 from er.errors import UserError
 from er.joining.contents import CELL
 from er.joining.index import DELIMITERS, THRESHOLD, Hit, Index
-from er.joining.steps import check_cut, check_link, listed, read_link
+from er.joining.steps import check_cut, check_link, listed
+from er.links import read_link
 from er.messages import Tell, warn
 from er.progress import Progress
 from er.tables.frames import like
 from er.tables.ids import find_column, row_ids
 from er.tables.missing import blank_missing
-from er.tables.read import Source, Table, read_table
-from er.tables.table import unique_names
+from er.tables.read import read_table
+from er.tables.sources import Source
+from er.tables.table import Table, unique_names
 from er.tables.write import check_output, write_table
 
 
@@ -73,7 +75,7 @@ def _asked(table: Table, id_column: str | None, index: Index, on: list[str], tel
 
 def _named_sources(table: Table, index: Index, on: list[str]) -> dict[str, str]:
     indexed = Table(f"The index in {index.folder}", pl.DataFrame(schema=index.columns))
-    links = [read_link("on", text) for text in on]
+    links = [read_link("--on", text) for text in on]
     for link in links:
         check_link(link, table, indexed)
     return {find_column(indexed, link.right): find_column(table, link.left) for link in links}

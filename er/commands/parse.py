@@ -12,7 +12,7 @@ from er.messages import Tell, warn
 from er.tables.columns import Kind, Schema
 from er.tables.dates import read_date_columns
 from er.tables.frames import like
-from er.tables.ids import find_column, row_ids
+from er.tables.ids import find_column, making_room, row_ids
 from er.tables.read import read_table
 from er.tables.schema import infer_schema
 from er.tables.sources import Source
@@ -43,12 +43,7 @@ def parse(
     texts = table.frame.select(pl.concat_str(columns, separator="; ", ignore_nulls=True)).to_series()
     anchors = _written_on(table, schema, order)
     result = summarise(scan(texts, anchors), len(texts), texts, order).insert_column(0, ids)
-    for original in table.frame.drop(id_name or []):
-        name = original.name
-        while name in result.columns:
-            name = f"input_{name}"
-        result = result.with_columns(original.alias(name))
-    return like(result, notes)
+    return like(result.hstack(making_room(table.frame.drop(id_name or []), result.columns)), notes)
 
 
 def _written_on(table: Table, schema: Schema, order: str | None) -> pl.Series | None:

@@ -11,7 +11,7 @@ from er.profiling.show import as_text, write_page
 from er.profiling.stream import read_parts
 from er.progress import Progress
 from er.tables.frames import like
-from er.tables.read import Source
+from er.tables.sources import Source
 from er.tables.write import PAGES, check_output, write_table
 
 

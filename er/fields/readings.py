@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -16,9 +16,9 @@ MOST_RECORD_READINGS = 4
 MOST_NOTE_READINGS = 48
 
 
-def stacked(layout: Mapping[str, type[pl.DataType]], parts: list[pl.DataFrame]) -> pl.DataFrame:
+def stacked(layout: Mapping[str, Any], parts: list[pl.DataFrame]) -> pl.DataFrame:
     """One frame of `row`, `source` and the `layout`, sorted by row."""
-    schema = pl.Schema({"row": pl.UInt32, "source": pl.String, **layout})
+    schema = pl.Schema([("row", pl.UInt32), ("source", pl.String), *layout.items()])
     filled = [part[schema.names()] for part in parts if part.height]
     if not filled:
         return schema.to_frame()

@@ -7,7 +7,7 @@ from er.joining.auto import confidences
 from er.joining.keys import Keys, read_keys
 from er.joining.limits import Limits
 from er.joining.measures import Average
-from er.joining.steps import Link, Step, Tolerance, check_link
+from er.joining.steps import Step, check_link
 from er.joining.sweep import DECIMALS, SCORED, best_of, best_partners
 from er.matching.assign import AMBIGUITY
 from er.messages import Tell
@@ -19,8 +19,7 @@ def join_step(
     left: Table, right: Table, step: Step, number: int, progress: Progress, tell: Tell
 ) -> tuple[pl.DataFrame, str]:
     """The joined table and a line of counts. The cells may be of any type, and are handed on as they are."""
-    links: list[Link | Tolerance] = [*step.on, *step.block, *step.within]
-    for link in links:
+    for link in (*step.on, *step.block, *(tolerance.columns for tolerance in step.within)):
         check_link(link, left, right)
     mine, theirs = read_keys(left, "left", step, tell), read_keys(right, "right", step, tell)
     pairs = _chosen(_scored(mine, theirs, step, progress), mine, theirs, step)

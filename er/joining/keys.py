@@ -8,8 +8,9 @@ import polars as pl
 from er.errors import UserError
 from er.fields.amount.cells import read_amounts
 from er.fields.date.cells import read_dates
-from er.joining.steps import Link, Step, Tolerance
+from er.joining.steps import Step
 from er.joining.text import normalise, rewritten
+from er.links import Link, Tolerance
 from er.messages import Tell
 from er.tables.frames import as_text
 from er.tables.ids import find_column
@@ -44,7 +45,7 @@ class Keys:
 def read_keys(table: Table, side: str, step: Step, tell: Tell) -> Keys:
     """`side` is "left" or "right"."""
 
-    def cells(link: Link | Tolerance) -> pl.Series:
+    def cells(link: Link) -> pl.Series:
         return as_text(table.frame[find_column(table, getattr(link, side))].to_frame()).to_series()
 
     compared = [cells(link) for link in step.on]
@@ -52,7 +53,7 @@ def read_keys(table: Table, side: str, step: Step, tell: Tell) -> Keys:
     form = normalise.keeping_numbers if step.method == "auto" else normalise
     texts = pl.DataFrame([rewritten(column, form) for column in written])
     limits = {
-        f"within {at}": _values(table.name, cells(each), each, step.date_order, tell)
+        f"within {at}": _values(table.name, cells(each.columns), each, step.date_order, tell)
         for at, each in enumerate(step.within)
     }
     agreed = [pl.lit(_block_form(cells(link))) for link in step.block]

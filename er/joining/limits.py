@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from er.joining.keys import Keys
-from er.joining.steps import Tolerance
+from er.links import Tolerance
 
 # Floats hold 0.1 inexactly, and a difference that equals the tolerance is within it.
 ROUNDING = 1e-14
@@ -39,7 +39,7 @@ class Limits:
         self.left_block, self.right_block = blocks[: len(left)], blocks[len(left) :]
         self.spans = []
         for tolerance, mine, theirs in zip(tolerances, left.values, right.values, strict=True):
-            reach = np.abs(mine) * tolerance.size / 100 if tolerance.unit == "%" else tolerance.size
+            reach = float(tolerance.size) * (np.abs(mine) / 100 if tolerance.unit == "%" else 1)
             reach = reach + ROUNDING * (np.abs(mine) + reach)
             self.spans.append(Span(mine - reach, mine + reach, theirs))
 

@@ -5,30 +5,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from er.errors import UserError
+from er.links import Link, Tolerance, read_link, read_tolerance
 from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings, read_toml
 from er.tables.table import Table
 
 METHODS = ("auto", "edit_ratio", "jaro_winkler", "token_set", "semantic")
 HOWS = ("left", "inner", "right", "full")
 _FIGURE = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
-
-
-class Link(NamedTuple):
-    """A column of each table."""
-
-    left: str
-    right: str
-    weight: float = 1.0
-
-
-class Tolerance(NamedTuple):
-    left: str
-    right: str
-    size: float
-    unit: str  # "%" of the left value, "d" for days, or "" for a plain difference
 
 
 @dataclass(frozen=True)
@@ -94,7 +80,7 @@ def _step(values: dict[str, Any]) -> Step:
         raise UserError(f"Unknown setting {', '.join(unknown)}. The settings of a join are: {', '.join(known)}.")
     read: dict[str, Any] = {
         "on": tuple(map(_weighted_link, listed("on", values.get("on")))),
-        "block": tuple(read_link("block", text) for text in listed("block", values.get("block"))),
+        "block": tuple(read_link("--block", text) for text in listed("block", values.get("block"))),
         "within": tuple(map(_tolerance, listed("within", values.get("within")))),
     }
     return Step(**values | read)
@@ -110,15 +96,7 @@ def listed(name: str, value: object) -> list[str]:
     return list(texts)
 
 
-def read_link(flag: str, text: str) -> Link:
-    """`A=B`, or `A` for a column that both tables call the same."""
-    names = [name.strip() for name in text.split("=", 1)]
-    if not all(names):
-        raise UserError(f'--{flag} "{text}" must name a column of each table, as in name=company.')
-    return Link(names[0], names[-1])
-
-
-def check_link(link: Link | Tolerance, left: Table, right: Table) -> None:
+def check_link(link: Link, left: Table, right: Table) -> None:
     """Name the two mistakes for which "no such column" would mislead: sides swapped, and a list in one flag."""
     mine, theirs = ({name.casefold() for name in table.frame.columns} for table in (left, right))
     first, second = link.left.casefold(), link.right.casefold()
@@ -138,18 +116,18 @@ def check_link(link: Link | Tolerance, left: Table, right: Table) -> None:
 def _weighted_link(text: str) -> Link:
     weighted = re.fullmatch(rf"(.*):\s*(-?(?:{_FIGURE}))", text)
     if not weighted:
-        return read_link("on", text)
+        return read_link("--on", text)
     if not 0 < (weight := float(weighted[2])) < math.inf:
         raise UserError(f'The weight in --on "{text}" must be a number above 0.')
-    return read_link("on", weighted[1])._replace(weight=weight)
+    return read_link("--on", weighted[1])._replace(weight=weight)
 
 
 def _tolerance(text: str) -> Tolerance:
-    found = re.fullmatch(rf"(.+)[=:]\s*({_FIGURE})\s*(%|d|days?|)", text.strip())
-    if not found:
+    found = re.fullmatch(r"(.+)[=:](.+)", text.strip())
+    tolerance = read_tolerance(read_link("--within", found[1]), found[2]) if found else None
+    if tolerance is None or not (tolerance.is_amount or tolerance.unit == "d"):
         raise UserError(
             f'--within "{text}" must be a column and a tolerance, as in amount=5%, amount=0.50 or date=7d. '
             "For columns with different names, write total=amount=5%."
         )
-    left, right, _ = read_link("within", found[1])
-    return Tolerance(left, right, float(found[2]), found[3][:1])
+    return tolerance

@@ -16,8 +16,9 @@ from er.parallel import in_threads
 from er.settings import Settings
 from er.tables.columns import Kind, Schema
 from er.tables.ids import row_ids
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
 from er.tables.schema import infer_schema
+from er.tables.sources import Source
 from er.tables.table import Table
 
 
@@ -118,8 +119,8 @@ class Inputs:
         return pairs
 
 
-def read_input(source: Source, label: str, settings: Settings) -> Input:
-    table = read_table(source, settings.sheet_of(label))
+def read_input(source: Source, label: str, settings: Settings, name: str | None = None) -> Input:
+    table = read_table(source, settings.sheet_of(label), name or f"the {label} table")
     ids, id_column = row_ids(table, getattr(settings, f"{label}_id"))
     schema = infer_schema(table, getattr(settings, f"{label}_columns"), id_column)
     return Input(label, table, ids, id_column, schema, settings.date_order)

@@ -11,7 +11,7 @@ from er.matching.known import Known
 from er.matching.sums import find_sums
 from er.progress import Progress
 from er.settings import Settings
-from er.tables.read import Source
+from er.tables.sources import Source
 
 
 def start_search(

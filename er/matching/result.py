@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.matching.inputs import Input, Inputs
+from er.tables.ids import pair_column
 
 COLUMNS = ("left_id", "right_id", "confidence", "decision", "ambiguous", "group", "reason", "fee", "currency")
 
@@ -25,13 +26,8 @@ def result_table(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFrame:
     result = rows.with_columns(group=pl.format("G{}", group)).select(COLUMNS)
     for each in (inputs.left, inputs.right):
         cells = each.cells.select(pl.all().gather(rows[each.label]))
-        result = result.hstack([column.alias(_free_name(f"{each.label}_{column.name}")) for column in cells])
+        result = result.hstack([column.alias(pair_column(each.label, column.name)) for column in cells])
     return result
-
-
-def _free_name(name: str) -> str:
-    """A column called "id" that does not hold the ids must not take their place."""
-    return f"{name}_column" if name in COLUMNS else name
 
 
 def _unpaired(name: str, table: Input, pairs: pl.DataFrame) -> pl.DataFrame:

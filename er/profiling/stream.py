@@ -20,8 +20,8 @@ from er.tables.document import Document, format_suffix
 from er.tables.formats import FORMATS, delimited, jsonl, read_document
 from er.tables.formats.records import Dialect
 from er.tables.formats.separator import SEPARATORS, best_reading, declared_separator
-from er.tables.read import Source, read_table
-from er.tables.sources import STANDARD_INPUT, source_files
+from er.tables.read import read_table
+from er.tables.sources import STANDARD_INPUT, Source, source_files
 from er.tables.table import Table
 
 PART_BYTES = 8_000_000

@@ -84,7 +84,7 @@ def overview(inputs: Inputs, decided: Decided) -> Overview:
 
 def title(table: Input) -> str:
     """The file's name without its folders, which a report that is handed on should not give away."""
-    return PurePath(table.table.name).name.replace("the table", f"the {table.label} table") or table.label
+    return PurePath(table.table.name).name or table.label
 
 
 def money_text(amount: Decimal | float, currency: str | None) -> str:

@@ -34,6 +34,24 @@ def find_columns(table: Table, needed: Iterable[str], optional: Iterable[str]) -
     return {find_column(table, name): name for name in (*needed, *(name for name in optional if name in present))}
 
 
+def listed_columns(table: Table, given: str | Iterable[str]) -> list[str]:
+    """The table's columns, from names that may be joined by commas."""
+    texts = [given] if isinstance(given, str) else given
+    names = (name for text in texts for name in ([text] if text in table.frame.columns else text.split(",")))
+    return list(dict.fromkeys(find_column(table, name) for name in names if name.strip()))
+
+
+def making_room(cells: pl.DataFrame, results: Iterable[str]) -> pl.DataFrame:
+    """The cells, with `input_` before the name of each column that a result needs."""
+    taken = {*cells.columns, *(wanted := list(results))}
+    for name in (name for name in wanted if name in cells.columns):
+        free = name
+        while free in taken:
+            free = f"input_{free}"
+        cells = cells.rename({name: free})
+    return cells
+
+
 def pair_column(side: str, name: str) -> str:
     """An input column's name in a table of pairs. One called "id" must not take the place of the ids."""
     return f"{side}_{name}" + "_column" * (name == "id")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Set
 
+from er.fields.direction.cells import direction_signs
 from er.tables.columns import Kind
-from er.tables.direction import direction_signs
 from er.tables.survey import Survey
 
 # The share of cells that must read as one kind; the rest may be junk. A header that agrees lowers the bar.

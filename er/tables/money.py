@@ -1,33 +1,20 @@
 """A table's amounts, signed and with their currencies, however its columns spread them out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from itertools import chain, zip_longest
 
 import polars as pl
 
 from er.fields.amount.cells import read_amounts
+from er.fields.amount.money import Money
 from er.fields.currency import read_currencies
+from er.fields.direction.cells import read_directions
 from er.tables.columns import Column, Kind, Schema
-from er.tables.direction import read_directions
 from er.tables.headers import header_currency, header_words
 from er.tables.missing import blank_missing
 
 _CREDIT_MARK = r"(?i)\bcr\.?$|[0-9]cr$"
-
-
-@dataclass(frozen=True)
-class Money:
-    """One logical amount."""
-
-    column: str
-    role: str | None
-    values: pl.DataFrame
-    """Per row: `value` (money out is negative), `exact`, `other_value` and `currency`."""
-    sources: tuple[str, ...] = ()
-    """The columns that the figures were read from."""
-    helpers: tuple[str, ...] = ()
-    """The columns that gave its sign and currency."""
 
 
 def read_money(frame: pl.DataFrame, schema: Schema) -> list[Money]:

@@ -13,8 +13,6 @@ from er.tables.sources import Source, is_pattern, skipped_files, source_files, s
 from er.tables.stack import stack
 from er.tables.table import Table
 
-__all__ = ["Source", "Table", "read_table", "source_files"]
-
 
 def read_table(source: Source, sheet: str | None = None, name: str | None = None) -> Table:
     """Read any source. `sheet` picks a workbook's sheet; `name` is what messages call a data frame."""

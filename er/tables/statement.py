@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from er.fields.amount.money import Money
 from er.tables.columns import Column, Kind, Schema
 from er.tables.examples import some
 from er.tables.headers import header_hints
 from er.tables.kinds import PARTY
 from er.tables.missing import blank_missing
-from er.tables.money import Money
 from er.tables.schema import infer_schema
 from er.tables.statement_figures import exact_amounts, exact_dates, main_money, single_currencies
 from er.tables.table import Table, unique_names

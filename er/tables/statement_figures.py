@@ -4,13 +4,14 @@ import polars as pl
 
 from er.errors import UserError
 from er.fields.amount.cells import read_amounts
+from er.fields.amount.money import Money
 from er.fields.currency import read_currency
+from er.fields.direction.cells import read_directions
 from er.tables.columns import Kind, Schema
 from er.tables.dates import read_date_columns
-from er.tables.direction import read_directions
 from er.tables.examples import some
 from er.tables.headers import header_hints
-from er.tables.money import Money, read_money
+from er.tables.money import read_money
 from er.tables.table import Table
 
 _DECIMAL_DIGITS = 38

@@ -41,6 +41,8 @@ def test_times(cell, minute):
         ("gb82west12345698765432", "GB-82-WEST-12345698765432"),
         ("**** 6120", "6120"),
         ("XXXX6120", "6120"),
+        ("26648102.0", "26648102"),
+        ("2.0", "2-0"),
         ("Ada.B@example.org", "ADA.B@EXAMPLE.ORG"),
         ("-", None),
         (None, None),

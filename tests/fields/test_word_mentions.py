@@ -60,6 +60,9 @@ def test_capitals_count_only_in_mixed_case():
         ("paid by credit card", [-1]),
         ("收到退款", [1]),
         ("paid, then refunded", []),
+        ("Jana paid 1250 for the shelves", []),
+        ("Rent paid to Jana", [-1]),
+        ("We paid Jana", [-1]),
         ("nails", []),
     ],
 )

@@ -71,6 +71,24 @@ def test_a_late_better_note_takes_over_and_gives_way_again(watcher, ledger):
     ]
 
 
+def test_the_waiting_parts_of_a_late_note_are_found_behind_nearer_rows_that_have_partners(watcher):
+    def bank_row(name, day, amount):
+        return {"id": name, "date": f"2025-06-{day}", "amount": amount, "payee": "Quillon Marsh"}
+
+    settled = {f"S{number}": f"{101 * number + 7}.3{number}" for number in range(1, 9)}
+    watcher.add(
+        left=[bank_row(name, 12, amount) for name, amount in settled.items()],
+        right=[
+            {"id": name, "note": f"paid {amount} EUR to Quillon Marsh on 2025-06-12"}
+            for name, amount in settled.items()
+        ],
+    )
+    watcher.add(left=[bank_row("first", 11, "1312.47"), bank_row("second", 11, "2210.16")])
+    changes = watcher.add(right=[{"id": "whole", "note": "paid 3522.63 EUR to Quillon Marsh on 2025-06-12"}])
+    assert watcher.unlearned
+    assert changes.filter(right_id="whole")["left_id"].to_list() == ["first", "second"]
+
+
 def test_verdicts_apply_at_once_and_outlast_new_rows(watcher, ledger):
     judge(ledger, "L1", "R2", "match")
     judge(ledger, "L3", "R3", "no_match")

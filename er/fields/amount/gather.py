@@ -1,22 +1,18 @@
 """All the amounts of a table, from its columns and its texts."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
+from er.fields.amount.money import Money
 from er.fields.readings import likeliest, stacked
 from er.fields.scan import Mentions
 from er.fields.summary import fees_and_currencies
-
-if TYPE_CHECKING:
-    from er.tables.money import Money
 
 LAYOUT = {"value": pl.Float64, "negative": pl.Boolean, "currency": pl.String, "weight": pl.Float32, "role": pl.String}
 LARGEST_AMOUNT = 1e14
 ROW, WEIGHT, VALUE = pl.col("row"), pl.col("weight"), pl.col("value")
 
 
-def gather_amounts(money: "list[Money]", texts: dict[str, Mentions]) -> pl.DataFrame:
+def gather_amounts(money: list[Money], texts: dict[str, Mentions]) -> pl.DataFrame:
     """The first of `money` is the main amount. Other columns and figures in text weigh less."""
     parts = []
     for at, each in enumerate(money):
@@ -50,7 +46,7 @@ def _net_of_fees(amounts: pl.DataFrame) -> pl.DataFrame:
     return net.select("row", "currency", value=VALUE - pl.col("fee"), role=pl.lit("gross"), weight=WEIGHT / 4)
 
 
-def stated_fees_and_currencies(money: "list[Money]", texts: dict[str, Mentions], rows: int) -> pl.DataFrame:
+def stated_fees_and_currencies(money: list[Money], texts: dict[str, Mentions], rows: int) -> pl.DataFrame:
     """Each row's fee and currency, from its columns or else from its text."""
     in_text = [fees_and_currencies(found, rows) for found in texts.values()]
     fees = [each.values["value"].abs() for each in money if each.role == "fee"] + [found["fee"] for found in in_text]

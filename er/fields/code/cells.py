@@ -15,7 +15,8 @@ def read_codes(cells: pl.Series) -> pl.Series:
     Spaces between digits only group them, so a spaced IBAN equals an unspaced one. A mask such as the
     "xx" of "xx1234" is dropped, and an e-mail address stays whole. A cell with no letter or digit is null.
     """
-    text = pl.col("text")
+    # pandas saves a column of numbers that has gaps as 26648102.0.
+    text = pl.col("text").str.replace(r"^([0-9]{4,})\.0$", "$1")
     # Twice, because neighbouring matches share the digit between them.
     unspaced = text.str.replace_all("([0-9]) +([0-9])", "$1$2").str.replace_all("([0-9]) +([0-9])", "$1$2")
     is_iban = text.str.contains("^[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?$")

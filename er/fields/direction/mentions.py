@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from er.fields.lexicon.typed import by_phrase
+from er.fields.lexicon.typed import by_phrase, listed
 from er.fields.tokens import Tokens
 
 VERBS = by_phrase(
@@ -30,11 +30,19 @@ VERBS = by_phrase(
         credit suisse, apple pay, google pay, samsung pay, purchase order, security deposit, 支付宝""",
     }
 )
+_ACTS = listed("paid, sent")
+_OURSELVES = listed("i, we, just, have, already, finally, also, today, yesterday")
 
 
 def find_directions(tokens: Tokens) -> pl.DataFrame:
     """`row` and `direction` for each note whose words agree: -1 is money out, +1 money in."""
     found = tokens.find(VERBS)
-    said = pl.DataFrame({"row": tokens.row[found.start], "direction": found.meaning()}).cast({"direction": pl.Int8})
+    at, before = found.start, found.start - 1
+    # "Jana paid 50" is money in and "Rent paid 50" money out, and only the reader knows who Jana is.
+    has_subject = tokens.is_word(at, _ACTS) & (found.end == at + 1) & tokens.gap(at, " ") & ~tokens.is_capital(at)
+    has_subject &= tokens.is_capital(before) & ~tokens.is_word(before, _OURSELVES) & ~tokens.is_word(at + 1, {"to"})
+    said = pl.DataFrame({"row": tokens.row[at], "direction": found.meaning() * ~has_subject}).cast(
+        {"direction": pl.Int8}
+    )
     said = said.filter(pl.col("direction") != 0).unique()
     return said.filter(pl.col("row").is_unique()).sort("row")

@@ -23,6 +23,7 @@ from er.jobs.batch.units import Unit
 from er.settings import Settings
 from er.tables.columns import Kind
 from er.tables.frames import as_polars
+from er.tables.ids import pair_column
 
 
 @dataclass(frozen=True)
@@ -139,5 +140,5 @@ def _typed(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
             typed = read_dates(column, reading.date_order).select(moment).to_series()
         else:
             typed = column.cast(pl.Float64) if column.dtype.is_decimal() else column
-        columns.append(typed.alias(f"{reading.label}_{'id_column' if column.name == 'id' else column.name}"))
+        columns.append(typed.alias(pair_column(reading.label, column.name)))
     return pl.DataFrame(columns)

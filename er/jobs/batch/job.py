@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from er.errors import UserError
-from er.jobs.batch.tolerances import Link, Tolerance
+from er.jobs.batch.tolerances import read_rule
+from er.links import Link, Tolerance, read_link
 from er.settings import Settings, load_settings, read_toml
 from er.tables.sources import STANDARD_INPUT, source_url
 
@@ -68,9 +69,9 @@ def load_job(source: str | Path | Mapping[str, Any], **given: Any) -> Job:
         path.stem,
         path.parent.absolute(),
         **places,
-        keys=tuple(map(Link.parse, [keys] if isinstance(keys, str) else keys)),
-        segment=Link.parse(segment) if segment else None,
-        within=tuple(Tolerance.parse(*rule) for rule in within.items()),
+        keys=tuple(read_link("keys", key) for key in ([keys] if isinstance(keys, str) else keys)),
+        segment=read_link("segment", segment) if segment else None,
+        within=tuple(read_rule(*rule) for rule in within.items()),
         **{name: values.pop(name) for name in ("scorer", "unit_size", "max_key_pairs") if name in values},
         settings=load_settings(**values),
     )

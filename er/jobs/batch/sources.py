@@ -13,16 +13,17 @@ from er.fields.date.cells import read_dates
 from er.jobs.batch.job import SIDES, Job, is_database
 from er.jobs.batch.sql import ID, OWN, Queries, Relation, literal
 from er.jobs.batch.stage import Stage
-from er.jobs.batch.tolerances import Tolerance
+from er.links import Tolerance
 from er.messages import Tell
 from er.tables.document import format_suffix
+from er.tables.formats.parquet import PANDAS_ROW_NUMBERS
 from er.tables.frames import as_polars
 from er.tables.missing import blank_missing
-from er.tables.read import read_table, source_files
+from er.tables.read import read_table
+from er.tables.sources import source_files
 
 # Larger CSV files are streamed by DuckDB, and must then be plain tables in UTF-8.
 LARGEST_UNTIDY_BYTES = 300_000_000
-PANDAS_ROW_NUMBERS = "__index_level_0__"
 PLAIN_SAMPLE = 1000
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from er.errors import UserError
 from er.jobs.batch.job import SIDES, Job
+from er.jobs.batch.tolerances import bound_type, bounds, compared_value
 from er.tables.ids import find_column, find_id_column
 from er.tables.table import Table
 
@@ -157,7 +158,7 @@ class Queries:
             if not (dtype == pl.String or (dtype.is_numeric() if rule.is_amount else dtype.is_temporal())):
                 wanted = 'numbers, but holds none. Dates need a unit, as in "7d"' if rule.is_amount else "dates"
                 raise UserError(f'{relation.name}: for within = "{rule}", the column "{column}" must hold {wanted}.')
-            value = rule.value(relation.cell(relation.read_as.get(at, column)), dtype)
-            parts = dict(zip(("low", "high"), rule.bounds(value), strict=True)) if side == "left" else {"value": value}
-            own |= {f"{OWN}{part}{at}": (sql, rule.dtype) for part, sql in parts.items()}
+            value = compared_value(rule, relation.cell(relation.read_as.get(at, column)), dtype)
+            parts = dict(zip(("low", "high"), bounds(rule, value), strict=True)) if side == "left" else {"value": value}
+            own |= {f"{OWN}{part}{at}": (sql, bound_type(rule)) for part, sql in parts.items()}
         return own

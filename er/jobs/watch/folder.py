@@ -11,8 +11,9 @@ from er.jobs.watch.holdings import Holdings
 from er.jobs.watch.whole import is_open_for_writing, lacks_end, whole_table
 from er.messages import Tell
 from er.tables.document import load
-from er.tables.read import Table, source_files
+from er.tables.sources import source_files
 from er.tables.stack import column_set
+from er.tables.table import Table
 
 # How long a file must have been left alone: where the system cannot say that it is closed, and where it lacks
 # its last line break.

@@ -43,27 +43,31 @@ def touching(links: Links, slots: Slots) -> np.ndarray:
     return found
 
 
-def across(rows: dict[str, Rows], slots: Slots, count: int) -> tuple[Slots, Slots]:
-    """The nearest rows of the other side: up to `count` for each of `slots`, and the very nearest."""
+def across(rows: dict[str, Rows], accepted: Links, slots: Slots, count: int) -> tuple[Slots, Slots]:
+    """The nearest rows of the other side: a few for each of `slots`, and the very nearest."""
 
     def look(side: str) -> tuple[np.ndarray, np.ndarray]:
-        return rows[side].index.nearest(rows[OTHER[side]].index.marks(slots[OTHER[side]]), rows[side].alive, count)
+        is_open = rows[side].alive.copy()
+        is_open[accepted[side]] = False
+        asked = rows[OTHER[side]].index.marks(slots[OTHER[side]])
+        return rows[side].index.nearest(asked, rows[side].alive, is_open, count)
 
     near = {side: np.empty(0, np.int64) for side in OTHER}
     nearest, asked = dict(near), [side for side in OTHER if len(slots[OTHER[side]])]
-    for side, (row, rank) in zip(asked, in_threads(look, asked), strict=True):
-        near[side], nearest[side] = distinct(row), distinct(row[rank == 0])
+    for side, (row, best) in zip(asked, in_threads(look, asked), strict=True):
+        near[side], nearest[side] = distinct(row), distinct(best)
     return near, nearest
 
 
 def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, seeds: Slots) -> Slots:
     """The seeds, their candidates, the rivals for those, and the partners of all."""
-    candidates, likeliest = across(rows, seeds, CANDIDATES)
+    accepted = only(pairs, is_accepted)
+    candidates, likeliest = across(rows, accepted, seeds, CANDIDATES)
     near = _with_partners(pairs, united(seeds, candidates))
     firm = only(pairs, touching(pairs, near) & ~touching(pairs, likeliest) & is_accepted)
     # Any other row may have to move, or may be waiting for the last part of a split payment.
     unsettled = {side: np.setdiff1d(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
-    near = united(near, across(rows, unsettled, RIVALS)[0])
+    near = united(near, across(rows, accepted, unsettled, RIVALS)[0])
     if (lacking := FEWEST_ROWS - sum(map(len, near.values()))) > 0:
         near = united(near, {side: spread(rows[side].living, lacking // 4) for side in OTHER})
     return _with_partners(pairs, near)

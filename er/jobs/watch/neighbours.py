@@ -8,14 +8,16 @@ from scipy.sparse import csr_array
 
 from er.fields.date.compare import YEAR
 from er.fields.evidence import Side
-from er.fields.ragged import changes, distinct, expand, expand_runs, highest_of_runs, runs_of
+from er.fields.ragged import changes, distinct, expand, expand_runs, first_of_runs, highest_of_runs, runs_of
 from er.fields.readings import likeliest
+from er.fields.words.index import FOLLOWS
 
 BUCKETS = 2**21
 # A key that more rows hold says too little to be worth following.
 MOST_HOLDERS = 2000
-# A neighbour is at least this near, where the nearest counts as 1.
-NEARLY_AS_NEAR = 0.62
+# A neighbour is at least this near, where the nearest counts as 1. A row without a sure partner may be farther:
+# such rows are few, and may be waiting for this one, as the parts of a split payment do.
+NEARLY_AS_NEAR, OPEN_AS_NEAR = 0.8, 0.65
 LEAST_SHARED = 0.3
 # What a party, an amount and a day can each add to nearness, so that no one of them drowns the others.
 FIELD_WORTH = 8.0
@@ -36,8 +38,10 @@ class Marks(NamedTuple):
 
 def marks_of(side: Side) -> Marks:
     word, code, value = pl.col("word"), pl.col("code").str.replace_all("-", "", literal=True), pl.col("value")
+    # In a large table each half of a name is common, and only the two together are worth following.
+    couple = pl.when(FOLLOWS).then(word.hash() ^ word.shift().hash()).otherwise(word.hash())
     kinds = [
-        (side.words, [word, word.str.head(4)], 0),
+        (side.words, [word, word.str.head(4), couple], 0),
         (side.codes, [code.str.tail(4), code.str.tail(7), code.str.head(-3)], 0),
         (side.amounts, [value, value.round()], 1),
     ]
@@ -77,8 +81,10 @@ class KeyIndex:
         keys = np.append(early[item[is_early]], late[item[~is_early] - len(early)])
         return Marks(np.searchsorted(owner, np.arange(len(rows) + 1)), keys, self._days[rows])
 
-    def nearest(self, asked: Marks, alive: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each asking row, up to `count` living rows that have the most in common with it, and their ranks."""
+    def nearest(
+        self, asked: Marks, alive: np.ndarray, is_open: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each asking row, the `count` nearest living rows and as many open ones; and the very nearest."""
         shared = self._shared(asked, alive)
         asker = np.repeat(np.arange(len(asked.days), dtype=np.int32), np.diff(shared.indptr))
         nearness = FIELD_WORTH / 2 * np.log1p(shared.data.real / 6) + shared.data.imag / 2
@@ -87,10 +93,13 @@ class KeyIndex:
         asker, row, nearness = asker[hopeful], shared.indices[hopeful], nearness[hopeful]
         gap = _days_apart(self._days.take(row, axis=0), asked.days.take(asker, axis=0))
         nearness += FIELD_WORTH * np.exp2(-gap / DAYS_TO_HALVE)
-        near = np.flatnonzero(nearness >= NEARLY_AS_NEAR * highest_of_runs(asker, nearness))
-        near = near[np.lexsort((-nearness[near], asker[near]))]
-        rank = np.arange(len(near)) - np.searchsorted(asker[near], asker[near])
-        return row[near[rank < count]], rank[rank < count]
+        share = nearness / highest_of_runs(asker, nearness)
+        near = np.flatnonzero(share >= np.where(is_open[row], OPEN_AS_NEAR, NEARLY_AS_NEAR))
+        near = near[np.lexsort((-share[near], asker[near]))]
+        waiting = near[is_open[row[near]]]
+        near = near[share[near] >= NEARLY_AS_NEAR]
+        kept = np.append(near[first_of_runs(asker[near], count)], waiting[first_of_runs(asker[waiting], count)])
+        return row[kept], row[near[changes(asker[near])]]
 
     def _shared(self, asked: Marks, alive: np.ndarray) -> csr_array:
         """For each asking row and each stored one, the summed rarity of the keys that both hold.

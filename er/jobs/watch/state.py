@@ -156,7 +156,7 @@ class State:
         """The rows that lost a partner, or a rival that kept their pair in doubt."""
         if not any(map(len, gone.values())):
             return gone
-        in_doubt = touching(links, across(self.rows, gone, RIVALS)[0]) & ~is_accepted
+        in_doubt = touching(links, across(self.rows, only(links, is_accepted), gone, RIVALS)[0]) & ~is_accepted
         return only(links, touching(links, gone) | in_doubt)
 
     def _newly_ruled(self, arrivals: dict[str, Arrival]) -> Slots:

@@ -19,7 +19,8 @@ from er.messages import Tell, warn
 from er.progress import Progress
 from er.settings import load_settings
 from er.tables.frames import like
-from er.tables.read import Source, read_table
+from er.tables.read import read_table
+from er.tables.sources import Source
 from er.tables.write import remove_drafts
 from er.workspace.folder import workspace_folder
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from er.tables.document import Document
 from er.tables.formats import read_document
-from er.tables.read import Table, read_table
+from er.tables.read import read_table
+from er.tables.table import Table
 
 # A file that is open but has not changed for this long is taken as it is.
 LONGEST_PAUSE_SECONDS = 60
