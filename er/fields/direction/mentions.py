@@ -3,7 +3,7 @@
 import polars as pl
 
 from er.fields.lexicon.typed import by_phrase, listed
-from er.fields.tokens import Tokens
+from er.fields.tokens import LETTERS, Tokens
 
 VERBS = by_phrase(
     {
@@ -31,7 +31,7 @@ VERBS = by_phrase(
     }
 )
 _ACTS = listed("paid, sent")
-_OURSELVES = listed("i, we, just, have, already, finally, also, today, yesterday")
+_NO_SUBJECT = listed("i, we, ve, have, just, already, finally, also, and, then, was, been, today, yesterday")
 
 
 def find_directions(tokens: Tokens) -> pl.DataFrame:
@@ -39,8 +39,8 @@ def find_directions(tokens: Tokens) -> pl.DataFrame:
     found = tokens.find(VERBS)
     at, before = found.start, found.start - 1
     # "Jana paid 50" is money in and "Rent paid 50" money out, and only the reader knows who Jana is.
-    has_subject = tokens.is_word(at, _ACTS) & (found.end == at + 1) & tokens.gap(at, " ") & ~tokens.is_capital(at)
-    has_subject &= tokens.is_capital(before) & ~tokens.is_word(before, _OURSELVES) & ~tokens.is_word(at + 1, {"to"})
+    has_subject = tokens.is_word(at, _ACTS) & (found.end == at + 1) & tokens.gap(at, " ")
+    has_subject &= (tokens.kind[before] == LETTERS) & ~tokens.is_word(before, _NO_SUBJECT) & ~tokens.is_word(at + 1, {"to"})
     said = pl.DataFrame({"row": tokens.row[at], "direction": found.meaning() * ~has_subject}).cast(
         {"direction": pl.Int8}
     )
