@@ -53,6 +53,11 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return ordered[changes(ordered)]
 
 
+def without(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """The row numbers that are not `taken`. This is many times as fast as `np.setdiff1d`."""
+    return rows[np.isin(rows, taken, invert=True, kind="table")]
+
+
 def highest_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
     """For each score, the highest in its run of the sorted `owner`."""
     if not len(owner):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Habits, Pairs, Scale, Side
+from er.fields.ragged import without
 from er.matching.block import NARROW, WIDE, Views, distinct_pairs
 from er.matching.features import pair_table
 from er.matching.fields import Fields
@@ -67,7 +68,7 @@ class Search:
             found = self.table(self.known.allowed(self._wide(notes), self.rivalry), "Comparing")
         else:
             found = self.table(self.known.allowed(self.views.search(notes, NARROW), self.rivalry), "Comparing")
-            doubtful = np.setdiff1d(notes, self._settled(found)["note"].to_numpy())
+            doubtful = without(notes, self._settled(found)["note"].to_numpy())
             found = self._with(found, self._wide(doubtful), "Comparing the doubtful")
         if encoder != NO_ENCODER and self.fields.words and not (self.fields.amounts or self.fields.dates):
             found = self._with_meanings(found, encoder)

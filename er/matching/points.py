@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.fields.ragged import expand_runs, first_of_runs, runs_of
+from er.fields.ragged import expand_runs, first_of_runs
 
 
 class Values(NamedTuple):
@@ -28,10 +28,15 @@ class Values(NamedTuple):
 
     def of(self, rows: np.ndarray) -> "Values":
         """The values of these sorted rows."""
-        return self.take(expand_runs(*runs_of(self.row, rows))[1])
+        return self.take(expand_runs(*self.runs(rows))[1])
 
     def first(self, most: int) -> "Values":
         return self.take(first_of_runs(self.row, most))
+
+    def runs(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the values of each of the sorted `rows` begin, and how many they are."""
+        counts = np.bincount(self.row, minlength=rows[-1] + 1 if len(rows) else 0)
+        return (counts.cumsum() - counts)[rows], counts[rows]
 
 
 NO_VALUES = Values(np.empty(0, np.uint32), np.empty(0, np.float32))
@@ -57,8 +62,8 @@ def as_points(keys: Values, x: Values | None = None, y: Values = NO_VALUES) -> P
     """A row that lacks an `x` gets no point. One that lacks a `y` gets NaN there."""
     across = np.zeros(keys.size, np.float32)
     if x is not None:
-        owner, item = expand_runs(*runs_of(x.row, keys.row))
+        owner, item = expand_runs(*x.runs(keys.row))
         keys, across = keys.take(owner), x.value[item]
-    first, counts = runs_of(y.row, keys.row)
+    first, counts = y.runs(keys.row)
     owner, item = expand_runs(np.where(counts > 0, first, y.size), np.maximum(counts, 1))
     return Points(*keys.take(owner), across[owner], np.append(y.value, np.float32(np.nan))[item])

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from er.fields.ragged import without
 from er.matching.inputs import Input, Inputs
 from er.tables.ids import pair_column
 
@@ -35,7 +36,7 @@ def _unpaired(name: str, table: Input, pairs: pl.DataFrame) -> pl.DataFrame:
     read = np.zeros(side.rows, bool)
     for items in (side.amounts, side.dates, side.times, side.codes, side.words):
         read[items["row"].to_numpy()] = True
-    rows = np.setdiff1d(np.arange(side.rows), pairs[name].to_numpy())
+    rows = without(np.arange(side.rows), pairs[name].to_numpy())
     reason = (
         pl.when("read").then(pl.lit("no row fits well enough")).otherwise(pl.lit("nothing could be read from this row"))
     )

@@ -7,7 +7,7 @@ import polars as pl
 
 from er.fields.amount.compare import UNIT, grain_of, in_units
 from er.fields.evidence import Habits, Pairs
-from er.fields.ragged import run_heads
+from er.fields.ragged import run_heads, without
 from er.fields.readings import Readings
 from er.matching.candidates import Search
 from er.matching.features import with_features
@@ -31,8 +31,8 @@ def find_sums(search: Search, candidates: pl.DataFrame) -> pl.DataFrame:
     if amounts is None or not (search.fields.words or search.fields.codes):
         return pl.DataFrame()
     settled = _settled(candidates)
-    records = np.setdiff1d(np.arange(search.fields.records.rows), settled["record"].to_numpy())
-    notes = np.setdiff1d(np.arange(search.fields.notes.rows), settled["note"].to_numpy())
+    records = without(np.arange(search.fields.records.rows), settled["record"].to_numpy())
+    notes = without(np.arange(search.fields.notes.rows), settled["note"].to_numpy())
     linked = _linked(search, search.known.allowed(search.views.around(records, notes, NEIGHBOURS), None))
     values = {"record": _amounts(amounts.records, search.habits), "note": _amounts(amounts.notes, search.habits)}
     wholes = [whole for whole in OTHER if search.rivalry.shared != OTHER[whole]]

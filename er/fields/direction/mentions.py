@@ -40,7 +40,9 @@ def find_directions(tokens: Tokens) -> pl.DataFrame:
     at, before = found.start, found.start - 1
     # "Jana paid 50" is money in and "Rent paid 50" money out, and only the reader knows who Jana is.
     has_subject = tokens.is_word(at, _ACTS) & (found.end == at + 1) & tokens.gap(at, " ")
-    has_subject &= (tokens.kind[before] == LETTERS) & ~tokens.is_word(before, _NO_SUBJECT) & ~tokens.is_word(at + 1, {"to"})
+    has_subject &= (
+        (tokens.kind[before] == LETTERS) & ~tokens.is_word(before, _NO_SUBJECT) & ~tokens.is_word(at + 1, {"to"})
+    )
     said = pl.DataFrame({"row": tokens.row[at], "direction": found.meaning() * ~has_subject}).cast(
         {"direction": pl.Int8}
     )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import polars as pl
 from anyascii import anyascii
@@ -23,5 +24,9 @@ def fold(texts: pl.Series) -> pl.Series:
 
 
 def _latin(text: str) -> str:
-    spaced = _IDEOGRAPH.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
-    return " ".join(_FOREIGN.sub(lambda run: anyascii(run[0]), spaced).split())
+    return " ".join(_FOREIGN.sub(lambda run: _transliterated(run[0]), unicodedata.normalize("NFKC", text)).split())
+
+
+@lru_cache(maxsize=10_000)
+def _transliterated(letters: str) -> str:
+    return anyascii(_IDEOGRAPH.sub(r" \g<0> ", letters))

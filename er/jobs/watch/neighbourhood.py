@@ -5,7 +5,7 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from er.fields.ragged import distinct
+from er.fields.ragged import distinct, without
 from er.jobs.watch.rows import Rows, spread
 from er.parallel import in_threads
 
@@ -66,7 +66,7 @@ def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, 
     near = _with_partners(pairs, united(seeds, candidates))
     firm = only(pairs, touching(pairs, near) & ~touching(pairs, likeliest) & is_accepted)
     # Any other row may have to move, or may be waiting for the last part of a split payment.
-    unsettled = {side: np.setdiff1d(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
+    unsettled = {side: without(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
     near = united(near, across(rows, accepted, unsettled, RIVALS)[0])
     if (lacking := FEWEST_ROWS - sum(map(len, near.values()))) > 0:
         near = united(near, {side: spread(rows[side].living, lacking // 4) for side in OTHER})

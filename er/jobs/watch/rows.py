@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import Side
+from er.fields.ragged import without
 from er.jobs.watch import sides
 from er.jobs.watch.neighbours import KeyIndex
 from er.jobs.watch.store import Store
@@ -93,7 +94,7 @@ class Rows:
 
     def afresh(self, new: pl.DataFrame, gone: np.ndarray) -> tuple["Rows", Input | None]:
         """The living and the `new` rows, typed and parsed as `er match` would. An empty side has no Input."""
-        kept = self.frame[np.setdiff1d(self.living, gone)].rename({self.frame.columns[0]: new.columns[0]})
+        kept = self.frame[without(self.living, gone)].rename({self.frame.columns[0]: new.columns[0]})
         frame = pl.concat([new.clear(), kept, new], how="diagonal").select(new.columns)
         if frame.is_empty():
             return Rows(self.label, frame, self.settings), None
