@@ -3,17 +3,23 @@
 import numpy as np
 import polars as pl
 
+WORTH_SORTING = 50_000
+
 
 def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:
     """Where each row's run begins in `items`, which is sorted by `row`; the last entry is the end."""
     return np.searchsorted(items["row"].to_numpy(), np.arange(rows + 1))
 
 
-def runs_of(owner: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each of `wanted` begins in the sorted `owner`, and how often it stands there."""
-    wanted = wanted.astype(owner.dtype, copy=False)
-    first = np.searchsorted(owner, wanted)
-    return first, np.searchsorted(owner, wanted, "right") - first
+def runs_of(ordered: np.ndarray, low: np.ndarray, high: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Where the sorted values from each `low` to its `high`, which rises with it, begin; and how many they are."""
+    if high is None:
+        low = high = low.astype(ordered.dtype, copy=False)
+    # A large array is searched many times faster in order than at random.
+    order = pl.Series(low).arg_sort().to_numpy() if len(low) > WORTH_SORTING else slice(None)
+    first, end = np.empty((2, len(low)), np.intp)
+    first[order], end[order] = np.searchsorted(ordered, low[order]), np.searchsorted(ordered, high[order], "right")
+    return first, end - first
 
 
 def expand(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +103,9 @@ def scatter(places: np.ndarray, values: np.ndarray, size: int, fill: float = np.
 
 def find(sorted_keys: np.ndarray, keys: np.ndarray, skip: np.ndarray | int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Which `keys` occur in `sorted_keys` more than `skip` times, and where the next occurrence stands."""
-    place = np.searchsorted(sorted_keys, keys) + skip
+    # The keys of one part of the notes lie close together, and only their stretch need be searched.
+    low, high = np.searchsorted(sorted_keys, [keys.min(), keys.max()]) if len(keys) else (0, 0)
+    place = np.searchsorted(sorted_keys[low:high], keys) + (low + skip)
     inside = np.flatnonzero(place < len(sorted_keys))
     found = inside[sorted_keys[place[inside]] == keys[inside]]
     return found, place[found]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.evidence import MISSING, Comparison, Habits, Pairs, Scale
-from er.fields.ragged import best_of_runs, cross, expand, first_of_runs, numbered, scatter, starts_of
+from er.fields.ragged import best_of_runs, cross, expand, first_of_runs, numbered, runs_of, scatter, starts_of
 
 # Below this weight a reading may be something else altogether, so its disagreement says little.
 SURE_READING = 0.45
@@ -131,8 +131,7 @@ class BestReading(ABC):
 
 def density(values: np.ndarray, at: np.ndarray, reach: float, usual: float) -> np.ndarray:
     """The share of `values` per unit around each of `at`, drawn towards `usual` when they are few."""
-    ordered = np.sort(values)
-    near = np.searchsorted(ordered, at + reach, "right") - np.searchsorted(ordered, at - reach)
+    _, near = runs_of(np.sort(values), at - reach, at + reach)
     return ((np.maximum(near - 1, 0) / (2 * reach) + 10 * usual) / (len(values) + 10)).astype(np.float32)
 
 

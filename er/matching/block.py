@@ -8,7 +8,7 @@ import polars as pl
 from er.fields.amount.compare import with_digits_swapped
 from er.fields.date.compare import with_years
 from er.fields.evidence import Habits, Pairs
-from er.fields.ragged import distinct, find
+from er.fields.ragged import distinct, runs_of
 from er.matching.fields import Fields
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import NO_VALUES, Points, Values, as_points
@@ -138,11 +138,11 @@ def _keys(fields: Fields) -> tuple[Values, Values]:
     )
     known = distinct(mine["key"].to_numpy())
     theirs = theirs.sort("row", "chance", "key").unique(["row", "key"], keep="first", maintain_order=True)
-    records = distinct(mine["row"].to_numpy().astype(np.int64) << 32 | np.searchsorted(known, mine["key"].to_numpy()))
-    found, number = find(known, theirs["key"].to_numpy())
+    (my_number, _), (number, is_known) = (runs_of(known, side["key"].to_numpy()) for side in (mine, theirs))
+    records = distinct(mine["row"].to_numpy().astype(np.int64) << 32 | my_number)
     return (
         Values((records >> 32).astype(np.uint32), records.astype(np.uint32)),
-        Values(theirs["row"].to_numpy()[found], number.astype(np.uint32)),
+        Values(theirs["row"].to_numpy(), number.astype(np.uint32)).take(is_known > 0),
     )
 
 
