@@ -87,13 +87,17 @@ def wait_for(has_happened: Callable[[], bool], process: subprocess.Popen) -> Non
         time.sleep(0.002)
 
 
-def latency(tables: Tables, work: Path, count: int | None) -> None:
-    held_back = BATCH * (count or 10)
-    for side in SIDES:
-        drop(tables[side].slice(held_back), work / side / "base.csv")
+def full_run(work: Path) -> float:
     started = time.perf_counter()
     subprocess.run([ER, "match", "left/base.csv", "right/base.csv", "-o", "full.csv", "-q"], cwd=work, check=True)
-    full = time.perf_counter() - started
+    return time.perf_counter() - started
+
+
+def latency(tables: Tables, work: Path, count: int | None) -> None:
+    held_back = BATCH * (count or 15)
+    for side in SIDES:
+        drop(tables[side].slice(held_back), work / side / "base.csv")
+    fulls = [full_run(work)]
     log, out, seconds = work / "changes.jsonl", work / "out.csv", {side: [] for side in SIDES}
     process = subprocess.Popen(WATCH, cwd=work)
     try:
@@ -110,6 +114,8 @@ def latency(tables: Tables, work: Path, count: int | None) -> None:
     finally:
         process.send_signal(signal.SIGINT)
         process.wait()
+    # Runs before and after, since a shared machine's speed drifts.
+    full = statistics.median([*fulls, full_run(work), full_run(work)])
     print(f"full run on {tables['left'].height - held_back:,} left rows: {full:.1f} s")
     for side, taken in seconds.items():
         median = statistics.median(taken)

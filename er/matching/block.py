@@ -32,6 +32,7 @@ class Reach(NamedTuple):
 
 NARROW = Reach(keys=1, amounts=1, neighbours=2)
 WIDE = Reach(keys=6, amounts=12, neighbours=4)
+AMONG_NEIGHBOURS = Reach(keys=2, amounts=12, neighbours=2)
 
 
 class View(NamedTuple):
@@ -77,7 +78,7 @@ class Views:
             View((my_keys, my_amounts, my_days), (common, _logs(amounts.first(2)), days), reach.neighbours),
             View((my_keys,), (keys.take(is_rare | ~is_placed),), reach.neighbours),
         ]
-        if reach is WIDE:
+        if reach is not NARROW:
             views.append(View((my_keys, my_amounts, my_days), (common.first(2), _logs(self._slips(best)), days), 1))
         if not amounts.size:
             views.append(View((me, my_days), (them, days), reach.neighbours))

@@ -5,7 +5,7 @@ import polars as pl
 
 from er.fields.evidence import Habits, Pairs, Scale, Side
 from er.fields.ragged import without
-from er.matching.block import NARROW, WIDE, Views, distinct_pairs
+from er.matching.block import AMONG_NEIGHBOURS, NARROW, WIDE, Views, distinct_pairs
 from er.matching.features import pair_table
 from er.matching.fields import Fields
 from er.matching.habits import learn_habits
@@ -20,7 +20,6 @@ from er.progress import Progress
 from er.settings import NO_ENCODER
 
 HABIT_SAMPLE = 3000
-FEW_NOTES = 2000  # for these, one wide search is quicker than a narrow and a wide one
 LARGE_TABLE = 300
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
@@ -47,7 +46,6 @@ class Search:
         self.fields, self.likeness = side_by_side(lambda: Fields(records, notes), lambda: Likeness(records, notes))
         self.ceilings = Ceilings(records.rows, self.fields.dates.main_days if self.fields.dates else None)
         self.habits = habits or Habits()
-        self._is_whole = habits is None  # given habits come from larger tables, of which these are a part
         self.views = Views(self.fields, self.habits)
         self.by_text = self.fields.by_text
         self.scales: dict[str, Scale] = {}
@@ -61,13 +59,15 @@ class Search:
         for _ in range(2):
             learn_habits(self.fields, self.rivalry, self._weigh(pairs), len(sample), self.habits)
 
-    def candidates(self, encoder: str, notes: np.ndarray | None = None) -> pl.DataFrame:
-        """The pairs worth showing to the classifier, for the given notes or all, with their features."""
-        notes = np.arange(self.fields.notes.rows) if notes is None else notes
-        if not self._is_whole and len(notes) <= FEW_NOTES:
-            found = self.table(self.known.allowed(self._wide(notes), self.rivalry), "Comparing")
-        else:
-            found = self.table(self.known.allowed(self.views.search(notes, NARROW), self.rivalry), "Comparing")
+    def candidates(self, encoder: str, are_neighbours: bool = False) -> pl.DataFrame:
+        """The pairs worth showing to the classifier, with their features.
+
+        Where the rows `are_neighbours`, picked from large tables for being alike, one search finds as much as two.
+        """
+        notes = np.arange(self.fields.notes.rows)
+        reach = AMONG_NEIGHBOURS if are_neighbours and not self.by_text else NARROW
+        found = self.table(self.known.allowed(self.views.search(notes, reach), self.rivalry), "Comparing")
+        if reach is NARROW:
             doubtful = without(notes, self._settled(found)["note"].to_numpy())
             found = self._with(found, self._wide(doubtful), "Comparing the doubtful")
         if encoder != NO_ENCODER and self.fields.words and not (self.fields.amounts or self.fields.dates):
@@ -112,7 +112,7 @@ class Search:
 
     def _wide(self, notes: np.ndarray) -> Pairs:
         pairs = self.views.search(notes, WIDE)
-        is_small = self._is_whole and len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20
+        is_small = len(notes) * self.fields.records.rows <= FLAT_SEARCH_LIMIT / 20
         if not len(notes) or not (self.by_text or is_small):
             return pairs
         return distinct_pairs(pairs, self.likeness.search(notes, TEXT_NEIGHBOURS))

@@ -37,8 +37,8 @@ def start_search(
     return search
 
 
-def investigate(search: Search, settings: Settings) -> Findings:
-    candidates = search.candidates(settings.encoder)
+def investigate(search: Search, settings: Settings, are_neighbours: bool = False) -> Findings:
+    candidates = search.candidates(settings.encoder, are_neighbours)
     sums = search.known.allowed_sums(find_sums(search, candidates), search.rivalry)
     return Findings(candidates, sums, search.rivalry, search.scales, search.habits, search.known)
 

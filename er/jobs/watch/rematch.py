@@ -32,7 +32,7 @@ def rematch(
     search = Search(records, notes, inputs.rivalry(settings.cardinality), Progress(), habits, known)
     if not search.fields.comparers:
         return pl.DataFrame(schema=SLOTTED), links_of(pl.DataFrame(schema=SLOTTED))
-    decided = decide(investigate(search, settings), model, settings)
+    decided = decide(investigate(search, settings, are_neighbours=True), model, settings)
     contending = pairs_of(decided.scored).take(decided.scored["confidence"].to_numpy() >= CONTENDING)
     return published(inputs, decided, slots), _slotted(inputs, contending, slots)
 
