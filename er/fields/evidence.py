@@ -113,6 +113,11 @@ class Habits:
         return np.log(shares)
 
 
+class BlockingKeys(NamedTuple):
+    records: pl.DataFrame  # row, key
+    notes: list[pl.DataFrame]  # row, key and the `chance` of holding it by accident; each is sorted by row
+
+
 class Comparer(Protocol):
     """One kind of field, prepared for two tables."""
 

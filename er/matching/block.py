@@ -8,8 +8,9 @@ import polars as pl
 from er.fields.amount.compare import with_digits_swapped
 from er.fields.date.compare import with_years
 from er.fields.evidence import Habits, Pairs
-from er.fields.ragged import distinct, runs_of
+from er.fields.ragged import distinct
 from er.matching.fields import Fields
+from er.matching.keys import numbered_keys
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import NO_VALUES, Points, Values, as_points
 from er.parallel import in_threads, side_by_side
@@ -49,15 +50,14 @@ class Views:
     def __init__(self, fields: Fields, habits: Habits) -> None:
         self.record_rows = fields.records.rows
         keys, amounts, days = side_by_side(
-            lambda: _keys(fields), lambda: _amounts(fields, habits), lambda: _days(fields, habits)
+            lambda: numbered_keys(fields, 2 * WIDE.keys),
+            lambda: _amounts(fields, habits),
+            lambda: _days(fields, habits),
         )
         self.record_keys, self.note_keys = keys
         self.record_amounts, self.note_amounts = amounts
         self.record_days, self.note_days = days
         self.sharing = np.bincount(self.record_keys.value)  # per key, how many records have it
-        if fields.records is fields.notes:
-            # Within one table, a key that one row holds finds only that row.
-            self.note_keys = self.note_keys.take(self.sharing[self.note_keys.value] > 1)
 
     def search(self, notes: np.ndarray, reach: Reach) -> Pairs:
         """Candidate partners of the given notes, which are sorted."""
@@ -126,25 +126,6 @@ def _days(fields: Fields, habits: Habits) -> tuple[Values, Values]:
         theirs = _at_times(theirs, fields.times.notes.best(habits, 2))
     my_days, their_days = (Values.of_column(side, "day") for side in (mine, theirs))
     return _in_steps(my_days, DAYS), _in_steps(their_days, DAYS)
-
-
-def _keys(fields: Fields) -> tuple[Values, Values]:
-    """The keys, numbered from 0. A note's are those that some record has, the rarest first."""
-    keyed = [field.blocking_keys() for field in (fields.words, fields.codes) if field]
-    if not keyed:
-        return (Values(NO_VALUES.row, NO_VALUES.row),) * 2
-    mine, theirs = (
-        pl.concat(keys.with_columns(pl.col("key").cast(pl.Int64) * 2 + at) for at, keys in enumerate(side))
-        for side in zip(*keyed, strict=True)
-    )
-    known = distinct(mine["key"].to_numpy())
-    theirs = theirs.sort("row", "chance", "key").unique(["row", "key"], keep="first", maintain_order=True)
-    (my_number, _), (number, is_known) = (runs_of(known, side["key"].to_numpy()) for side in (mine, theirs))
-    records = distinct(mine["row"].to_numpy().astype(np.int64) << 32 | my_number)
-    return (
-        Values((records >> 32).astype(np.uint32), records.astype(np.uint32)),
-        Values(theirs["row"].to_numpy(), number.astype(np.uint32)).take(is_known > 0),
-    )
 
 
 def _nearest(view: View) -> list[Pairs]:

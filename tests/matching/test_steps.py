@@ -13,12 +13,17 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import er
 from er.fields.evidence import Pairs
 from er.learning.boosting import to_forest
+from er.learning.synthetic import generate
+from er.matching import keys
 from er.matching.assign import choose_pairs
+from er.matching.fields import Fields
+from er.matching.inputs import read_inputs
 from er.matching.model import load_model, shipped_model
 from er.matching.nearest import nearest_on_plane
 from er.matching.points import Points, Values, as_points
 from er.matching.rivals import Rivalry, best_rival, marginals, probability
 from er.parallel import in_threads
+from er.settings import Settings
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 graphs = st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 3)), st.floats(0.3, 0.99), min_size=1, max_size=8)
@@ -124,3 +129,12 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(header | {"format": 2}))
     with pytest.raises(er.UserError, match="format 2"):
         load_model(tmp_path)
+
+
+def test_keys_do_not_depend_on_how_many_notes_are_sorted_at_once(monkeypatch):
+    scenario = generate(3, 120, "notes")
+    fields = Fields(*read_inputs(scenario.left, scenario.right, Settings()).sides())
+    records, whole = keys.numbered_keys(fields, 4)
+    monkeypatch.setattr(keys, "NOTES_AT_ONCE", 7)
+    assert np.array_equal(keys.numbered_keys(fields, 4)[1], whole)
+    assert np.bincount(whole.row).max() == 4 and set(whole.value) <= set(records.value)

@@ -6,7 +6,7 @@ import polars as pl
 from er.fields.code.links import GRADES, link_codes
 from er.fields.code.meant import Meant
 from er.fields.code.vocabulary import code_vocabulary
-from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
+from er.fields.evidence import MISSING, BlockingKeys, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
 from er.fields.ragged import best_of_runs, expand, find, numbered, scatter, starts_of, union_of_runs
 from er.fields.readings import SURE_READING, likeliest
 from er.parallel import in_threads
@@ -113,11 +113,10 @@ class Codes:
     def learn(self, sure: Pairs, habits: Habits) -> None:
         self.meant.learn(sure.note, self._explain(sure)[1], habits)
 
-    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Blocking keys of the records and of the notes: `row`, `key` and, for notes, the key's `chance`."""
+    def blocking_keys(self) -> BlockingKeys:
         # A short tail that fits many accounts must not crowd out the note's other keys.
         chance = pl.col("chance") * (1 + pl.col("as_close"))
-        return self.mine.select("row", key="id"), self.links.select("row", key="mine", chance=chance.cast(pl.Float64))
+        return BlockingKeys(self.mine.select("row", key="id"), [self.links.select("row", key="mine", chance=chance)])
 
 
 class _Column:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from er.fields.evidence import MISSING, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
+from er.fields.evidence import MISSING, BlockingKeys, Comparison, Habits, Level, Pairs, Scale, Side, value_hashes
 from er.fields.ragged import earlier_repeats, expand, find, occurrences, starts_of, union_of_runs
 from er.fields.words.carry import Carry
 from er.fields.words.index import WordIndex
@@ -78,7 +78,7 @@ class Words:
         self.follows = np.append(index.theirs["follows"].to_numpy(), False)
         self.bit = np.append(ONE << ((np.arange(len(row)) - index.note_starts[row]) % 64).astype(np.uint64), ONE)
 
-    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def blocking_keys(self) -> BlockingKeys:
         return self.index.blocking_keys()
 
     def compare(self, pairs: Pairs, habits: Habits) -> list[Comparison]:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from er.fields.evidence import Side
+from er.fields.evidence import BlockingKeys, Side
 from er.fields.ragged import changes, distinct, find, runs_of, starts_of
 from er.fields.readings import first_of_rows
 from er.fields.words.links import JOINED, link_words
@@ -70,27 +70,24 @@ class WordIndex:
             ),
         ]
 
-    def blocking_keys(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Blocking keys, which are words and neighbouring words: `row`, `key` and, for notes, the key's `chance`."""
+    def blocking_keys(self) -> BlockingKeys:
+        """Words, and neighbouring words."""
         size = self.my_words.height
-        row, item, word, credit = (self.held[name].to_numpy() for name in ("row", "item", "mine", "credit"))
-        chance = np.where(credit < JOINED, self.loose_chance[word] * 3, self.chance[word]).astype(np.float64)
-        best = pl.DataFrame({"item": item, "credit": -credit, "word": word, "row": row}).sort("item", "credit", "word")
-        likeliest = changes(best["item"].to_numpy())
-        best_item, best_word, best_row = (best[name].to_numpy()[likeliest] for name in ("item", "word", "row"))
-        is_beside = (np.diff(best_item, prepend=0) == 1) & ~changes(best_row)
+        row, word, credit = (self.held[name].to_numpy() for name in ("row", "mine", "credit"))
+        chance = np.where(credit < JOINED, self.loose_chance[word] * 3, self.chance[word])
+        # Each note word's likeliest record word: of the highest credit, the first.
+        best = np.zeros(self.theirs.height, np.int64)
+        np.maximum.at(best, self.held_item, np.rint(credit * 1e4).astype(np.int64) * size + (size - 1 - word))
+        is_beside = (best > 0) & np.roll(best > 0, 1) & ~changes(their_row := self.theirs["row"].to_numpy())
         my_row, my_word, follows = (self.mine[name].to_numpy() for name in ("row", "id", "follows"))
-        mine, theirs = _couples(my_word, follows, size), _couples(best_word, is_beside, size)
+        mine, theirs = _couples(my_word, follows, size), _couples(size - 1 - best % size, is_beside, size)
         (_, in_records), (_, in_notes) = (runs_of(np.sort(keys), theirs) for keys in (mine, theirs))
         couple_chance = np.maximum(in_records / self.record_rows, in_notes / self.note_rows) / 2
-        shared = in_records > 0
-        records = {"row": np.append(my_row, my_row[follows]), "key": np.append(my_word, mine)}
-        notes = {
-            "row": np.append(row, best_row[is_beside][shared]),
-            "key": np.append(word, theirs[shared]),
-            "chance": np.append(chance, couple_chance[shared]),
-        }
-        return pl.DataFrame(records), pl.DataFrame(notes)
+        couples = pl.DataFrame({"row": their_row[is_beside], "key": theirs, "chance": couple_chance})
+        return BlockingKeys(
+            pl.DataFrame({"row": np.append(my_row, my_row[follows]), "key": np.append(my_word, mine)}),
+            [pl.DataFrame({"row": row, "key": word, "chance": chance}), couples.filter(in_records > 0)],
+        )
 
 
 def _couples(word: np.ndarray, follows: np.ndarray, size: int) -> np.ndarray:
