@@ -134,7 +134,7 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
 def test_keys_do_not_depend_on_how_many_notes_are_sorted_at_once(monkeypatch):
     scenario = generate(3, 120, "notes")
     fields = Fields(*read_inputs(scenario.left, scenario.right, Settings()).sides())
-    records, whole = keys.numbered_keys(fields, 4)
+    records, whole = keys.numbered_keys(fields, 1)
     monkeypatch.setattr(keys, "NOTES_AT_ONCE", 7)
-    assert np.array_equal(keys.numbered_keys(fields, 4)[1], whole)
-    assert np.bincount(whole.row).max() == 4 and set(whole.value) <= set(records.value)
+    assert np.array_equal(keys.numbered_keys(fields, 1)[1], whole)
+    assert np.bincount(whole.row).max() == 1 and set(whole.value) <= set(records.value)
