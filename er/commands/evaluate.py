@@ -54,8 +54,8 @@ def evaluate(result: Source, truth: Source, *, errors: bool = False, tell: Tell 
 
 def read_evaluation(result: Source, truth: Source, tell: Tell) -> Evaluation:
     given, answers = read_table(result, name="the result"), read_table(truth, name="the truth")
-    for note in (*given.notes, *answers.notes):
-        tell(note)
+    given.tell_notes(tell)
+    answers.tell_notes(tell)
     rows, true_pairs = _result_rows(given), _true_pairs(answers)
     if apart := [key for key in PAIR if not true_pairs[key].is_in(rows[key].implode()).any()]:
         tell(

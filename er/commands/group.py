@@ -40,8 +40,7 @@ def group(
     path = None if output is None else Path(output)
     check_output(path, [table])
     given = read_input(table, "left", settings, "the table")
-    for note in given.table.notes:
-        tell(note)
+    given.table.tell_notes(tell)
     added = find_groups(given, threshold, Progress(progress))
     result = given.table.frame if given.id_column else given.table.frame.select(given.ids, "*")
     result = making_room(result, added.columns).hstack(added)

@@ -48,8 +48,7 @@ def hash(
     path = None if output is None else Path(output)
     check_output(path, [table, secret_file] if secret_file else [table])
     read = read_table(table, sheet)
-    for note in read.notes:
-        (tell or warn)(note)
+    read.tell_notes(tell or warn)
     hidden, kept = listed_columns(read, columns), listed_columns(read, keep)
     if not hidden:
         raise UserError("Name the columns to hash, as in --columns email.")

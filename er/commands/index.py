@@ -52,8 +52,7 @@ def index(
             columns, right_id = columns or old.columns, right_id or old.id_column
             sheet, encoder = sheet or old.sheet, encoder or old.encoder
         table = read_table(reference, sheet, "the reference")
-        for note in table.notes:
-            (tell or warn)(note)
+        table.tell_notes(tell or warn)
         ids, id_column = row_ids(table, right_id)
         chosen, encoder = _indexed_columns(table, columns, id_column), encoder or NO_ENCODER
         encoder = str(Path(encoder).resolve()) if encoder != NO_ENCODER and Path(encoder).is_dir() else encoder

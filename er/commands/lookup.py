@@ -51,8 +51,7 @@ def lookup(
         index = Index(index, encoder=encoder, allow_stale=allow_stale, tell=remark)
     check_output(path, index.sources)
     table = read_table(queries, sheet, "the queries")
-    for note in table.notes:
-        remark(note)
+    table.tell_notes(remark)
     ids, id_column = row_ids(table, left_id)
     asked = blank_missing(_asked(table, id_column, index, listed("on", on), remark))
     cells = Progress(progress).track(asked.iter_rows(named=True), "Looking up", asked.height)

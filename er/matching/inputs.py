@@ -94,8 +94,8 @@ class Inputs:
 
     def tell_notes(self, tell: Tell) -> None:
         """Pass on which lines of the tables were set aside."""
-        for note in (*self.left.table.notes, *self.right.table.notes):
-            tell(note)
+        self.left.table.tell_notes(tell)
+        self.right.table.tell_notes(tell)
 
     def rivalry(self, cardinality: str) -> Rivalry:
         sharing = {"many-to-one": self.right, "one-to-many": self.left}.get(cardinality)

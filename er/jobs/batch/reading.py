@@ -15,7 +15,7 @@ from er.tables.schema import infer_schema
 from er.tables.table import Table, unique_names
 
 HASH = "^[0-9a-fA-F]{32,128}$"
-# As rare as the whole hash. Whole, a SHA-512 would be longer than any code that `er.matching.side` reads.
+# As rare as the whole hash. Whole, a SHA-512 would be longer than any code that `er.fields.code` reads.
 HASH_DIGITS = 20
 
 

@@ -121,8 +121,7 @@ def _load(job: Job, side: str, stage: Stage, tell: Tell) -> tuple[str, str]:
         stage.fetch(f"CREATE TABLE {table} AS SELECT * FROM {reader}")
         return str(source), table
     read = read_table(source, job.settings.sheet_of(side))
-    for note in read.notes:
-        tell(note)
+    read.tell_notes(tell)
     stage.load(table, [read.frame])
     return read.name, table
 
