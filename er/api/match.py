@@ -14,9 +14,10 @@ from er.messages import Progress, Tell, warn
 from er.settings import SettingKeywords, listing_keywords, load_settings
 from er.shipped import shipped_folder
 from er.tables.frames import like
-from er.tables.inputs import Inputs, read_inputs
+from er.tables.inputs import read_inputs
 from er.tables.sources import Source
-from er.tables.write import PAGES, check_output, write_reconciliation, write_table
+from er.tables.workbook import write_result
+from er.tables.write import PAGES, check_output
 from er.workspace.run import run_match
 
 SAMPLES = ("bank.csv", "notes.csv", "truth.csv")
@@ -57,19 +58,12 @@ def match(
         (tell or warn)(remark)
     result = result_table(inputs, run.decided.pairs)
     if path:
-        _write(path, result, inputs)
+        write_result(path, result, inputs)
     if report is not None:
         from er.reviewing.overview import write_report
 
         write_report(Path(report), inputs, run.decided)
     return like(result, left)
-
-
-def _write(path: Path, result: pl.DataFrame, inputs: Inputs) -> None:
-    if path.suffix.lower() == ".xlsx":
-        write_reconciliation(path, result, inputs.left.money, inputs.right.money)
-    else:
-        write_table(result, path)
 
 
 def demo(folder: str | Path = "er-demo") -> Any:

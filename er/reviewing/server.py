@@ -28,7 +28,7 @@ from er.reviewing.overview import STATIC, overview, render, title
 from er.reviewing.question import OTHER, Finder, Role, candidates, next_question, question, show_row, table_of
 from er.reviewing.queue import DOUBTFUL
 from er.reviewing.session import Review
-from er.tables.write import write_reconciliation, write_table
+from er.tables.workbook import write_result
 
 LOOPBACK = "127.0.0.1"
 FAREWELL_SECONDS = 3
@@ -171,10 +171,7 @@ def build_app(review: Review, port: int, token: str, retrain: Callable[[], str])
         result = result_table(inputs, review.settled().decided.pairs)
         with TemporaryDirectory() as folder:
             path = Path(folder, f"result.{extension}")
-            if extension == "xlsx":
-                write_reconciliation(path, result, inputs.left.money, inputs.right.money)
-            else:
-                write_table(result, path)
+            write_result(path, result, inputs)
             headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
             return Response(path.read_bytes(), headers=headers, media_type="application/octet-stream")
 

@@ -18,7 +18,6 @@ import polars as pl
 from er.errors import UserError
 from er.tables.cells import guarded
 from er.tables.sources import Source, would_include
-from er.tables.totals import totals
 from er.tables.xlsx import write_sheets
 
 PAGES = (".html", ".htm")
@@ -150,22 +149,3 @@ def _print(frame: pl.DataFrame) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise UserError(f"Cannot write to standard output: {error.strerror}.") from None
-
-
-def write_reconciliation(path: Path, result: pl.DataFrame, left_money: pl.DataFrame, right_money: pl.DataFrame) -> None:
-    """Write the `er match` result by decision, with totals. See `totals` for the money frames."""
-    decision = pl.col("decision")
-    unmatched = result.filter(decision == "unmatched")
-    parts = (
-        result.filter(decision == "match"),
-        result.filter(decision == "review"),
-        _one_side(unmatched, "left", without="right"),
-        _one_side(unmatched, "right", without="left"),
-    )
-    sheets = {**dict(zip(RESULT_SHEETS, parts, strict=True)), TOTALS_SHEET: totals(result, left_money, right_money)}
-    with replacing(path) as draft, draft.open("wb") as file:
-        write_sheets(sheets, file)
-
-
-def _one_side(unmatched: pl.DataFrame, side: str, without: str) -> pl.DataFrame:
-    return unmatched.filter(pl.col(f"{side}_id").is_not_null()).drop(pl.selectors.starts_with(f"{without}_"))

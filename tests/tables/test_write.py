@@ -15,10 +15,11 @@ from python_calamine import CalamineWorkbook
 from er.errors import UserError
 from er.settings import Settings
 from er.tables import xlsx
-from er.tables.inputs import read_input
+from er.tables.inputs import Inputs, read_input
 from er.tables.read import read_table
 from er.tables.totals import totals
-from er.tables.write import WRITERS, check_output, replacing, write_reconciliation, write_table
+from er.tables.workbook import write_result
+from er.tables.write import WRITERS, check_output, replacing, write_table
 
 FORMULAS = ["=cmd()", "+1+cmd()", "-2+3", "@SUM(A1)", "\t=1", "'=1", '="007"']
 HARMLESS = ["-12,50", "-1.250,00 €", "+5", "-", "007", "O'Neil", "<r>x</r>", "{=1}", "http://example.com"]
@@ -120,12 +121,14 @@ RESULT = pl.DataFrame(
     schema=["left_id", "right_id", "decision", "left_memo", "right_text"],
     orient="row",
 )
-LEFT = read_input(pl.DataFrame({"id": list("abc"), "amount": ["€0.30", "-€0.10", "$7"]}), "left", Settings()).money
-RIGHT = read_input(pl.DataFrame({"id": list("xyz"), "amount": ["0.10", "0.20", None]}), "right", Settings()).money
+LEFT = read_input(pl.DataFrame({"id": list("abc"), "amount": ["€0.30", "-€0.10", "$7"]}), "left", Settings())
+RIGHT = read_input(pl.DataFrame({"id": list("xyz"), "amount": ["0.10", "0.20", None]}), "right", Settings())
 
 
 def test_totals_count_each_input_row_once():
-    summary = totals(RESULT, LEFT, RIGHT).select("side", "currency", "decision", "rows", "rows_without_amount", "net")
+    summary = totals(RESULT, LEFT.money, RIGHT.money).select(
+        "side", "currency", "decision", "rows", "rows_without_amount", "net"
+    )
     assert summary.rows() == [
         ("left", "EUR", "match", 1, 0, Decimal("0.3")),
         ("left", "EUR", "unmatched", 1, 0, Decimal("-0.1")),
@@ -142,7 +145,7 @@ def test_totals_count_each_input_row_once():
 
 def test_the_workbook_has_a_sheet_per_decision_and_reads_back(tmp_path):
     path = tmp_path / "result.xlsx"
-    write_reconciliation(path, RESULT, LEFT, RIGHT)
+    write_result(path, RESULT, Inputs(LEFT, RIGHT))
     book = CalamineWorkbook.from_path(path)
     heights = {name: book.get_sheet_by_name(name, load_merged_cells=False).height - 1 for name in book.sheet_names}
     assert heights == {"Matched": 1, "To review": 1, "Unmatched left": 2, "Unmatched right": 1, "Totals": 10}

@@ -37,7 +37,8 @@ from er.messages import Progress, Tell
 from er.parallel import in_threads
 from er.settings import Settings
 from er.tables.inputs import Input, Inputs
-from er.tables.write import write_reconciliation, write_table
+from er.tables.workbook import write_result
+from er.tables.write import write_table
 from er.workspace.doubts import DOUBT
 from er.workspace.models import Models
 from er.workspace.run import active_model, passed_over
@@ -224,8 +225,8 @@ def current_result(state: State, output: Path | None = None) -> pl.DataFrame:
         )
     else:
         result = _result(inputs, state)
-    if inputs and output and output.suffix.lower() == ".xlsx":
-        write_reconciliation(output, result, inputs.left.money, inputs.right.money)
+    if inputs and output:
+        write_result(output, result, inputs)
     elif output:
         write_table(result, output)
     return result
