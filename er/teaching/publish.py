@@ -47,14 +47,18 @@ def publish(run: Run, version: Version, inputs: Inputs, settings: Settings, chec
         warnings.simplefilter("ignore")
         model, labels = Path(scratch, "model"), Path(scratch, "labelled_pairs.parquet")
         _save_model(version, inputs, settings, model)
-        write_table(pairs, labels)
-        make_private(labels)
+        # MLflow's page shows CSV as a table, but not Parquet.
+        files = labels, labels.with_suffix(".csv")
+        for file in files:
+            write_table(pairs, file)
+        make_private(*files)
         _log_figures(run, version, inputs, settings, checks)
         _describe_labels(run, pairs, labels)
         client.log_artifacts(run.id, str(model), model.name)
         # The user's rows go last, once the server has shown that it takes files and models.
         with _registered(run, version) as registered:
-            client.log_artifact(run.id, str(labels))
+            for file in files:
+                client.log_artifact(run.id, str(file))
             if not version.refusal:
                 client.set_registered_model_alias(registered.name, "promoted", registered.version)
 

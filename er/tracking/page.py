@@ -13,16 +13,16 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from er.errors import UserError
-from er.tracking.runs import is_embedded, ready_uri, server
+from er.tracking.runs import is_embedded, main_experiment, ready_uri, server
 from er.tracking.store import DATABASE, artifact_root
 
 LOOPBACK = "127.0.0.1"
 
 
 def open_page(workspace: Path, port: int, browser: bool) -> None:
-    """Print the page's address. For runs kept in the workspace, serve it until interrupted."""
+    """Print the address of the list of runs. For runs kept in the workspace, serve it until interrupted."""
     if (address := server()) and address.startswith("http"):
-        _show(address, browser)
+        _show(address, workspace, browser)
         return
     if is_embedded(workspace) and not (workspace / DATABASE).exists():
         raise UserError(f"{workspace} has no MLflow runs yet. `er train` logs one.")
@@ -41,7 +41,7 @@ def open_page(workspace: Path, port: int, browser: bool) -> None:
             while process.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if process.poll() is None:
-                _show(f"http://{LOOPBACK}:{port}", browser)
+                _show(f"http://{LOOPBACK}:{port}", workspace, browser)
             process.wait()
             log.seek(0)
             raise UserError(f"MLflow's server stopped: {''.join(log.readlines()[-3:]).strip()}")
@@ -51,7 +51,10 @@ def open_page(workspace: Path, port: int, browser: bool) -> None:
             _stop(process)
 
 
-def _show(address: str, browser: bool) -> None:
+def _show(address: str, workspace: Path, browser: bool) -> None:
+    with suppress(UserError):  # a server that does not answer us may still answer the user's browser
+        if experiment := main_experiment(workspace):
+            address = f"{address.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
     print(address, flush=True)
     if browser:
         webbrowser.open(address)

@@ -21,6 +21,7 @@ from er.tracking import store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 # Read by MLflow on use. Its own default retries a dead server for minutes.
 _DEFAULTS = {
@@ -99,13 +100,30 @@ def new_run(folder: Path, experiment: str, name: str | None = None) -> Iterator[
         client.set_terminated(info.run_id)
 
 
-def _experiment_id(client: "MlflowClient", name: str, artifacts: str | None) -> str:
-    """A deleted experiment keeps its name but takes no runs, so the next one is numbered."""
-    from mlflow.exceptions import MlflowException
+def main_experiment(folder: Path) -> str | None:
+    """The id of the experiment that holds the trainings, or else the batch jobs."""
+    with _using_mlflow(folder):
+        from mlflow import MlflowClient
 
+        client = MlflowClient(ready_uri(folder))
+        for name in ("train", "batch"):
+            if found := _first_usable(client, name)[1]:
+                return found.experiment_id
+    return None
+
+
+def _first_usable(client: "MlflowClient", name: str) -> tuple[str, "Experiment | None"]:
+    """A deleted experiment keeps its name but takes no runs, so the next one is numbered."""
     wanted, number = name, 1
     while (found := client.get_experiment_by_name(wanted)) and found.lifecycle_stage != "active":
         wanted = f"{name} {(number := number + 1)}"
+    return wanted, found
+
+
+def _experiment_id(client: "MlflowClient", name: str, artifacts: str | None) -> str:
+    from mlflow.exceptions import MlflowException
+
+    wanted, found = _first_usable(client, name)
     try:
         return found.experiment_id if found else client.create_experiment(wanted, artifacts)
     except MlflowException:
