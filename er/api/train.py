@@ -17,8 +17,8 @@ from er.tables.sources import Source
 from er.tables.table import Table
 from er.tables.write import make_private, replacing
 from er.teaching.labels import label_keys, read_labels, require_enough, training_labels, with_wrong_pairs
-from er.teaching.promotion import PromotionCheck, model_outcome, promotion_check
-from er.teaching.report import alias_list, comparison, training_summary
+from er.teaching.promotion import PromotionCheck, model_outcome, promotion_check, refused_before
+from er.teaching.report import alias_list, comparison, refused_again, training_summary
 from er.teaching.training import Trainer
 from er.tracking import runs
 from er.workspace.folder import workspace_folder
@@ -79,6 +79,8 @@ def train_on(
         if old and unseen.is_empty() and not old.shortfall(inputs):
             summary = f"{old.name} has learned from all these labels already, so nothing was changed."
             return comparison([(old.name, "kept", old.figures)]), summary
+        if refused := refused_before(trainer, models, old, keys):
+            return refused_again(refused)
         _announce_server(folder, announce)
         with runs.new_run(folder, "train", name := models.next_name()) as run:
             from er.teaching.publish import publish

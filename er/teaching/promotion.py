@@ -14,6 +14,7 @@ from er.fields.comparison import PAIR
 from er.teaching.correction import LABEL_NOISE, exceeds_label_noise
 from er.teaching.training import Trainer
 from er.workspace.adaptation import Adaptation
+from er.workspace.models import SHIPPED, Models, Version
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,21 @@ class PromotionCheck:
 
 
 def model_outcome(name: str, adaptation: Adaptation, outcome: pl.DataFrame, trainer: Trainer) -> ModelOutcome:
-    settings = trainer.settings
-    threshold = settings.threshold or adaptation.model(name, trainer.features).threshold_for(settings.precision)
-    return ModelOutcome(name, outcome, threshold)
+    return ModelOutcome(name, outcome, trainer.threshold(adaptation))
+
+
+def refused_before(trainer: Trainer, models: Models, old: Version | None, keys: pl.Series) -> Version | None:
+    """The refused model that training on the labels with these `keys` would only make again."""
+    for version in map(models.get, reversed(models.names())):
+        if (
+            version.refusal
+            and version.parent == (old.name if old else SHIPPED)
+            and set(models.fitted(version)) == set(keys)
+            and not (version.adaptation.is_outdated or version.distance(trainer.inputs))
+            and version.figures["threshold"] == trainer.threshold(version.adaptation)
+        ):
+            return version
+    return None
 
 
 def promotion_check(

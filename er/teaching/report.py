@@ -56,9 +56,14 @@ def training_summary(version: Version, check: PromotionCheck, settings: Settings
     return "\n".join([*lines, f"Promoted {version.name}: tables with these columns are now matched with it."])
 
 
+def refused_again(version: Version) -> tuple[pl.DataFrame, str]:
+    summary = f"These labels gave {version.name}, which was not promoted: {version.refusal}. Nothing was changed."
+    return comparison([(version.name, "refused", version.figures)]), summary
+
+
 def _line(model: ModelOutcome) -> str:
     figures: dict[str, Any] = model.figures()
-    line = f"  {model.name}: threshold {model.threshold:.4g}, accepts {figures['accepted']:,}"
+    line = f"  {model.name}: accepts {figures['accepted']:,}"
     if figures["accepted"]:
         line += ", precision {precision:.1%} (95% interval {precision_low:.1%} to {precision_high:.1%})".format(
             **figures

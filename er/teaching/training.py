@@ -81,6 +81,11 @@ class Trainer:
         confidence = pl.coalesce("chosen", "confidence", 0.0)
         return found.select(*PAIR, "label", confidence=confidence, clear=pl.col("clear").fill_null(False)).sort(PAIR)
 
+    def threshold(self, adaptation: Adaptation) -> float:
+        """The one that `er match` takes for these tables, which may lie below the model's own."""
+        model = adaptation.model("candidate", self.features)
+        return self._linker.decide(self._link(adaptation).evidence, self.settings, model).threshold
+
     def _decided(self, adaptation: Adaptation) -> Decisions:
         linked = self._link(adaptation)
         if adaptation.correction == Correction():

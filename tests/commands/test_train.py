@@ -112,6 +112,7 @@ def test_a_worse_model_is_kept_on_file_but_not_used(workspace, monkeypatch):
     monkeypatch.setattr("er.teaching.training.fit_correction", lambda *given: Correction(shift=-9.0))
     table = er.train(*NEXT_YEAR[:2], labels=NEXT_YEAR[2])
     assert table["status"].to_list() == ["kept", "refused"]
+    assert er.train(*NEXT_YEAR[:2], labels=NEXT_YEAR[2]).select("model", "status").rows() == [("v2", "refused")]
     assert er.models().select("model", "status").rows() == [("v1", "active"), ("v2", "refused")]
 
 
@@ -143,6 +144,7 @@ def test_mlflow_has_the_run_the_dataset_and_a_pyfunc_that_scores_pairs(trained, 
     assert run.data.params["precision"] == "0.998" and run.data.metrics["f1"] > run.data.metrics["shipped_f1"]
     assert run.inputs.dataset_inputs[0].dataset.name == "labelled_pairs"
     files = {"calibration.png", "precision_recall.png", "thresholds.json", "labelled_pairs.parquet"}
+    files.add("labelled_pairs.csv")  # which MLflow's page can show
     assert files <= {each.path for each in client.list_artifacts(run_id)}
     assert not list(trained[0].rglob("*.pkl"))
 
@@ -167,9 +169,11 @@ def mlflow_page(workspace):
 
 def test_a_real_server_gets_the_run_after_one_notice(workspace, monkeypatch):
     notices = []
-    with mlflow_page(workspace) as address:
+    with mlflow_page(workspace) as page:
+        address, _, view = page.partition("/#")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         client = mlflow.MlflowClient(address)
+        assert view.startswith(f"/experiments/{client.get_experiment_by_name('train').experiment_id}/runs")
 
         def refuse(message):
             raise er.UserError(message)
