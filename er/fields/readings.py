@@ -102,6 +102,10 @@ class BestReading(ABC):
         neg_log_us = scatter(pair, neg_log_u, pairs.size, 0)
         return [Comparison(self.kind, "", self.levels, levels, neg_log_us, details, self.values)]
 
+    def chosen(self, pairs: Pairs, parameters: Parameters) -> tuple[np.ndarray, ...]:
+        """The places of the pairs that can be compared, the two readings that each is compared on, and its level."""
+        return self._choose(pairs, parameters)[:4]
+
     def details(self, record: np.ndarray, note: np.ndarray) -> dict[str, np.ndarray]:
         return {}
 

@@ -6,15 +6,18 @@ Commands use the names listed here, and nothing else from inside this package.
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, shipped_model
 from er.matching.decision import Decisions, Evidence
+from er.matching.differences import left_difference, once_per_group
 from er.matching.embeddings import encode
 from er.matching.features import pair_features
 from er.matching.labels import Labels
 from er.matching.linker import Limit, Linker
+from er.matching.reconciliation import Difference, difference_between, reconcile
 from er.matching.result import RESULT_COLUMNS, result_table, summary
 
 # fmt: off
 __all__ = [
-    "RESULT_COLUMNS", "Cardinality", "Decisions", "Evidence", "Labels", "Limit", "Linker", "Model", "decision",
-    "encode", "pair_features", "result_table", "shipped_model", "summary",
+    "RESULT_COLUMNS", "Cardinality", "Decisions", "Difference", "Evidence", "Labels", "Limit", "Linker", "Model",
+    "decision", "difference_between", "encode", "left_difference", "once_per_group", "pair_features", "reconcile",
+    "result_table", "shipped_model", "summary",
 ]
 # fmt: on

@@ -6,6 +6,7 @@ import polars as pl
 from er.fields.comparison import MISSING, ComparisonLevels
 from er.fields.wording.field import LEVELS as STATUS
 from er.matching.contradictions import Contradiction, has
+from er.tables.inputs import Input
 
 # A difference in these is worth a mention only where it weighs less than this, or holds the pair back.
 OFTEN_HARMLESS = {
@@ -55,6 +56,23 @@ def reasons(
         pro.replace("", "similar text"), contra.replace("", None), separator="; but ", ignore_nulls=True
     )
     return pairs.with_columns(reason=sentence)["reason"]
+
+
+def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.Series:
+    """Why each of these `rows` has no partner. `paired` are the table's other rows."""
+    side = table.side
+    read = np.zeros(side.rows, bool)
+    for items in side.readings.values():
+        read[items["row"].to_numpy()] = True
+    is_copy = np.isin(side.originals[rows], side.originals[paired], kind="table")
+    reason = (
+        pl.when("is_copy")
+        .then(pl.lit("an identical row has the partner: this one may be entered twice"))
+        .when("read")
+        .then(pl.lit("no row fits well enough"))
+        .otherwise(pl.lit("nothing could be read from this row"))
+    )
+    return pl.DataFrame({"read": read[rows], "is_copy": is_copy}).with_columns(reason=reason)["reason"]
 
 
 def _phrases(levels: ComparisonLevels, label: str, chosen_levels: np.ndarray, gaps: pl.Series | None) -> pl.Series:

@@ -26,6 +26,7 @@ from er.matching.features import pair_table, table_features
 from er.matching.fellegi_sunter import Compared, TermFrequencies, estimate_parameters
 from er.matching.labels import Labels
 from er.matching.nearest import FLAT_SEARCH_LIMIT
+from er.matching.reconciliation import reconcile
 from er.matching.similarity import StringSimilarity
 from er.matching.splits import NEIGHBOURS, find_sums
 from er.messages import Progress
@@ -91,6 +92,10 @@ class Linker:
                 "codes or words stand in both. Say what a column holds with --left-column or --right-column NAME=KIND."
             )
         return linker.fit()
+
+    @property
+    def fields(self) -> Comparers:
+        return self._fields
 
     @property
     def can_compare(self) -> bool:
@@ -189,7 +194,7 @@ class Linker:
         return decide(evidence, model or shipped_model(), settings)
 
     def link(self, settings: Settings, model: Model | None = None, are_neighbours: bool = False) -> Decisions:
-        """Every step after `fit`. Copies of a row that are left alone are then offered for review."""
+        """Every step after `fit`. Copies of a row that are left alone are offered for review, and differences added."""
         decisions = self.decide(self.evidence(settings.encoder, are_neighbours), settings, model)
 
         def link_originals(records: Side, notes: Side) -> pl.DataFrame:
@@ -203,7 +208,7 @@ class Linker:
 
         sides = self._fields.records, self._fields.notes
         copies = pair_copies(sides, decisions.pairs, self.compared, link_originals, is_allowed)
-        return replace(decisions, pairs=pl.concat([decisions.pairs, copies], how="diagonal_relaxed"))
+        return reconcile(self, replace(decisions, pairs=pl.concat([decisions.pairs, copies], how="diagonal_relaxed")))
 
     def explain(self, pairs: Pairs) -> pl.DataFrame:
         """`compare` for any pairs, with a `reason` for each."""

@@ -127,8 +127,8 @@ def test_a_timestamptz_keeps_its_local_day(database, quick, monkeypatch, request
 
 def test_a_write_that_fails_leaves_the_old_table(database):
     def frames():
-        yield pl.DataFrame([("a", "b", None, 1.0, "match")], COLUMNS, orient="row")
-        yield pl.DataFrame([("a", "b", None, "sure", "match")], COLUMNS, orient="row")
+        yield pl.DataFrame([("a", "b", None, 1.0, "match", 0.0)], COLUMNS, orient="row")
+        yield pl.DataFrame([("a", "b", None, "sure", "match", 0.0)], COLUMNS, orient="row")
 
     with pytest.raises(er.UserError, match="sure"):
         write_target(database_table(database.url, "partner"), frames(), COLUMNS, replace=True)
@@ -142,7 +142,9 @@ def test_names_are_quoted(database, quick):
     source = {"url": database.url, "table": name}
     job = {"left": source, "right": source, "output": source | {"table": f"{name}%"}, "keys": [column]}
     er.batch(job, scorer="rules")
-    assert read_table(f"{database.url}?table={quote(name + '%')}").frame.rows() == [("1", "1", None, "1", "match")]
+    assert read_table(f"{database.url}?table={quote(name + '%')}").frame.rows() == [
+        ("1", "1", None, "1", "match", None)
+    ]
     assert len(database.sql(TABLES)) == 4
 
 
@@ -167,7 +169,7 @@ def test_sqlite_is_read_and_written(quick):
         )
     source, target = (f"sqlite:///books.db?table={name}" for name in ("t", "pairs"))
     er.batch({"left": source, "right": source, "output": target, "within": {"day": "1d"}, "scorer": "rules"})
-    assert read_table(target).frame.rows() == [("1", "1", None, "1", "match")]
+    assert read_table(target).frame.rows() == [("1", "1", None, "1", "match", None)]
     with pytest.raises(er.UserError, match="no such file"):
         read_table("sqlite:///absent.db?table=t")
     assert not Path("absent.db").exists()

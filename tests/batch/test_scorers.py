@@ -120,7 +120,7 @@ def test_tolerances_and_segments_hold_without_keys(ledger):
 def test_rivals_from_different_tiles_are_settled_together():
     def tile(*rows):
         return pl.DataFrame(
-            [(left, right, score, "match", group) for left, right, score, group in rows], CHOSEN, orient="row"
+            [(left, right, score, "match", group, 0) for left, right, score, group in rows], CHOSEN, orient="row"
         )
 
     one = tile(("a", "1", 0.999, None), ("b", "2", 0.9999, None), ("c", "3", 0.999, 0), ("c", "4", 0.999, 0))
@@ -133,7 +133,7 @@ def test_rivals_from_different_tiles_are_settled_together():
 
 
 def claims(*rows):
-    return pl.DataFrame(list(rows), CHOSEN, orient="row")
+    return pl.DataFrame([(*row, 0) for row in rows], CHOSEN, orient="row")
 
 
 def test_the_several_payments_of_a_note_are_no_rivals():
@@ -165,7 +165,7 @@ def test_a_contradicted_pair_waits_for_review_even_above_the_threshold(ledger, j
 
 def test_settling_does_not_depend_on_which_tile_finished_first():
     def group(*notes):
-        return pl.DataFrame([("a", note, 0.999, "match", 0) for note in notes], CHOSEN, orient="row")
+        return pl.DataFrame([("a", note, 0.999, "match", 0, 0) for note in notes], CHOSEN, orient="row")
 
     tiles = [group("1", "2"), group("1", "3")]
     assert settle(tiles, IDS, 0.98).equals(settle(tiles[::-1], IDS, 0.98))

@@ -55,7 +55,7 @@ def test_verdicts_are_obeyed(job, kind):
     assert "second" in partners(result, "L0")
     confirmed = result.filter(pl.col("left_id").is_in(["L12", "L40"]) | pl.col("right_id").is_in(["R24", "R44"]))
     wanted = {("L12", "R24", 1.0, "match"), ("L40", "R44", 1.0, "match")}
-    found = set(confirmed.drop("segment").rows())
+    found = set(confirmed.drop("segment", "difference").rows())
     assert found > wanted if kind == "rules" else found == wanted
     assert result.select("left_id", "right_id").is_unique().all()
     assert result.filter(decision="match").height > 200

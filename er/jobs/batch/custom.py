@@ -118,7 +118,7 @@ class CustomScorer:
         given = (
             pl.col(name) if name in rows.columns else pl.lit(value).alias(name) for name, value in defaults.items()
         )
-        rows = rows.select(*IDS, *given, sum=None).cast(CHOSEN, strict=False)
+        rows = rows.select(*IDS, *given, sum=None, difference=None).cast(CHOSEN, strict=False)
         if not rows["confidence"].is_between(0, 1).fill_null(False).all():
             raise fault("must give each confidence as a number from 0 to 1")
         if not rows["decision"].is_in(["match", "review"]).fill_null(False).all():

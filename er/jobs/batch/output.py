@@ -15,9 +15,9 @@ from er.tables.cells import guarded
 from er.tables.write import check_output, replacing, write_table
 from er.tracking.runs import new_run
 
-COLUMNS = ["left_id", "right_id", "segment", "confidence", "decision"]
+COLUMNS = ["left_id", "right_id", "segment", "confidence", "decision", "difference"]
 ORDERED = (
-    "SELECT left_id, right_id, NULLIF(segment, '') AS segment, confidence, decision FROM result "
+    "SELECT left_id, right_id, NULLIF(segment, '') AS segment, confidence, decision, difference FROM result "
     "ORDER BY result.segment, left_id, right_id"
 )
 COUNTS = ("candidates", "matched", "review")

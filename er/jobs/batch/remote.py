@@ -87,7 +87,7 @@ def check_target(target: DatabaseTable, job: Job, replace: bool) -> None:
 def write_target(target: DatabaseTable, frames: Iterable[pl.DataFrame], columns: list[str], replace: bool) -> None:
     """Fill a draft table, then put it in the target's place in one transaction."""
     draft = DatabaseTable(target.url, f"er_draft_{secrets.token_hex(6)}", target.schema)
-    types = (sa.Column(name, sa.Double if name == "confidence" else sa.Text) for name in columns)
+    types = (sa.Column(name, sa.Double if name in ("confidence", "difference") else sa.Text) for name in columns)
     table = sa.Table(draft.table, sa.MetaData(), *types, schema=draft.schema)
     try:
         with target.connect() as connection:
@@ -96,7 +96,11 @@ def write_target(target: DatabaseTable, frames: Iterable[pl.DataFrame], columns:
                 _insert(connection, table, draft.sql_name(connection), frame)
             old, new = target.sql_name(connection), draft.sql_name(connection)
             if _exists(target, connection, replace):
-                if list(target.columns(connection)) == columns:
+                found = list(target.columns(connection))
+                if found == columns[:-1]:  # as 0.1.0 wrote it
+                    added = sa.schema.CreateColumn(table.columns[-1]).compile(connection)
+                    connection.exec_driver_sql(f"ALTER TABLE {old} ADD COLUMN {added}")
+                if found in (columns, columns[:-1]):
                     # The table itself stays, and with it its grants, indexes and views.
                     connection.exec_driver_sql(f"DELETE FROM {old}")
                     connection.exec_driver_sql(f"INSERT INTO {old} SELECT * FROM {new}")

@@ -77,7 +77,8 @@ def run_job(job: Job, options: Options, tell: Tell, warn: Tell) -> Iterator[pl.L
                     engine.provide(f"{side}_rows", *queries.rows(side))
             facts: dict[str, object] = {side: relation.name for side, relation in queries.relations.items()}
             if job.scorer == "rules":
-                stage.fetch("CREATE VIEW scored AS SELECT *, 1::DOUBLE AS confidence, 'match' AS decision FROM pairs")
+                columns = "1::DOUBLE AS confidence, 'match' AS decision, NULL::DOUBLE AS difference"
+                stage.fetch(f"CREATE VIEW scored AS SELECT *, {columns} FROM pairs")
             else:
                 candidates = Counter()
                 facts |= score(stage, queries, judged, options, folder, candidates, tell, warn)

@@ -10,12 +10,20 @@ from er.fields.comparison import PAIR, Parameters, pairs_of
 from er.jobs.batch.readers import Readers
 from er.jobs.batch.sql import ID, IDS, OWN
 from er.jobs.batch.units import VERDICTS, Unit
-from er.matching import Cardinality, Labels, Limit, Linker, Model
+from er.matching import Cardinality, Labels, Limit, Linker, Model, left_difference, once_per_group, reconcile
 from er.settings import Settings
 from er.tables.inputs import Inputs
 from er.workspace.models import Version
 
-CHOSEN = pl.Schema({**dict.fromkeys(IDS, pl.String), "confidence": pl.Float64, "decision": pl.String, "sum": pl.Int64})
+CHOSEN = pl.Schema(
+    {
+        **dict.fromkeys(IDS, pl.String),
+        "confidence": pl.Float64,
+        "decision": pl.String,
+        "sum": pl.Int64,
+        "difference": pl.Float64,
+    }
+)
 
 
 class Outcome(NamedTuple):
@@ -43,8 +51,10 @@ class ModelScorer:
             decisions, count = linker.link(self.settings, model), linker.compared().height
         else:
             pairs = pairs_of(inputs.with_rows(unit.pairs).sort("note", "record"))
-            decisions, count = linker.decide(linker.evidence_on(pairs), self.settings, model), unit.pairs.height
-        chosen = inputs.with_ids(decisions.pairs)
+            decisions = reconcile(linker, linker.decide(linker.evidence_on(pairs), self.settings, model))
+            count = unit.pairs.height
+        chosen = inputs.with_ids(decisions.pairs).with_columns(left_difference(decisions.pairs, inputs.records.label))
+        chosen = chosen.with_columns(once_per_group("sum", *IDS))
         return Outcome(chosen.select(CHOSEN.names()).cast(CHOSEN), count)
 
     def fingerprint(self) -> str:

@@ -69,12 +69,14 @@ class Judged:
         free = "".join(f" AND {side}_id NOT IN (SELECT {side}_id FROM decided)" for side in self.exclusive)
         return f"""
             WITH decided AS (
-                SELECT left_id, right_id, s.segment, confidence, if(verdict IS NULL, decision, 'review') AS decision
+                SELECT left_id, right_id, s.segment, confidence, if(verdict IS NULL, decision, 'review') AS decision,
+                    difference
                 FROM {scored} s LEFT JOIN verdicts USING (left_id, right_id)
                 WHERE verdict IS NULL OR verdict = 'doubted'
-                UNION ALL SELECT left_id, right_id, segment, 1, 'match' FROM confirmed
+                UNION ALL SELECT left_id, right_id, confirmed.segment, 1, 'match', difference
+                FROM confirmed LEFT JOIN {scored} USING (left_id, right_id)
             )
-            FROM decided UNION ALL SELECT left_id, right_id, segment, 0, 'review'
+            FROM decided UNION ALL SELECT left_id, right_id, segment, 0, 'review', NULL
             FROM verdicts ANTI JOIN decided USING (left_id, right_id) WHERE was_confirmed{free}"""
 
 

@@ -26,7 +26,7 @@ from er.messages import Progress
 from er.parallel import core_count
 from er.tables.write import replacing
 
-FORMAT = 1
+FORMAT = 2
 RETRIES = 3
 MOST_BY_DEFAULT = 8
 

@@ -16,6 +16,7 @@ PUBLISHED = {
     "ambiguous": pl.Boolean,
     "group": pl.String,
     "reason": pl.String,
+    "difference": pl.Float64,  # a group's stands on its pair with the lowest ids
 }
 CHANGE = {"seq": pl.Int64, "change": pl.String, **PUBLISHED}
 SAID = [name for name in PUBLISHED if name not in IDS]
@@ -68,7 +69,9 @@ class ChangeLog:
                 start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE))
                 whole, newline, torn = file.read().rpartition(b"\n")
                 last = json.loads(whole.rpartition(b"\n")[2]) if newline else dict.fromkeys(CHANGE, 0)
-                if not _LINE_START.startswith(torn[: len(_LINE_START)]) or not set(CHANGE) <= set(last):
+                if not _LINE_START.startswith(torn[: len(_LINE_START)]) or not set(CHANGE) - {"difference"} <= set(
+                    last
+                ):
                     raise ValueError
                 self._size = file.truncate(start + len(whole + newline))
                 return int(last["seq"])

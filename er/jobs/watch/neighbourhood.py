@@ -11,7 +11,7 @@ from er.arrays import distinct, without
 from er.fields.comparison import Pairs, Parameters, pairs_of
 from er.jobs.watch.changes import IDS, PUBLISHED
 from er.jobs.watch.rows import Rows, spread
-from er.matching import Cardinality, Decisions, Labels, Linker
+from er.matching import Cardinality, Decisions, Labels, Linker, left_difference, once_per_group
 from er.parallel import in_threads
 from er.settings import Settings
 from er.tables.inputs import Inputs
@@ -132,4 +132,7 @@ def published(inputs: Inputs, decided: Decisions, slots: Slots) -> pl.DataFrame:
     # A group is named after its own rows, so that its name does not change when other groups come and go.
     name = pl.format("G:{}+{}", *(pl.col(column).min().over("sum") for column in IDS))
     pairs = inputs.with_ids(decided.pairs).hstack(pl.DataFrame(_slotted(inputs, pairs_of(decided.pairs), slots)))
-    return pairs.with_columns(group=pl.when(pl.col("sum").is_not_null()).then(name))[list(SLOTTED)]
+    pairs = pairs.with_columns(left_difference(pairs, inputs.records.label))
+    return pairs.with_columns(once_per_group("sum", *IDS), group=pl.when(pl.col("sum").is_not_null()).then(name))[
+        list(SLOTTED)
+    ]

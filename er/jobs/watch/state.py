@@ -55,12 +55,13 @@ class State:
 
     def __init__(self, store: Store, settings: Settings, workspace: Path, tell: Tell) -> None:
         self.store, self.settings, self.workspace, self._tell = store, settings, workspace, tell
-        parts = [kind.name for kind in FIELDS] + [field.name for field in fields(Parameters)]
+        parts = [kind.name for kind in FIELDS] + [field.name for field in fields(Parameters)] + list(PUBLISHED)
         self._recipe = json.dumps([version("er-match"), READINGS_VERSION, asdict(settings), parts])
         self.is_usable = store.fact("recipe") == self._recipe
         self.rows = {side: Rows.load(store, side, settings, self.is_usable) for side in OTHER}
         steps = [step["pairs"] for step in store.steps("pairs")]
-        self.pairs = replay(pl.concat(steps)) if steps else pl.DataFrame(schema=SLOTTED)
+        # Pairs that an earlier release stored lack the newer columns.
+        self.pairs = replay(pl.concat([pl.DataFrame(schema=SLOTTED | {"change": pl.String}), *steps], how="diagonal"))
         self.verdicts = (store.steps(VERDICTS_TOPIC) or [{"all": pl.DataFrame(schema=VERDICT)}])[0]["all"]
         parameters = store.fact("parameters")
         self.parameters = Parameters(**parameters) if parameters and self.is_usable else None
@@ -235,7 +236,10 @@ def current_result(state: State, output: Path | None = None) -> pl.DataFrame:
 def _result(inputs: Inputs, state: State) -> pl.DataFrame:
     named = {"record": inputs.records.label, "note": inputs.notes.label}
     places = {name: (state.rows[side].alive.cumsum() - 1)[state.pairs[side].to_numpy()] for name, side in named.items()}
-    pairs = state.pairs.select("confidence", "decision", "ambiguous", "reason", sum=pl.lit(None, pl.Int64), **places)
+    of_group = pl.when(pl.col("group").is_not_null()).then(pl.col("difference").max().over("group"))
+    pairs = state.pairs.select(
+        "confidence", "decision", "ambiguous", "reason", pl.coalesce("difference", of_group), sum="group", **places
+    )
     groups = state.pairs.select(*IDS, "group").drop_nulls()
     return (
         result_table(inputs, pairs)
