@@ -13,6 +13,12 @@ EXAMPLES = 5
 Item = TypeVar("Item")
 
 
+class Alert(str):
+    """A message on something that may make the result wrong. Commands print it even with `--quiet`."""
+
+    __slots__ = ()
+
+
 def warn(message: str) -> None:
     """How the Python functions tell, unless the caller gives another way."""
     warnings.warn(message, stacklevel=4)

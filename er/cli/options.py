@@ -109,5 +109,7 @@ def emit(frame: "pl.DataFrame", output: Path | None) -> None:
 
 
 def say(message: str, quiet: bool) -> None:
-    if not quiet:
+    from er.messages import Alert
+
+    if not quiet or isinstance(message, Alert):
         print(message, file=sys.stderr)

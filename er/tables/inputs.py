@@ -1,6 +1,6 @@
 """The two tables of a job: read, typed, and put in an order that does not depend on how they came."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,9 +13,11 @@ from er.fields.side import Side, TypedCells
 from er.messages import Tell
 from er.parallel import in_threads, side_by_side
 from er.settings import Settings
+from er.tables.balances import Balances, read_balances
 from er.tables.cells import blank_missing
 from er.tables.columns import Kind, Schema
 from er.tables.money import currency_remarks, read_money
+from er.tables.period import Period
 from er.tables.read import read_table
 from er.tables.schema import infer_schema
 from er.tables.sources import Source
@@ -35,6 +37,7 @@ class Input:
     schema: Schema
     date_order: str | None
     parsed: Side | None = None  # readings made before, in the table's own order
+    balances: Balances = field(default_factory=Balances)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -86,6 +89,7 @@ class Inputs:
     left: Input
     right: Input
     records_label: str | None = None  # for parts of larger tables, which keep the roles that those have
+    period: Period = field(default_factory=Period)
 
     @cached_property
     def records(self) -> Input:
@@ -134,8 +138,9 @@ def read_input(
     )
     ids, id_column = row_ids(table, getattr(settings, f"{label}_id"))
     schema = infer_schema(table, getattr(settings, f"{label}_columns"), id_column, ignore_constants=True)
-    table = replace(table, remarks=table.remarks + currency_remarks(table, schema))
-    return Input(label, table, ids, id_column, schema, settings.date_order)
+    balances = read_balances(table, schema, ids, settings.date_order)
+    table = replace(table, remarks=(*table.remarks, *currency_remarks(table, schema), *balances.alerts))
+    return Input(label, table, ids, id_column, schema, settings.date_order, balances=balances)
 
 
 def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:

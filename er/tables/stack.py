@@ -42,7 +42,13 @@ def stack(name: str, parts: Mapping[str, Table], saved: Mapping[str, float] | No
             for label, frame in frames.items()
         }
         remarks.append(f"{name}: the same ids occur in several parts, so each id now starts with its part's name.")
-    return Table(name, pl.concat(frames.values(), how="diagonal"), tuple(remarks))
+    return Table(
+        name,
+        pl.concat(frames.values(), how="diagonal"),
+        tuple(remarks),
+        balances=tuple(each for part in parts.values() for each in part.balances),
+        balance_lines=first.balance_lines if len(parts) == 1 else (),
+    )
 
 
 def column_set(table: Table) -> set[str]:

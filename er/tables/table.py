@@ -2,12 +2,25 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
 
 import polars as pl
 
 from er.errors import UserError, unknown_column
 from er.messages import Tell, some
+
+
+class StatedBalance(NamedTuple):
+    """What a bank format says of one statement."""
+
+    account: str | None
+    currency: str | None
+    day: date  # of the closing balance
+    opening: Decimal | None
+    closing: Decimal
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,9 @@ class Table:
     frame: pl.DataFrame
     remarks: tuple[str, ...] = ()
     """Which lines were set aside as titles or totals, for the user to see."""
+    balances: tuple[StatedBalance, ...] = field(default=(), kw_only=True)
+    balance_lines: tuple[tuple[int, str], ...] = field(default=(), kw_only=True)
+    """Each line such as "Opening balance" that was set aside: how many rows stand above it, and its figure."""
 
     def tell_remarks(self, tell: Tell) -> None:
         for remark in self.remarks:

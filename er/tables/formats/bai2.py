@@ -12,15 +12,18 @@ from decimal import Decimal
 
 from bai2.constants import TypeCodes
 
+from er.messages import Alert
+from er.tables.balances import unexplained
 from er.tables.document import Document
-from er.tables.formats.entries import Entry, Statement, counted_once, entries_table, first_reference
-from er.tables.table import Table
+from er.tables.formats.entries import Entry, Statement, counted_once, entries_table, first_reference, total
+from er.tables.table import StatedBalance, Table
 
 _RECORD = re.compile(r"(01|02|03|16|49|88|98|99)[,:](.*)")
 _NEXT_RECORD = re.compile(r"(?<=/)\s+(?=(?:0[123]|16|49|88|9[89]),)")
 _UNITS = re.compile(r"\s*[-+]?0*[0-9]{1,24}\s*")
 _FIELDS_BEFORE_TEXT = 5
 _NON_MONETARY = "890"
+_OPENING, _CLOSING = "010", "015"  # the ledger balances
 _UPDATE, _DELETION, _CORRECTION, _TEST = "1234"
 # ISO 4217's minor units where they are not 2. CLDR has the decimals that people write, such as none for HUF.
 _DECIMALS = {
@@ -59,6 +62,8 @@ class _Account:
     currency: str
     control_total: int | None
     """The sum of the amounts so far, without regard to their direction."""
+    summary: dict[str, int]
+    """The balances and totals in its header, by their codes."""
     entries: list[Entry] = field(default_factory=list)
 
 
@@ -69,7 +74,7 @@ def read(document: Document) -> Table:
             "the file ends before its 99 trailer, so it is cut off", records[-1].line if records else 1
         )
     accounts: list[_Account] = []
-    remarks = []
+    remarks: list[str] = []
     group, account = None, None
     for record in records:
         try:
@@ -78,7 +83,11 @@ def read(document: Document) -> Table:
                 group, account = _group(fields, record.line), None
             elif record.code == "03" and group:
                 currency = fields[1].strip().upper() or group.currency
-                accounts.append(account := _Account(group, fields[0].strip(), currency, _summary_total(fields)))
+                summary = _summary(fields)
+                control_total = None if summary is None else sum(units for _, units in summary)
+                accounts.append(
+                    account := _Account(group, fields[0].strip(), currency, control_total, dict(summary or ()))
+                )
             elif record.code == "16" and account:
                 account.entries.append(_entry(fields, account, record.line))
                 if account.control_total is not None:
@@ -88,14 +97,24 @@ def read(document: Document) -> Table:
             elif record.code == "49" and account:
                 if _is_off(account.control_total, fields[0]):
                     remarks.append(
-                        f"{document.name}, line {record.line}: the amounts do not add up to the control total."
+                        Alert(f"{document.name}, line {record.line}: the amounts do not add up to the control total.")
                     )
                 account = None
         except (ValueError, IndexError):
             cause = f'cannot read the record "{record.code},{record.parts[0][:60]}"'
             raise document.error(cause, record.line) from None
     remarks += _apply_group_status(document, accounts)
-    return entries_table(document, counted_once(_statements(accounts)), remarks)
+    balances = []
+    for account in accounts:
+        if _CLOSING in account.summary and not any(each.set_aside and each.amount for each in account.entries):
+            scale = -_DECIMALS.get(account.currency, 2)
+            closing = Decimal(account.summary[_CLOSING]).scaleb(scale)
+            opening = Decimal(account.summary[_OPENING]).scaleb(scale) if _OPENING in account.summary else None
+            balances.append(StatedBalance(account.number, account.currency, account.group.day, opening, closing))
+            if opening is not None and account.entries:
+                place = f"{document.name}, line {account.entries[0].line}"
+                remarks += unexplained(place, opening, total(account.entries), closing)
+    return entries_table(document, counted_once(_statements(accounts)), remarks, balances)
 
 
 def _group(fields: list[str], line: int) -> _Group:
@@ -194,17 +213,18 @@ def _availability_fields(funds: list[str]) -> int:
     return {"V": 2, "S": 3}.get(funds_type, 0)
 
 
-def _summary_total(header: list[str]) -> int | None:
-    """The sum of the balances and totals in an account's header: each a code, amount, item count and funds type."""
+def _summary(header: list[str]) -> list[tuple[str, int]] | None:
+    """The balances and totals in an account's header: each a code, amount, item count and funds type."""
     fields = ",".join(header[2:]).split(",")
-    at = total = 0
+    at, found = 0, []
     try:
         while at + 1 < len(fields):
-            total += _units(fields[at + 1]) or 0
+            if (units := _units(fields[at + 1])) is not None:
+                found.append((fields[at].strip(), units))
             at += 4 + _availability_fields(fields[at + 3 : at + 5])
     except ValueError:
         return None
-    return total
+    return found
 
 
 def _is_off(total: int | None, written: str) -> bool:

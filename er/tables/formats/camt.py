@@ -7,6 +7,7 @@ from datetime import date
 from decimal import Decimal
 from xml.etree.ElementTree import Element
 
+from er.tables.balances import unexplained
 from er.tables.document import Document
 from er.tables.formats.entries import (
     NOT_BOOKED,
@@ -21,7 +22,7 @@ from er.tables.formats.entries import (
     total,
 )
 from er.tables.formats.xml import parse
-from er.tables.table import Table
+from er.tables.table import StatedBalance, Table
 
 _REPORTS = ("Stmt", "Rpt", "Ntfctn")
 _REFERENCES = ("RmtInf/Strd/CdtrRefInf/Ref", "RmtInf/Strd/CdtrRefInf/CdtrRef", "RmtInf/Strd/RfrdDocInf/Nb")
@@ -38,23 +39,24 @@ def read(document: Document) -> Table:
     starts = re.finditer(r"(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|(<(?:[\w.-]+:)?Ntry[\s/>])", document.text)
     numbers = line_numbers(document.text, (start.start() for start in starts if start[1]))
     lines = dict(zip(root.iter("Ntry"), numbers, strict=False))
-    statements, remarks = [], []
+    statements, remarks, balances = [], [], []
     for report in reports:
         own_account = _account(report, "Acct")
         bookings = [_booking(document, entry, own_account, lines.get(entry, 0)) for entry in report.findall("Ntry")]
         entries = [entry for booking in bookings for entry in booking]
-        change = _change_of_balance(report)
-        if change != total(entries):
+        stated = _balances(report, own_account)
+        if stated is None or stated.opening != stated.closing - total(entries):
             entries = distinct_bookings(bookings)
-        if entries and change not in (None, total(entries)):
-            remarks.append(
-                f"{document.name}, line {entries[0].line}: the entries do not add up to the closing balance."
-            )
+        if stated and stated.opening is not None:
+            balances.append(stated)
+            if entries:
+                place = f"{document.name}, line {entries[0].line}"
+                remarks += unexplained(place, stated.opening, total(entries), stated.closing)
         # Reports through the day repeat each other. Statements and notices do not, unless the bank's ids say so.
         continues = report.tag != "Rpt" and not any(entry.others["bank_reference"] for entry in entries)
         heading = (_text(report, "Id"), _text(report, "StmtPgntn/PgNb", "NtfctnPgntn/PgNb"))
         statements.append(Statement(entries, heading, continues))
-    return entries_table(document, counted_once(statements), remarks)
+    return entries_table(document, counted_once(statements), remarks, balances)
 
 
 def _booking(document: Document, booking: Element, own_account: str | None, line: int) -> list[Entry]:
@@ -70,15 +72,16 @@ def _status(booking: Element) -> str | None:
     return _text(booking, "Sts/Cd", "Sts/Prtry", "Sts")
 
 
-def _change_of_balance(report: Element) -> Decimal | None:
-    """The closing booked balance less the opening one, if the report gives both."""
+def _balances(report: Element, own_account: str | None) -> StatedBalance | None:
+    """The opening and the closing booked balance, if the report gives both."""
     balances = {_text(balance, "Tp/CdOrPrtry/Cd", "Tp/Cd"): balance for balance in report.findall("Bal")}
     try:
         ends = balances["OPBD" if "OPBD" in balances else "PRCD"], balances["CLBD"]
-        opening, closing = (_signed(end.find("Amt"), _text(end, "CdtDbtInd"))[0] for end in ends)
+        (opening, _), (closing, currency) = (_signed(end.find("Amt"), _text(end, "CdtDbtInd")) for end in ends)
+        day = _date(ends[1], "Dt") or date.min
     except (KeyError, ValueError):
         return None
-    return closing - opening
+    return StatedBalance(own_account, currency, day, opening, closing)
 
 
 def _entries(booking: Element, own_account: str | None) -> Iterator[Entry]:

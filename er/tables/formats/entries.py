@@ -13,7 +13,7 @@ import polars as pl
 from er.messages import some
 from er.tables.document import Document
 from er.tables.frames import number_as_text
-from er.tables.table import Table
+from er.tables.table import StatedBalance, Table
 
 COLUMNS = ("date", "amount", "currency", "counterparty", "account", "reference", "description")
 NOT_BOOKED = "not booked"
@@ -124,7 +124,9 @@ def line_numbers(text: str, offsets: Iterable[int]) -> list[int]:
     return [bisect(breaks, offset) + 1 for offset in offsets]
 
 
-def entries_table(document: Document, entries: Sequence[Entry], remarks: Iterable[str] = ()) -> Table:
+def entries_table(
+    document: Document, entries: Sequence[Entry], remarks: Iterable[str] = (), balances: Iterable[StatedBalance] = ()
+) -> Table:
     """The entries that count. The table's remarks name the others."""
     left_out = defaultdict(list)
     for entry in entries:
@@ -139,7 +141,9 @@ def entries_table(document: Document, entries: Sequence[Entry], remarks: Iterabl
     for name in dict.fromkeys(name for entry in entries for name in entry.others):
         if any(cells := [_cell(entry.others.get(name)) for entry in entries]):
             columns[name] = cells
-    return Table(document.name, pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), tuple(remarks))
+    frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    stated = tuple(each._replace(account=_cell(each.account)) for each in balances)
+    return Table(document.name, frame, tuple(remarks), balances=stated)
 
 
 def described(entries: Sequence[Entry]) -> str:

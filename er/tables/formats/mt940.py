@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,7 @@ from mt940.models import Transactions
 from mt940.options import Options
 from mt940.tags import StatementGLS
 
+from er.tables.balances import unexplained
 from er.tables.document import Document
 from er.tables.formats.entries import (
     NOT_BOOKED,
@@ -23,7 +25,7 @@ from er.tables.formats.entries import (
     total,
 )
 from er.tables.formats.mt940_details import read_details
-from er.tables.table import Table
+from er.tables.table import StatedBalance, Table
 
 # The library logs each fault before raising it; we report it once, with its line.
 logging.getLogger("mt940").addHandler(logging.NullHandler())
@@ -56,7 +58,8 @@ def read(document: Document) -> Table:
         )
     final: list[Statement] = []
     interim: list[Statement] = []
-    remarks = []
+    remarks: list[str] = []
+    balances = []
     closed_at: dict[str | None, Decimal | None] = {}
     own_account = None
     for fields in statements:
@@ -67,13 +70,13 @@ def read(document: Document) -> Table:
         if opening is None or closing is None:
             (interim if closing is None else final).append(Statement(entries, heading))
             continue
-        if opening + total(entries) != closing:
-            remarks.append(f"{document.name}, line {fields[0].line}: the entries do not add up to the closing balance.")
+        remarks += unexplained(f"{document.name}, line {fields[0].line}", opening, total(entries), closing)
+        balances.append(StatedBalance(own_account, _currency(fields), _closing_day(fields), opening, closing))
         continues = opening == closed_at.get(own_account) or any(item.tag == "60M" for item in fields)
         final.append(Statement(entries, heading, continues))
         closed_at[own_account] = closing
     entries = _with_interim(counted_once(final), counted_once(interim))
-    return entries_table(document, sorted(entries, key=lambda entry: entry.line), remarks)
+    return entries_table(document, sorted(entries, key=lambda entry: entry.line), remarks, balances)
 
 
 def _with_interim(final: list[Entry], interim: list[Entry]) -> list[Entry]:
@@ -135,8 +138,7 @@ def _entries(document: Document, fields: list[_Field], own_account: str | None) 
             text.extend(item.lines)
         elif item.tag == "NS":
             text.extend(re.sub(r"^\d\d", "", line) for line in item.lines)
-    balances = (item.lines[0].strip() for item in fields if item.tag.startswith(("34", "60", "62")))
-    currency = next((found[1] for text in balances if (found := re.match(r"(?:[CD]\d{6})?([A-Z]{3})", text))), None)
+    currency = _currency(fields)
     return [_entry(document, booking, details, currency, own_account) for booking, details in bookings]
 
 
@@ -179,6 +181,19 @@ def _entry(document: Document, booking: _Field, lines: list[str], currency: str 
         line=booking.line,
         set_aside=NOT_BOOKED if is_expected else None,
     )
+
+
+def _currency(fields: list[_Field]) -> str | None:
+    balances = (item.lines[0].strip() for item in fields if item.tag.startswith(("34", "60", "62")))
+    return next((found[1] for text in balances if (found := re.match(r"(?:[CD]\d{6})?([A-Z]{3})", text))), None)
+
+
+def _closing_day(fields: list[_Field]) -> date:
+    closing = next(item.lines[0].strip() for item in fields if item.tag.startswith("62"))
+    try:
+        return datetime.strptime(closing[1:7], "%y%m%d").date()
+    except ValueError:  # some banks close on 30 February
+        return date.min
 
 
 def _balance(fields: list[_Field], tag: str) -> Decimal | None:

@@ -3,6 +3,8 @@
 import html
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -26,7 +28,7 @@ from er.tables.formats.entries import (
 from er.tables.headers import header_hints
 from er.tables.identity import WITHDRAWN
 from er.tables.layout.summaries import OPENING_OR_CLOSING, SUMMARY
-from er.tables.table import Table
+from er.tables.table import StatedBalance, Table
 
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _TAG = re.compile(
@@ -71,7 +73,16 @@ def read(document: Document) -> Table:
     listed = [_without_balances([_entry(document, item) for item in statement]) for statement in statements]
     listed, remarks = _signed(document, statements, listed)
     entries = counted_once(Statement(distinct_bookings([[entry] for entry in entries])) for entries in listed)
-    return entries_table(document, _corrected(document, entries), remarks)
+    return entries_table(document, _corrected(document, entries), remarks, _balances(statements))
+
+
+def _balances(statements: list[list[_Transaction]]) -> Iterator[StatedBalance]:
+    """OFX has no opening balance. Its ledger balance is often that of the download's day, and is then of no use."""
+    for values in (each[0].statement for each in statements if each):
+        with suppress(KeyError, ValueError):
+            day, end = _date(values["LEDGERBAL/DTASOF"]), _date(values["DTEND"])
+            if day and day == end and (closing := _amount(values["LEDGERBAL/BALAMT"])) is not None:
+                yield StatedBalance(values.get("ACCTID"), values.get("CURDEF", "").upper() or None, day, None, closing)
 
 
 def _statements(document: Document) -> list[list[_Transaction]]:
@@ -80,7 +91,7 @@ def _statements(document: Document) -> list[list[_Transaction]]:
         raise document.error("the file ends before </OFX>, so it is cut off", len(document.lines))
     statement: dict[str, str] = {}
     found: list[list[_Transaction]] = [[]]
-    fields, is_original_currency = statement, False
+    fields, is_original_currency, balance = statement, False, ""
     for match, line in zip(tags, line_numbers(document.text, (match.start() for match in tags)), strict=True):
         closes, tag = bool(match[1]), match[2].upper()
         if _STATEMENT.fullmatch(tag):
@@ -90,11 +101,14 @@ def _statements(document: Document) -> list[list[_Transaction]]:
             fields, is_original_currency = statement if closes else {}, False
             if not closes:
                 found[-1].append(_Transaction(line, tag, fields, statement))
+        elif tag in ("LEDGERBAL", "AVAILBAL", "BALLIST"):
+            balance = "" if closes else f"{tag}/"
         elif tag == "ORIGCURRENCY":
             is_original_currency = not closes
         elif not closes and (value := _CHARACTER.sub(_character, match[3]).strip()):
             if tag == "TRNAMT" and (fields is statement or tag in fields):
                 raise document.error("an amount has no <STMTTRN> of its own", line)
+            tag = balance + tag if tag in ("BALAMT", "DTASOF") else tag
             fields.setdefault("ORIGCURSYM" if tag == "CURSYM" and is_original_currency else tag, value)
     return found
 

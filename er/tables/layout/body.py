@@ -45,7 +45,7 @@ class Body:
         self.numbers = [at for at, found in typed.items() if found == "number"]
         self.amounts = [at for at in self.numbers if at not in self.ids]
         dated = [row for row in sample if self._is_dated(row)]
-        lacking = [row for row in dated if not self._has_amount(row) and not _has_label(row, SUMMARY)]
+        lacking = [row for row in dated if not self._has_amount(row) and not has_label(row, SUMMARY)]
         self.is_statement = len(lacking) < _MOST_WITHOUT_AMOUNT * len(dated)
         self.is_first_always_filled = all(row[0] for row in dated or sample[:-1])
         self.notes = {
@@ -53,7 +53,7 @@ class Body:
         }
         self.dated = dated
         self.is_fully_dated = all(
-            self._is_dated(row) or not self._has_amount(row) or _has_label(row, SUMMARY) for row in sample[:-1]
+            self._is_dated(row) or not self._has_amount(row) or has_label(row, SUMMARY) for row in sample[:-1]
         )
 
     def roles(self) -> dict[int, Role]:
@@ -106,9 +106,9 @@ class Body:
         used = filled(row)
         has_id = any(row[at] for at in self.ids)
         if self._is_dated(row):
-            return Role.TOTAL if not has_id and _has_label(row, OPENING_OR_CLOSING) else None
+            return Role.TOTAL if not has_id and has_label(row, OPENING_OR_CLOSING) else None
         is_out_of_place = used[0] in self.dates or used[0] in self.numbers
-        if _has_label(row[: used[0] + 1], SUMMARY) and (is_out_of_place or (self.is_statement and not has_id)):
+        if has_label(row[: used[0] + 1], SUMMARY) and (is_out_of_place or (self.is_statement and not has_id)):
             return Role.TOTAL
         if has_id or not self.is_statement or any(is_value(row[at]) for at in self.numbers):
             return None
@@ -160,7 +160,7 @@ class Body:
         if self._is_dated(row):
             return None
         words = [cell for cell in row if cell and kind(cell) == "text" and not re.fullmatch(r"\s*[A-Z]{3}\s*", cell)]
-        if words and _has_label(words[:1], SUMMARY) and row[used[0]] == words[0] and self.numbers:
+        if words and has_label(words[:1], SUMMARY) and row[used[0]] == words[0] and self.numbers:
             is_like_data = len(used) == len(row) and used[0] not in self.ids and not self.after_gap[at]
             return Role.TOTAL if not is_like_data or self._is_sum(at) else None
         is_unlabelled = not words and not row[0] and self.is_first_always_filled
@@ -202,7 +202,7 @@ class Body:
 
 def _surely_data(sample: Sequence[Row]) -> list[Row]:
     """The rows from which to learn the columns' kinds, without what may be a footer."""
-    rows = [row for row in sample if len(filled(row)) > 1 and not _has_label(row, SUMMARY) and not _is_rule(row)]
+    rows = [row for row in sample if len(filled(row)) > 1 and not has_label(row, SUMMARY) and not _is_rule(row)]
     dated = [row for row in rows if is_transaction(row)]
     return dated if 2 * len(dated) >= len(rows) else rows
 
@@ -226,7 +226,7 @@ def _is_unit(cell: str) -> bool:
     return len(cell) <= _LONGEST_UNIT and not re.search(r"\d", cell)
 
 
-def _has_label(row: Row, pattern: str) -> bool:
+def has_label(row: Row, pattern: str) -> bool:
     return any(cell and len(cell) <= _LONGEST_LABEL and re.search(pattern, cell) for cell in row)
 
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from er.messages import some
 from er.tables import limits
-from er.tables.layout.body import Body, Role
+from er.tables.layout.body import Body, Role, has_label
 from er.tables.layout.header import SAMPLE_ROWS, Header, find_header
-from er.tables.layout.shapes import Row, filled
+from er.tables.layout.shapes import Row, filled, kind
+from er.tables.layout.summaries import OPENING_OR_CLOSING
 from er.tables.table import Table, unique_names
 
 _CHARACTERS_QUOTED = 50
@@ -52,7 +53,17 @@ def table_from_page(
     if continued := sorted(at for at in roles if roles[at] == Role.CONTINUATION):
         remarks += (f"{name}: joined to the row above, as more of its text: {_listed(unit, lines[continued])}.",)
         cells = _join_continuations(cells, continued)
-    return Table(name, cells.filter(~pl.int_range(pl.len()).is_in(list(roles))) if roles else cells, remarks)
+    aside = [(0, row) for _, row in titles]
+    aside += [(at - before, cells.row(at)) for before, at in enumerate(sorted(roles)) if roles[at] == Role.TOTAL]
+    balance_lines = tuple((place, figure) for place, row in aside if (figure := _balance_in(row)))
+    rows = cells.filter(~pl.int_range(pl.len()).is_in(list(roles))) if roles else cells
+    return Table(name, rows, remarks, balance_lines=balance_lines)
+
+
+def _balance_in(row: Row) -> str | None:
+    """The figure on a line such as "Opening balance"."""
+    figures = [cell for cell in row if cell and kind(cell) == "number"]
+    return figures[-1] if figures and has_label(row, OPENING_OR_CLOSING) else None
 
 
 def _named_columns(grid: pl.DataFrame, header: Header) -> tuple[pl.DataFrame, list[int]]:
