@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from er.errors import UserError
 
 if TYPE_CHECKING:
+    from er.api.close import close
     from er.api.join import group, join
     from er.api.lookup import index, lookup
     from er.api.match import batch, demo, match, watch
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 
 # fmt: off
 __all__ = [
-    "UserError", "Watcher", "audit", "batch", "convert", "demo", "evaluate", "group", "hash", "index", "join", "lookup",
-    "match", "models", "parse", "profile", "review", "train", "watch",
+    "UserError", "Watcher", "audit", "batch", "close", "convert", "demo", "evaluate", "group", "hash", "index", "join",
+    "lookup", "match", "models", "parse", "profile", "review", "train", "watch",
 ]
 # fmt: on
 _MODULES = {
+    "er.api.close": ("close",),
     "er.api.join": ("group", "join"),
     "er.api.lookup": ("index", "lookup"),
     "er.api.match": ("batch", "demo", "match", "watch"),

@@ -3,7 +3,7 @@
 import inspect
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from pathlib import Path
@@ -36,6 +36,9 @@ class Settings:
     precision: float = 0.998
     threshold: float | None = None
     encoder: str = DEFAULT_ENCODER
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    no_partner: Sequence[str] = ()
+    books: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -67,6 +70,9 @@ class SettingKeywords(TypedDict, total=False):
     precision: float | None
     threshold: float | None
     encoder: str | Path | None
+    aliases: Mapping[str, str] | None
+    no_partner: Sequence[str] | None
+    books: str | None
 
 
 def listing_keywords(function: Function) -> Function:
@@ -90,10 +96,23 @@ def _fault(name: str, value: object) -> str | None:
     if name.endswith("_columns"):
         is_table = isinstance(value, Mapping) and all(isinstance(kind, str) for kind in value.values())
         return None if is_table else "a table of column names and kinds"
+    if name == "aliases":
+        is_table = isinstance(value, Mapping) and all(map(_has_words, value))
+        is_table = is_table and all(party == "" or _has_words(party) for party in value.values())  # type: ignore[attr-defined]
+        return None if is_table else 'a table of phrases and parties, such as {"the landlord" = "Acme Lettings"}'
+    if name == "no_partner":
+        is_list = isinstance(value, list | tuple) and all(map(_has_words, value))
+        return None if is_list else 'a list of phrases, such as ["service charge"]'
+    if name == "books":
+        return None if _has_words(value) else "a name"
     choices = {"cardinality": CARDINALITIES, "date_order": ("dmy", "mdy", "ymd")}.get(name)
     if choices:
         return None if value in choices else f"one of {', '.join(choices)}"
     return None if isinstance(value, str) else "text"
+
+
+def _has_words(value: object) -> bool:
+    return isinstance(value, str) and any(character.isalnum() for character in value)
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -112,11 +131,18 @@ def load_settings(config: str | Path | None = None, **given: Unpack[SettingKeywo
     for name, value in given.items():
         if isinstance(value, Mapping) and isinstance(values.get(name), Mapping):
             values[name] = {**values[name], **value}
+        elif name == "no_partner" and isinstance(value, list | tuple) and isinstance(values.get(name), list):
+            values[name] = [*values[name], *value]
         elif value is not None:
             values[name] = str(value) if isinstance(value, Path) else value
     known = [setting.name for setting in fields(Settings)]
     if unknown := sorted(set(values) - set(known)):
         raise UserError(f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}.")
+    # In TOML, every line below [aliases] belongs to that table.
+    if isinstance(values.get("aliases"), Mapping) and (
+        astray := [each for each in known if "_" in each and each in values["aliases"]]
+    ):
+        raise UserError(f"The setting {astray[0]} stands below [aliases], and so is taken for an alias. Move it above.")
     return Settings(**values)
 
 

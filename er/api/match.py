@@ -9,15 +9,14 @@ import polars as pl
 
 from er.errors import UserError
 from er.jobs.batch.job import JobKeywords, Options, load_job
-from er.matching import result_table
 from er.messages import Progress, Tell, warn
 from er.settings import SettingKeywords, listing_keywords, load_settings
 from er.shipped import shipped_folder
 from er.tables.frames import like
-from er.tables.inputs import read_inputs
 from er.tables.sources import Source
 from er.tables.workbook import write_result
 from er.tables.write import PAGES, check_output
+from er.workspace.carry import read_in_workspace
 from er.workspace.run import run_match
 
 SAMPLES = ("bank.csv", "notes.csv", "truth.csv")
@@ -47,7 +46,7 @@ def match(
     path = None if output is None else Path(output)
     check_output(path, (left, right))
     check_output(None if report is None else Path(report), (left, right), PAGES)
-    inputs = read_inputs(left, right, settings)
+    inputs = read_in_workspace(left, right, settings, workspace)
     inputs.tell_remarks(tell or warn)
     if workspace is not None and not Path(workspace).exists():
         (tell or warn)(f"The workspace {workspace} does not exist, so no verdicts and no trained model apply.")
@@ -56,7 +55,7 @@ def match(
         tell(run.taught)
     for remark in (*run.notices, *run.decided.remarks):
         (tell or warn)(remark)
-    result = result_table(inputs, run.decided.pairs)
+    result = run.result()
     if path:
         write_result(path, result, inputs)
     if report is not None:

@@ -17,11 +17,12 @@ from er.learning.metrics import PAIR
 from er.messages import Progress, Tell, some, warn
 from er.settings import SettingKeywords, listing_keywords, load_settings
 from er.tables.frames import like
-from er.tables.inputs import Inputs, read_inputs
+from er.tables.inputs import Inputs
 from er.tables.read import read_table
 from er.tables.sources import Source
 from er.tables.table import Table, find_columns
 from er.tables.totals import DECISIONS
+from er.workspace.carry import read_in_workspace
 from er.workspace.folder import workspace_folder
 from er.workspace.verdict_table import IDS, VERDICTS, checked, named_columns, spelled_verdict
 from er.workspace.verdicts import Verdicts
@@ -53,7 +54,7 @@ def review(
 
     settings, folder = load_settings(config, **options), workspace_folder(workspace)
     with listen(port) as listener:
-        inputs = read_inputs(left, right, settings)
+        inputs = read_in_workspace(left, right, settings, workspace)
         inputs.tell_remarks(tell or warn)
         session = Review(inputs, settings, folder, Progress(progress))
         run = session.snapshot().run
@@ -93,7 +94,7 @@ def audit(
     tell: Tell | None = None,
     **options: Unpack[SettingKeywords],
 ) -> Any:
-    """Record all of `verdicts` (`left_id`, `right_id`, `verdict`) or none, and return them as they now stand.
+    """Record all of `verdicts` (`left_id`, `right_id`, `verdict`, perhaps `comment`) or none, and return them.
 
     With `export`, return the workspace's whole history instead; no tables are needed. With `undo`, take back what
     `who` last recorded on these tables, and return that. The settings say how to read the tables, as in `er.match`.
@@ -108,7 +109,7 @@ def audit(
         say(f"{history.height:,} entries in the history of {store.path.parent}.")
         return like(history, left)
     settings = load_settings(config, **options)
-    inputs = read_inputs(left, right, settings)
+    inputs = read_in_workspace(left, right, settings, workspace)
     inputs.tell_remarks(tell or warn)
     if verdicts is None:
         rows = store.undo(inputs, who)
@@ -117,31 +118,33 @@ def audit(
         table = read_table(verdicts, name="the verdicts", encoding=settings.encoding)
         table.tell_remarks(tell or warn)
         rows = _record(store, inputs, table, who, say)
-    return like(rows.select(*IDS, "verdict", "who", "time"), left)
+    return like(rows.select(*IDS, "verdict", "who", "time", "comment"), left)
 
 
 def _record(store: Verdicts, inputs: Inputs, table: Table, who: str | None, say: Tell) -> pl.DataFrame:
-    given = named_columns(table, [*IDS, "verdict"], ["confidence", "model"])
+    given = named_columns(table, [*IDS, "verdict"], ["confidence", "model", "comment"])
     # In a result with a verdict column added, most rows have none.
     unmarked = pl.col("verdict").is_null() if "confidence" in given.columns else None
     given = checked(inputs, given, table.name, skip=unmarked)
     if given.is_empty():
-        raise UserError(f"{table.name} has no verdict. Write match, no_match or unsure in its verdict column.")
+        raise UserError(
+            f"{table.name} has no verdict. Write match, no_match, unsure or no_partner in its verdict column."
+        )
     if "confidence" in given.columns:
         shown = pl.col("confidence").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         given = given.with_columns(pl.when(shown.is_between(0, 1)).then(shown))
     before = store.current(inputs)
     store.record(inputs, given, who)
-    overruled = given.join(before, on=IDS).filter(pl.col("verdict") != pl.col("verdict_right")).height
-    say(f"Recorded {_counted(given)}." + (f" {overruled:,} overruled an earlier verdict." if overruled else ""))
     now = store.current(inputs)
+    overruled = before.join(now, on=[*IDS, "verdict"], how="anti", nulls_equal=True).height
+    say(f"Recorded {_counted(given)}." + (f" {overruled:,} overruled an earlier verdict." if overruled else ""))
     matches = now.filter(verdict="match")
     for column in IDS:
         shared = matches.filter(pl.col(column).is_duplicated(), pl.col(column).is_in(given[column].implode()))
         if shared.height:
             names = some(shared[column].unique(maintain_order=True))
             say(f"Confirmed with several partners, as in a split payment: {column} {names}.")
-    return given.select(IDS).join(now, on=IDS, maintain_order="left")
+    return given.select(IDS).join(now, on=IDS, nulls_equal=True, maintain_order="left")
 
 
 def _counted(verdicts: pl.DataFrame) -> str:

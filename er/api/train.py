@@ -11,19 +11,27 @@ from er.errors import UserError
 from er.messages import Progress, Tell, warn
 from er.settings import SettingKeywords, Settings, listing_keywords, load_settings
 from er.tables.frames import like
-from er.tables.inputs import Inputs, read_inputs
+from er.tables.inputs import Inputs
 from er.tables.read import read_table
 from er.tables.sources import Source
 from er.tables.table import Table
 from er.tables.write import make_private, replacing
-from er.teaching.labels import label_keys, read_labels, require_enough, training_labels, with_wrong_pairs
+from er.teaching.labels import (
+    label_keys,
+    read_labels,
+    require_enough,
+    training_labels,
+    with_cleared_rows,
+    with_wrong_pairs,
+)
 from er.teaching.promotion import PromotionCheck, model_outcome, promotion_check, refused_before
 from er.teaching.report import alias_list, comparison, refused_again, training_summary
 from er.teaching.training import Trainer
 from er.tracking import runs
-from er.workspace.folder import workspace_folder
+from er.workspace.carry import read_in_workspace
+from er.workspace.folder import current_user, workspace_folder
 from er.workspace.models import SHIPPED, Models, Version
-from er.workspace.verdicts import Verdicts, current_user
+from er.workspace.verdicts import Verdicts
 
 SERVERS_FILE = "mlflow-servers.txt"
 
@@ -48,7 +56,7 @@ def train(
     labelled pairs first go to an MLflow server, and may raise to stop them; by default it warns.
     """
     settings = load_settings(config, **options)
-    inputs = read_inputs(left, right, settings)
+    inputs = read_in_workspace(left, right, settings, workspace)
     inputs.tell_remarks(tell or warn)
     listed = None if labels is None else read_table(labels, name="the labels", encoding=settings.encoding)
     if listed:
@@ -71,6 +79,9 @@ def train_on(
     trainer, is_fair = Trainer(inputs, settings, progress), True
     if is_list:
         given, is_fair = with_wrong_pairs(given, trainer.shipped)
+    else:
+        given = with_cleared_rows(given, trainer.shipped)
+        require_enough(given, source, needs_both=True)
     keys, models = label_keys(inputs, given), Models(folder)
     with models.changing():
         make_private(models.folder)

@@ -29,7 +29,9 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The encoding of text files that declare none, such as cp1250.")
 ]
 DateOrder = Annotated[str | None, typer.Option(help="How to read dates like 03/04/2025: dmy, mdy or ymd.")]
-Workspace = Annotated[Path | None, typer.Option(help="The folder of verdicts and trained models. Default: .er")]
+Workspace = Annotated[
+    Path | None, typer.Option(help="The folder of verdicts, closed periods and trained models. Default: .er")
+]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags override it.")]
 Id = Annotated[
     str | None, typer.Option("--id", "--left-id", help='The column of ids. Default: "id", else the row number.')
@@ -55,6 +57,9 @@ Precision = Annotated[
 ]
 Threshold = Annotated[float | None, typer.Option(help="Accept pairs from this confidence, whatever the precision.")]
 Encoder = Annotated[str | None, typer.Option(help='The text encoder: a Hugging Face name, a folder, or "none".')]
+Books = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which set of books these tables are. Default: told from the tables.")
+]
 Command = Callable[..., None]
 
 READING = {
@@ -70,6 +75,7 @@ READING = {
     "left_encoding": LeftEncoding,
     "right_encoding": RightEncoding,
     "date_order": DateOrder,
+    "books": Books,
 }
 LEARNING = READING | {"cardinality": Cardinality, "encoder": Encoder, "precision": Precision}
 MATCHING = LEARNING | {"threshold": Threshold}

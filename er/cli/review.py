@@ -45,7 +45,10 @@ def audit(
     left: Annotated[str | None, typer.Argument(help="The left table, as given to er match.")] = None,
     right: Annotated[str | None, typer.Argument(help="The right table.")] = None,
     verdicts: Annotated[
-        str | None, typer.Argument(help="A file of left_id, right_id and verdict: match, no_match or unsure.")
+        str | None,
+        typer.Argument(
+            help="A file of left_id, right_id, verdict (match, no_match, unsure or no_partner) and comment."
+        ),
     ] = None,
     export: Annotated[bool, typer.Option("--export", help="Write the whole history. No tables are needed.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take back what you last recorded on these tables.")] = False,

@@ -13,6 +13,10 @@ def _no_pairs() -> pl.DataFrame:
     return pl.DataFrame(schema=dict.fromkeys(PAIR, pl.Int64))
 
 
+def _no_remarks() -> pl.DataFrame:
+    return _no_pairs().with_columns(reason=pl.lit(None, pl.String)).clear()
+
+
 def are_taken(pairs: Pairs, table: pl.DataFrame, cardinality: Cardinality) -> np.ndarray:
     """Which of `pairs` need a row that a pair of `table` holds."""
     taken = np.zeros(pairs.size, bool)
@@ -34,9 +38,30 @@ class Labels:
     # Pairs that a verdict almost applies to. Each has a `reason`, and says whether it `was_confirmed`.
     doubted: pl.DataFrame = field(default_factory=_no_pairs)
     notices: tuple[str, ...] = ()  # on verdicts that no longer apply, for the user
+    # In these, `record` or `note` may be null, and each line has a `reason`.
+    cleared: pl.DataFrame = field(default_factory=_no_remarks)  # rows that need no partner
+    closed: pl.DataFrame = field(default_factory=_no_remarks)  # the lines that a closed period has fixed
+    comments: pl.DataFrame = field(default_factory=_no_remarks)  # what people wrote beside their other verdicts
+
+    def are_withheld(self, pairs: Pairs) -> np.ndarray:
+        """Which pairs have a cleared or a closed row. Such a row is no candidate for anything."""
+        withheld = np.zeros(pairs.size, bool)
+        for rows, side in ((rows, side) for rows in (self.cleared, self.closed) if rows.height for side in PAIR):
+            withheld |= np.isin(getattr(pairs, side), rows[side].drop_nulls().to_numpy(), kind="table")
+        return withheld
+
+    def commented(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """The pairs, with any comment on each at the end of its `reason`."""
+        if self.comments.is_empty():
+            return pairs
+        said = self.comments.select(*(pl.col(side).cast(pairs[side].dtype) for side in PAIR), comment="reason")
+        pairs = pairs.join(said, on=PAIR, how="left", maintain_order="left")
+        return pairs.with_columns(pl.concat_str("reason", "comment", separator="; ", ignore_nulls=True)).drop("comment")
 
     def allowed(self, pairs: Pairs, cardinality: Cardinality | None) -> Pairs:
         """Drop the rejected pairs and, given a `cardinality`, those that would take a confirmed pair's row."""
+        if self.cleared.height or self.closed.height:
+            pairs = pairs.take(~self.are_withheld(pairs))
         if self.confirmed.is_empty() and self.rejected.is_empty():
             return pairs
         taken = are_taken(pairs, self.confirmed, cardinality) if cardinality else np.zeros(pairs.size, bool)

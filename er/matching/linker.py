@@ -204,7 +204,8 @@ class Linker:
             return linker.decide(linker.fit().evidence(settings.encoder), settings).pairs
 
         def is_allowed(pairs: Pairs) -> np.ndarray:
-            return ~among(pairs, self.labels.rejected) & (self.limit(pairs) if self.limit else True)
+            is_barred = among(pairs, self.labels.rejected) | self.labels.are_withheld(pairs)
+            return ~is_barred & (self.limit(pairs) if self.limit else True)
 
         sides = self._fields.records, self._fields.notes
         copies = pair_copies(sides, decisions.pairs, self.compared, link_originals, is_allowed)

@@ -6,7 +6,9 @@ import polars as pl
 from er.arrays import without
 from er.matching.differences import differences_summary, left_difference, once_per_group
 from er.matching.explain import unpaired_reasons
-from er.tables.inputs import Input, Inputs
+from er.matching.labels import Labels
+from er.tables.inputs import Inputs
+from er.tables.phrases import first_phrases
 from er.tables.table import pair_column
 
 RESULT_COLUMNS = (
@@ -15,10 +17,10 @@ RESULT_COLUMNS = (
 )
 
 
-def result_table(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Rows follow the left file, and unpaired right rows come last."""
+def result_table(inputs: Inputs, pairs: pl.DataFrame, labels: Labels | None = None) -> pl.DataFrame:
+    """Rows follow the left file, and unpaired right rows come last. `labels` say more of the unpaired rows."""
     named = {"record": inputs.records, "note": inputs.notes}
-    unpaired = [_unpaired(name, each, pairs) for name, each in named.items()]
+    unpaired = [unpaired_rows(inputs, name, pairs, labels or Labels()) for name in named]
     rows = pl.concat(
         [pairs.with_columns(left_difference(pairs, inputs.records.label)), *unpaired], how="diagonal_relaxed"
     )
@@ -38,19 +40,43 @@ def result_table(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFrame:
     return result
 
 
-def _unpaired(name: str, table: Input, pairs: pl.DataFrame) -> pl.DataFrame:
-    paired = pairs[name].to_numpy()
+def unpaired_rows(inputs: Inputs, name: str, pairs: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """The "record" or "note" rows that are in none of the pairs, each with its `decision` and `reason`.
+
+    A `no_partner` phrase clears only these, so it never hides a row that has a partner or may have one.
+    """
+    table, paired = inputs.records if name == "record" else inputs.notes, pairs[name].to_numpy()
     rows = without(np.arange(table.side.rows), paired)
-    return pl.DataFrame({name: rows, "reason": unpaired_reasons(table, rows, paired)}).select(
-        name, "reason", confidence=0.0, decision=pl.lit("unmatched"), ambiguous=False
+    found = pl.DataFrame({name: rows, "reason": unpaired_reasons(table, rows, paired)}).cast({name: pl.Int64})
+
+    def said(lines: pl.DataFrame, column: str = "reason") -> pl.Expr:
+        if lines.is_empty():
+            return pl.lit(None, pl.String)
+        own = lines.drop_nulls(name).group_by(name).agg(pl.col(column).unique(maintain_order=True).str.join("; "))
+        return pl.col(name).replace_strict(own[name], own[column], default=None, return_dtype=pl.String)
+
+    cleared = said(labels.cleared)
+    if table.no_partner:
+        phrases = first_phrases(table.table.frame[table.place[rows]], table.schema, table.no_partner)
+        cleared = cleared.fill_null(pl.format('needs no partner, as it says "{}"', pl.lit(phrases)))
+    age = inputs.period.ages(table.label, table.ids.gather(table.place[rows]))
+    reason = pl.concat_str(
+        cleared.fill_null(pl.col("reason")), said(labels.comments), pl.lit(age), separator="; ", ignore_nulls=True
+    )
+    decision = pl.when(cleared.is_null()).then(pl.lit("unmatched")).otherwise(pl.lit("cleared"))
+    return found.with_columns(
+        reason=said(labels.closed).fill_null(reason),
+        decision=said(labels.closed, "decision").fill_null(decision),
+        confidence=0.0,
+        ambiguous=False,
     )
 
 
 def summary(result: pl.DataFrame) -> str:
     decision = result["decision"]
-    alone = result.filter(decision == "unmatched")
+    alone, cleared = result.filter(decision == "unmatched"), (decision == "cleared").sum()
     return (
         f"{(decision == 'match').sum():,} pairs matched, {(decision == 'review').sum():,} to review; "
-        f"{alone['left_id'].count():,} left and {alone['right_id'].count():,} right rows unmatched. "
-        f"{differences_summary(result)}"
+        f"{alone['left_id'].count():,} left and {alone['right_id'].count():,} right rows unmatched"
+        f"{f'; {cleared:,} cleared' * bool(cleared)}. {differences_summary(result)}"
     ).rstrip()

@@ -84,6 +84,18 @@ def read_balances(table: Table, schema: Schema, ids: pl.Series | None = None, or
     return _with_balance_lines(found, table, rows) if table.balance_lines else found
 
 
+def without_rows(balances: Balances, table: Table, schema: Schema, places: list[int]) -> Balances:
+    """The balances of the table's other rows, which open where these earlier ones end."""
+    if not (balances.each and places):
+        return balances
+    rows = _rows(table, schema, read_money(table.frame, schema)[0], balances.account_column, None)[places]
+    moved = (
+        replace(each, opening=each.opening + each.sign * _total(_rows_of(rows, each.account, each.currency)))
+        for each in balances.each
+    )
+    return replace(balances, each=tuple(moved))
+
+
 def written(amount: Decimal) -> str:
     """With two decimals, or more if it has them."""
     return f"{amount:.2f}" if amount == round(amount, 2) else f"{amount.normalize():f}"
@@ -114,6 +126,11 @@ def _rows(table: Table, schema: Schema, money: Money, account: str | None, order
     )
 
 
+def _rows_of(rows: pl.DataFrame, account: str | None, currency: str | None) -> pl.DataFrame:
+    in_currency = (pl.col("currency") == pl.lit(currency, pl.String)).fill_null(True)
+    return rows.filter(pl.col("account").eq_missing(account), in_currency)
+
+
 def _total(rows: pl.DataFrame) -> Decimal:
     return Decimal(rows["amount"].sum())
 
@@ -127,8 +144,7 @@ def _stated(
         statements[each.account, each.currency].append(each)
     balances, alerts = [], []
     for (account, currency), own in statements.items():
-        theirs = rows.filter(pl.col("account").eq_missing(account), pl.col("currency").eq(currency).fill_null(True))
-        total = _total(theirs if currency else rows.filter(pl.col("account").eq_missing(account)))
+        total = _total(_rows_of(rows, account, currency))
         if any(each.opening is None for each in own):
             balances.append(Balance(account, currency, own[-1].closing - total, own[-1].closing, 1, False))
             continue

@@ -357,8 +357,12 @@ class _Comparison:
 
 
 def _may_be_one_account(row: Row, other: Row) -> bool:
+    return is_one_account(row.account or "", other.account or "")
+
+
+def is_one_account(one: str, other: str) -> bool:
     """One format gives the IBAN, and another only the account's number."""
-    shorter, longer = sorted((re.sub(r".*/", "", each.account or "") for each in (row, other)), key=len)
+    shorter, longer = sorted((re.sub(r".*/|\s", "", each).upper() for each in (one, other)), key=len)
     return shorter.lstrip("0") in longer
 
 

@@ -1,5 +1,6 @@
 """The two tables of a job: read, typed, and put in an order that does not depend on how they came."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -18,6 +19,7 @@ from er.tables.cells import blank_missing
 from er.tables.columns import Kind, Schema
 from er.tables.money import currency_remarks, read_money
 from er.tables.period import Period
+from er.tables.phrases import with_aliases
 from er.tables.read import read_table
 from er.tables.schema import infer_schema
 from er.tables.sources import Source
@@ -38,6 +40,8 @@ class Input:
     date_order: str | None
     parsed: Side | None = None  # readings made before, in the table's own order
     balances: Balances = field(default_factory=Balances)
+    aliases: Mapping[str, str] = field(default_factory=dict)  # typed ones, which `side` has spelled out
+    no_partner: Sequence[str] = ()
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -56,13 +60,21 @@ class Input:
     def side(self) -> Side:
         # Not a `cached_property`, whose lock in Python 3.11 would keep two tables from being read at once.
         if "side" not in vars(self):
-            vars(self)["side"] = self.parsed or read_side(self.table.frame[self.place], self.schema, self.date_order)
+            vars(self)["side"] = self.parsed or read_side(
+                self.table.frame[self.place], self.schema, self.date_order, self.aliases
+            )
         return vars(self)["side"]
 
     @cached_property
     def money(self) -> pl.DataFrame:
         """Each row's `id` and what `row_money` gives, in the file's order."""
         return row_money(self.side, self.schema)[np.argsort(self.place)].insert_column(0, self.ids.alias("id"))
+
+    def without(self, ids: pl.Series) -> "Input":
+        """Its other rows, read as they are read here."""
+        kept = np.flatnonzero(~self.ids.is_in(ids.implode()).fill_null(False))
+        table, parsed = replace(self.table, frame=self.table.frame[kept]), self.side.take(np.argsort(self.place)[kept])
+        return replace(self, table=table, ids=self.ids[kept], parsed=parsed)
 
     def structure(self) -> tuple:
         """Greater for the table that is more like a feed. It never depends on which table was given first."""
@@ -90,6 +102,7 @@ class Inputs:
     right: Input
     records_label: str | None = None  # for parts of larger tables, which keep the roles that those have
     period: Period = field(default_factory=Period)
+    as_given: "Inputs | None" = None  # before a workspace added its aliases and carried rows
 
     @cached_property
     def records(self) -> Input:
@@ -107,9 +120,20 @@ class Inputs:
         return records, notes
 
     def tell_remarks(self, tell: Tell) -> None:
-        """Pass on which lines of the tables were set aside."""
+        """Pass on which lines of the tables were set aside, and what looks wrong with them."""
         self.left.table.tell_remarks(tell)
         self.right.table.tell_remarks(tell)
+        for remark in self.period.remarks:
+            tell(remark)
+
+    def own_period(self, result: pl.DataFrame) -> tuple[pl.DataFrame, "Inputs"]:
+        """A result and its inputs, without what earlier periods have settled. That is what a period accounts for."""
+        earlier = self.period.fixed.filter(pl.col("period").ne_missing(self.period.name))
+        if earlier.is_empty():
+            return result, self
+        own = result.join(earlier, on=["left_id", "right_id"], how="anti", nulls_equal=True, maintain_order="left")
+        left, right = (each.without(earlier[f"{each.label}_id"]) for each in (self.left, self.right))
+        return own, replace(self, left=left, right=right, records_label=self.records.label)
 
     def with_ids(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Add `left_id` and `right_id` to pairs of `record` and `note`."""
@@ -140,7 +164,9 @@ def read_input(
     schema = infer_schema(table, getattr(settings, f"{label}_columns"), id_column, ignore_constants=True)
     balances = read_balances(table, schema, ids, settings.date_order)
     table = replace(table, remarks=(*table.remarks, *currency_remarks(table, schema), *balances.alerts))
-    return Input(label, table, ids, id_column, schema, settings.date_order, balances=balances)
+    return Input(
+        label, table, ids, id_column, schema, settings.date_order, None, balances, settings.aliases, settings.no_partner
+    )
 
 
 def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:
@@ -154,8 +180,11 @@ TWO_WORDS = r"(^|\s)\p{L}{3,}\s(.*\s)?\p{L}{3,}(\s|$)"
 LONGEST_TITLE = 300
 
 
-def read_side(frame: pl.DataFrame, schema: Schema, date_order: str | None = None) -> Side:
+def read_side(
+    frame: pl.DataFrame, schema: Schema, date_order: str | None = None, aliases: Mapping[str, str] | None = None
+) -> Side:
     """Turn a typed table into the readings that the fields compare."""
+    frame = with_aliases(frame, schema, aliases or {})
     added = [kind.name for kind in column_kinds()]
     cells = blank_missing(frame[[column.name for column in schema.of(*WORDY, Kind.code, Kind.time, Kind.date, *added)]])
     money, dates = side_by_side(lambda: read_money(frame, schema), lambda: read_date_columns(frame, schema, date_order))

@@ -1,6 +1,8 @@
 """What the closed periods of a set of books mean for two tables. `er.workspace.carry` works it out."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
 
 import polars as pl
 
@@ -25,18 +27,19 @@ FIXED = pl.Schema(
         "difference": pl.Float64,  # on each line of a group
     }
 )
-BROUGHT_FORWARD = pl.Schema(
-    {
-        **_IDS,
-        "period": pl.String,
-        "decision": pl.String,  # "match" for a difference, else "cleared"
-        "reason": pl.String,
-        "account": pl.String,
-        "currency": pl.String,
-        # The left amount less the right one, signed as the left table signs them. A cleared row's partner counts as 0.
-        "difference": pl.Float64,
-    }
-)
+KEYS = pl.Schema(dict.fromkeys(("side", "id", "key"), pl.String))
+CLOSED_IN = "; closed in "
+
+
+class Closing(NamedTuple):
+    """What a closed period hands on to the next ones, of one account."""
+
+    period: str
+    account: str | None
+    currency: str | None
+    bank: Decimal | None  # the closing balances, where the files stated them
+    books: Decimal | None
+    to_book: Decimal  # what its cleared rows and differences add to the books, once they are booked
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,19 @@ class Period:
     earlier: tuple[str, ...] = ()  # the closed periods before it, oldest first
     carried: pl.DataFrame = field(default_factory=CARRIED.to_frame)
     """The rows that earlier periods left open. They stand in the tables, but are no part of this period's movements."""
-    brought_forward: pl.DataFrame = field(default_factory=BROUGHT_FORWARD.to_frame)
-    """The differences and cleared rows of all earlier periods. They do not stand in the tables of the workbook."""
+    closings: tuple[Closing, ...] = ()  # of the earlier periods, oldest first
     fixed: pl.DataFrame = field(default_factory=FIXED.to_frame)
     """The lines of the result that a closed period has fixed."""
+    keys: pl.DataFrame = field(default_factory=KEYS.to_frame)
+    """For each row that a closed period holds, its name there, such as `2025-01:K8`."""
+    revision: int = 0  # that of the workspace's periods when all this was worked out
+    doubt: str | None = None  # why it is not clear which books these tables belong to
+    summary: str = ""
+    remarks: tuple[str, ...] = ()
+
+    def ages(self, side: str, ids: pl.Series) -> pl.Series:
+        """For each of these rows that is carried, since when, in words."""
+        own, age = self.carried.filter(side=side), pl.col("age")
+        days = pl.format("{} {} old", age, pl.when(age == 1).then(pl.lit("day")).otherwise(pl.lit("days")))
+        said = own.select(pl.concat_str("carried from " + pl.col("period"), days, separator=", ", ignore_nulls=True))
+        return ids.replace_strict(own["id"], said.to_series(), default=None, return_dtype=pl.String)

@@ -18,7 +18,7 @@ PLAUSIBLE = 0.02
 
 
 def training_labels(verdicts: pl.DataFrame) -> pl.DataFrame:
-    """`record`, `note` and `label`. "Unsure" teaches nothing."""
+    """`record`, `note` and `label`. "Unsure" teaches nothing. For a row with no partner, the other is null."""
     decided = verdicts.filter(pl.col("verdict") != "unsure")
     return decided.select(pl.col(PAIR).cast(pl.Int64), label=pl.col("verdict") == "match").sort(PAIR)
 
@@ -62,12 +62,23 @@ def with_wrong_pairs(listed: pl.DataFrame, shipped: Decisions) -> tuple[pl.DataF
     true = listed.filter("label")
     accepted = shipped.pairs.filter(decision="match")
     is_complete = accepted.join(listed, on=PAIR, how="semi").height >= COMPLETE * accepted.height > 0
+    is_taken = pl.any_horizontal(pl.col(side).is_in(true[side].implode()) for side in PAIR)
+    wrong = _proposed(shipped).join(listed, on=PAIR, how="anti").filter(is_taken | is_complete)
+    return pl.concat([true, wrong.with_columns(label=False)]).sort(PAIR), is_complete
+
+
+def with_cleared_rows(labels: pl.DataFrame, shipped: Decisions) -> pl.DataFrame:
+    """In place of each row that has no partner, the partners that were proposed for it, as wrong pairs."""
+    pairs, alone = labels.drop_nulls(PAIR), labels.filter(pl.any_horizontal(pl.col(PAIR).is_null()))
+    is_cleared = pl.any_horizontal(pl.col(side).is_in(alone[side].drop_nulls().implode()) for side in PAIR)
+    wrong = _proposed(shipped).filter(is_cleared).join(pairs, on=PAIR, how="anti")
+    return pl.concat([pairs, wrong.with_columns(label=False)]).sort(PAIR)
+
+
+def _proposed(shipped: Decisions) -> pl.DataFrame:
     is_best = pl.col("confidence").rank("ordinal", descending=True).over("note") <= 2
     best = shipped.scored.filter(is_best, pl.col("confidence") >= PLAUSIBLE)
-    proposed = pl.concat(each.select(pl.col(PAIR).cast(pl.Int64)) for each in (best, shipped.pairs)).unique()
-    is_taken = pl.any_horizontal(pl.col(side).is_in(true[side].implode()) for side in PAIR)
-    wrong = proposed.join(listed, on=PAIR, how="anti").filter(is_taken | is_complete)
-    return pl.concat([true, wrong.with_columns(label=False)]).sort(PAIR), is_complete
+    return pl.concat(each.select(pl.col(PAIR).cast(pl.Int64)) for each in (best, shipped.pairs)).unique()
 
 
 def label_keys(inputs: Inputs, labels: pl.DataFrame) -> pl.Series:

@@ -11,6 +11,7 @@ from er.arrays import probability
 from er.fields.comparison import Pairs
 from er.fields.side import Side
 from er.fields.text import tidy
+from er.fields.words.split import split_words
 from er.matching import Cardinality, Model, shipped_model
 from er.tables.inputs import Input, Inputs
 from er.workspace.local_features import LocalFeatures, reads_column, wordy_columns
@@ -110,9 +111,10 @@ class Adaptation:
     def sides(self, inputs: Inputs) -> tuple[Side, Side]:
         """The records and the notes, with aliases spelled out."""
         records, notes = inputs.sides()
+        aliases = not_overruled(self.aliases, inputs.notes.aliases)
         if self._tables(inputs.records, inputs.notes)[0] is inputs.notes:
-            return spell_out(records, self.aliases), notes
-        return records, spell_out(notes, self.aliases)
+            return spell_out(records, aliases), notes
+        return records, spell_out(notes, aliases)
 
     def model(self, name: str, features: LocalFeatures) -> Model:
         shipped = replace(shipped_model(), name=name)
@@ -166,6 +168,17 @@ def log_odds(confidence: np.ndarray) -> np.ndarray:
 
 def standardised(values: np.ndarray, centre: float, spread: float) -> np.ndarray:
     return np.nan_to_num(np.clip((values - centre) / spread, -FURTHEST, FURTHEST))
+
+
+def not_overruled(learned: Aliases, typed: Iterable[str]) -> dict[str, str]:
+    """A typed "the landlord" overrules a learned "landlord" too, and the other way round."""
+    words = split_words(pl.Series(list(typed), dtype=pl.String)) if learned and typed else None
+    said = [] if words is None else words.group_by("row").agg(pl.col("word").str.join(" "))["word"]
+    return {
+        phrase: name
+        for phrase, name in learned.items()
+        if not any(f" {phrase} " in f" {other} " or f" {other} " in f" {phrase} " for other in said)
+    }
 
 
 def phrases(words: pl.DataFrame) -> pl.DataFrame:

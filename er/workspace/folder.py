@@ -1,7 +1,9 @@
 """Where the workspace is, and how it and its files are kept private."""
 
+import getpass
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
@@ -11,7 +13,9 @@ from er.tracking.store import ARTIFACTS, DATABASE, follow_move
 
 DEFAULT_WORKSPACE = Path(".er")
 VERDICTS_FILE = "verdicts.sqlite"
+PERIODS_FILE = "periods.sqlite"
 MODELS_FOLDER = "models"
+PATIENCE_SECONDS = 60
 _CREATING = Lock()
 
 
@@ -44,6 +48,13 @@ def create_workspace(folder: Path) -> None:
         raise UserError(f"Cannot create the workspace {folder}: {error.strerror}.") from None
 
 
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
+
+
 def create_private(path: Path) -> None:
     """Create a database file, if it is missing, that only its owner can read. SQLite gives its journals that mode."""
     create_workspace(path.parent)
@@ -51,3 +62,37 @@ def create_private(path: Path) -> None:
     # If the file cannot be made, SQLite says why.
     with _CREATING, suppress(OSError):
         path.touch(0o600, exist_ok=False)
+
+
+@contextmanager
+def sqlite_transaction(path: Path, what: str, newest: int, write: bool) -> Iterator[tuple[sqlite3.Connection, int]]:
+    """One consistent view and the file's format, which is 0 for a missing file.
+
+    If the block ends well, all that it wrote is on disk, as the `newest` format. Otherwise none of it is.
+    """
+    if write:
+        create_private(path)
+    place = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}" if write or path.exists() else ":memory:"
+    try:
+        with closing(sqlite3.connect(place, PATIENCE_SECONDS, isolation_level=None, uri=True)) as database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if version > newest:
+                raise UserError(f"{path} has format {version}; this release reads {newest}. Upgrade er.")
+            yield database, version
+            if write and version < newest:
+                database.execute(f"PRAGMA user_version = {newest}")
+            database.execute("COMMIT")
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        raise UserError(f"Cannot {'write' if write else 'read'} {what} in {path}: {error}.") from None
+
+
+def append_only(database: sqlite3.Connection, name: str, columns: str, lasting: bool) -> None:
+    """Create a table whose rows cannot be changed. A reader's is not `lasting`, and stands in for a missing one."""
+    database.execute(f"CREATE {'' if lasting else 'TEMP'} TABLE {name} ({columns})")
+    for change in ("UPDATE", "DELETE") if lasting else ():
+        refusal = f"SELECT RAISE(ABORT, '{name} are append-only')"
+        database.execute(f"CREATE TRIGGER no_{change}_{name} BEFORE {change} ON {name} BEGIN {refusal}; END")

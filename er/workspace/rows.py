@@ -122,6 +122,7 @@ class Recognised:
     same: pl.DataFrame
     alike: pl.DataFrame  # rows that say the same, but too little to be told from those of another month
     at_home: set[int]  # the stored rows whose neighbours stand in this table, whether or not they do
+    among_strangers: set[int]  # those of which no neighbour does
 
 
 def stored_columns(content: Content) -> str:
@@ -143,6 +144,7 @@ def recognise(stored: pl.DataFrame, content: Content, needs_date: bool) -> Recog
     marks = stored["neighbours"].str.split(" ").cast(pl.List(pl.Int64))
     present = marks.list.eval(pl.element().is_in(content.marks.implode())).list.mean() if marks.count() else None
     home = stored.clear() if present is None else stored.filter(present >= 0.5)
+    away = stored.clear() if present is None else stored.filter(present == 0)
     found = same_text(home, content)
     others = same_text(stored.join(home, on="row", how="anti"), content, taken=found["id"])
     if others.height:
@@ -155,7 +157,7 @@ def recognise(stored: pl.DataFrame, content: Content, needs_date: bool) -> Recog
         )
         found = pl.concat([found, others.filter(is_distinctive | is_vouched).select(found.columns)])
     alike = others.join(found, on="row", how="anti")
-    return Recognised(found.select(*_FOUND), alike.select(*_FOUND), set(home["row"]))
+    return Recognised(found.select(*_FOUND), alike.select(*_FOUND), set(home["row"]), set(away["row"]))
 
 
 def same_text(stored: pl.DataFrame, content: Content, taken: pl.Series | None = None) -> pl.DataFrame:

@@ -1,10 +1,13 @@
 """One run of the pipeline, with what a workspace has been taught."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
+from er.fields.comparison import PAIR
 from er.fields.side import Side
-from er.matching import Decisions, Labels, Linker, Model, shipped_model
+from er.matching import Decisions, Labels, Linker, Model, result_table, shipped_model
 from er.messages import Progress
 from er.settings import Settings
 from er.tables.inputs import Inputs
@@ -19,12 +22,16 @@ class MatchRun:
     model: Model
     notices: tuple[str, ...] = ()  # on verdicts and trained models that no longer apply to these tables
 
+    def result(self) -> pl.DataFrame:
+        return result_table(self.inputs, self.decided.pairs, self.linker.labels)
+
     @property
     def taught(self) -> str:
         """What the workspace brought to this run; empty if nothing."""
         labels = self.linker.labels
         confirmed, rejected = labels.confirmed.height, labels.rejected.height
         said = [f"Obeyed {confirmed:,} confirmed and {rejected:,} rejected pairs."] if confirmed or rejected else []
+        said += [self.inputs.period.summary] if self.inputs.period.summary else []
         if self.model is not shipped_model():
             said.append(f"Used the trained model {self.model.name}.")
         return " ".join(said)
@@ -66,6 +73,39 @@ def run_match(
 
         labels = Verdicts(folder).labels(inputs)
     model, sides = active_model(inputs, folder)
-    linker = Linker.fitted(inputs, settings, sides=sides, labels=labels, progress=progress)
+    closed = _closed_lines(inputs)
+    linker = Linker.fitted(inputs, settings, sides=sides, labels=_beside(labels or Labels(), closed), progress=progress)
+    decided = linker.link(settings, model)
+    pairs = linker.labels.commented(decided.pairs)
+    if inputs.period.carried.height:
+        ids = inputs.with_ids(pairs)
+        ages = (pl.lit(inputs.period.ages(side, ids[f"{side}_id"])) for side in ("left", "right"))
+        pairs = pairs.with_columns(pl.concat_str("reason", *ages, separator="; ", ignore_nulls=True))
+    if closed.height:
+        pairs = pl.concat([pairs, closed.drop_nulls(PAIR)], how="diagonal_relaxed")
     notices = (*linker.labels.notices, *passed_over(inputs, folder))
-    return MatchRun(inputs, linker, linker.link(settings, model), model, notices)
+    return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, notices)
+
+
+def _closed_lines(inputs: Inputs) -> pl.DataFrame:
+    """What closed periods have fixed, in the columns of decided pairs."""
+    if inputs.period.fixed.is_empty():
+        return Labels().closed
+    group = pl.when(pl.col("group").is_not_null()).then(pl.struct("period", "group").rank("dense").cast(pl.Int64))
+    return inputs.with_rows(inputs.period.fixed).select(
+        *(*PAIR, "confidence", "decision", "ambiguous", "reason"),
+        contradictions=pl.lit(0, pl.UInt16),
+        sum=group - 2**62,  # clear of the numbers that other groups have
+        record_difference="difference",
+        note_difference="difference",
+    )
+
+
+def _beside(labels: Labels, closed: pl.DataFrame) -> Labels:
+    """A closed period comes before any verdict on its rows."""
+    if closed.is_empty():
+        return labels
+    is_closed = pl.any_horizontal(pl.col(side).is_in(closed[side].drop_nulls().implode()) for side in PAIR)
+    names = ("confirmed", "rejected", "doubted", "cleared", "comments")
+    kept = {name: getattr(labels, name).filter(~is_closed.fill_null(False)) for name in names}
+    return replace(labels, **kept, closed=closed)
