@@ -9,7 +9,7 @@ from er.fields.side import Side
 from er.tables.columns import Kind, Schema
 from er.tables.headers import MONEY_HINTS, header_hints
 
-DECISIONS = ("match", "review", "unmatched")
+DECISIONS = ("match", "review", "cleared", "unmatched")
 MONEY = pl.Decimal(38, 8)
 # A note's figure that lies further than this share from its partners' amount is not what they paid.
 NEAR = 0.25
@@ -31,7 +31,9 @@ class Signs(IntEnum):
     AMOUNTS = 3
 
 
-def totals(result: pl.DataFrame, left_money: pl.DataFrame, right_money: pl.DataFrame) -> pl.DataFrame:
+def totals(
+    result: pl.DataFrame, left_money: pl.DataFrame, right_money: pl.DataFrame, bank: str = "left"
+) -> pl.DataFrame:
     """Count and exact money for each side, currency and decision, and for "all" decisions.
 
     The money frames are those of `er.matching.money.row_money`. A row that stands in several pairs counts once,
@@ -40,7 +42,7 @@ def totals(result: pl.DataFrame, left_money: pl.DataFrame, right_money: pl.DataF
     """
     pairs = result.select(pl.col("left_id", "right_id", "decision").cast(pl.String))
     matched = pairs.filter(decision="match")
-    money = _one_convention(matched, {"left": left_money, "right": right_money})
+    money = _one_convention(matched, {"left": left_money, "right": right_money}, bank)
     # The side that is told by its partners comes second, so that it takes their settled figures.
     first, second = sorted(money, key=lambda side: -_signs(money[side]))
     for side, other in ((first, second), (second, first)):
@@ -52,13 +54,13 @@ def _signs(money: pl.DataFrame) -> int:
     return money["signs"][0]
 
 
-def _one_convention(matched: pl.DataFrame, money: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+def _one_convention(matched: pl.DataFrame, money: dict[str, pl.DataFrame], bank: str) -> dict[str, pl.DataFrame]:
     """Where the two tables sign the same payments in opposite ways, the less trustworthy one is turned round."""
     for side, rows in money.items():
         matched = matched.join(rows.select(pl.col("id").alias(f"{side}_id"), DIRECTION.alias(side)), on=f"{side}_id")
     if (matched["left"].cast(pl.Int64) * matched["right"]).sum() >= 0:
         return money
-    side = min(("right", "left"), key=lambda side: _signs(money[side]))
+    side = min(money, key=lambda side: (_signs(money[side]), side == bank))
     # Words that mostly contradict the bank are not to be believed either way.
     turned = pl.lit(None, pl.Int8) if _signs(money[side]) == Signs.WORDS else -DIRECTION
     return money | {side: money[side].with_columns(direction=turned)}

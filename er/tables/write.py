@@ -18,13 +18,13 @@ import polars as pl
 from er.errors import UserError
 from er.tables.cells import guarded
 from er.tables.sources import Source, would_include
-from er.tables.xlsx import write_sheets
+from er.tables.xlsx import write_xlsx
 
 PAGES = (".html", ".htm")
 _ROWS_AT_ONCE = 50_000
 _NO_ROOM = [*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "database or disk is full"]
 RESULT_SHEETS = ("Matched", "To review", "Unmatched left", "Unmatched right")
-TOTALS_SHEET = "Totals"
+TOTALS_SHEET, HEADERS_SHEET = "Totals", "Headers"
 
 
 def _write_csv(frame: pl.DataFrame, file: BinaryIO, separator: str = ",") -> None:
@@ -42,7 +42,7 @@ WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
     ".tsv": lambda frame, file: _write_csv(frame, file, "\t"),
     ".parquet": pl.DataFrame.write_parquet,
     ".jsonl": pl.DataFrame.write_ndjson,
-    ".xlsx": lambda frame, file: write_sheets({"Result": frame}, file),
+    ".xlsx": write_xlsx,
 }
 
 

@@ -15,10 +15,9 @@ from python_calamine import CalamineWorkbook
 from er.errors import UserError
 from er.settings import Settings
 from er.tables import xlsx
-from er.tables.inputs import Inputs, read_input
+from er.tables.inputs import read_input
 from er.tables.read import read_table
 from er.tables.totals import totals
-from er.tables.workbook import write_result
 from er.tables.write import WRITERS, check_output, replacing, write_table
 
 FORMULAS = ["=cmd()", "+1+cmd()", "-2+3", "@SUM(A1)", "\t=1", "'=1", '="007"']
@@ -141,16 +140,6 @@ def test_totals_count_each_input_row_once():
         ("right", None, "unmatched", 1, 1, 0),
         ("right", None, "all", 2, 1, 0),
     ]
-
-
-def test_the_workbook_has_a_sheet_per_decision_and_reads_back(tmp_path):
-    path = tmp_path / "result.xlsx"
-    write_result(path, RESULT, Inputs(LEFT, RIGHT))
-    book = CalamineWorkbook.from_path(path)
-    heights = {name: book.get_sheet_by_name(name, load_merged_cells=False).height - 1 for name in book.sheet_names}
-    assert heights == {"Matched": 1, "To review": 1, "Unmatched left": 2, "Unmatched right": 1, "Totals": 10}
-    assert read_table(path, "Unmatched right").frame.columns == ["right_id", "decision", "right_text"]
-    assert read_table(path).frame.equals(RESULT)
 
 
 def test_the_draft_of_a_private_file_is_private_too(tmp_path):

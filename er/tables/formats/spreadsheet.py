@@ -19,7 +19,7 @@ from er.tables.layout.page import table_from_rows
 from er.tables.layout.shapes import Row
 from er.tables.stack import column_set, stack
 from er.tables.table import Table
-from er.tables.write import RESULT_SHEETS, TOTALS_SHEET
+from er.tables.write import HEADERS_SHEET, RESULT_SHEETS, TOTALS_SHEET
 
 _LONGEST_COVER_SHEET = 10
 
@@ -91,8 +91,11 @@ def read_sheets(
 
     if document.sheet is not None:
         return read_sheet(_find_sheet(document, list(sheets), document.sheet))
-    if list(sheets) == [*RESULT_SHEETS, TOTALS_SHEET]:
-        return Table(document.name, pl.concat([read_sheet(name).frame for name in RESULT_SHEETS], how="diagonal"))
+    if {*RESULT_SHEETS, TOTALS_SHEET} <= set(sheets):
+        frame = pl.concat([read_sheet(name).frame for name in RESULT_SHEETS], how="diagonal")
+        names = {row[0]: row[1] or row[0] for row in sheets.get(HEADERS_SHEET, list)()[1:] if row[1:] and row[0]}
+        names = {header: name for header, name in names.items() if header in frame.columns}
+        return Table(document.name, frame.select(*names, pl.exclude(names)).rename(names))
     tables = {name: read_sheet(name) for name in sheets}
     tables = {name: table for name, table in tables.items() if table.frame.height}
     if not tables:

@@ -1,0 +1,500 @@
+"""The arithmetic of a bank reconciliation: from the bank's balance to the books', for each account and currency.
+
+Every amount is exact, and signed as the bank signs it. The workbook and the review page only lay these figures out.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from er.tables.balances import written
+from er.tables.inputs import Input, Inputs
+from er.tables.ledger import (
+    AMOUNT,
+    CURRENCY,
+    KEY,
+    Ledger,
+    bank_and_books,
+    file_name,
+    last_day,
+    read_ledgers,
+    short_names,
+)
+from er.tables.totals import MONEY
+
+ZERO = Decimal(0)
+BANK, BOOKS, PART = pl.col("bank"), pl.col("books"), pl.col("part")
+Key = tuple[str | None, str | None]
+
+
+class Part(StrEnum):
+    """The kinds of item that stand between the two balances."""
+
+    open_in_books = "Open in the books, not yet at the bank"
+    open_at_bank = "Open at the bank, not yet in the books"
+    in_review = "Pairs still in review"
+    cleared = "Cleared rows, which need no partner"
+    differences = "Differences in matched pairs"
+
+
+class Line(NamedTuple):
+    """One line of the reconciliation statement."""
+
+    label: str
+    amount: Decimal | None  # None where it cannot be known
+    is_total: bool = False
+    part: Part | None = None  # whose items it adds up
+
+
+class Closing(NamedTuple):
+    """What a closed period hands on to the next ones, of one account."""
+
+    period: str
+    account: str | None
+    currency: str | None
+    bank: Decimal | None  # the closing balances, where the files stated them
+    books: Decimal | None
+    to_book: Decimal  # what its cleared rows and differences add to the books, once they are booked
+
+
+@dataclass(frozen=True)
+class Movement:
+    """One file's account of the period. Its balances are those that it states, and never worked out from the other."""
+
+    money_in: Decimal
+    money_out: Decimal
+    opening: Decimal | None = None
+    closing: Decimal | None = None
+    is_opening_stated: bool = True
+
+    @property
+    def net(self) -> Decimal:
+        return self.money_in + self.money_out
+
+    @property
+    def jump(self) -> Decimal:
+        """By how much the file's own rows fail to lead from its opening to its closing balance."""
+        return ZERO if self.opening is None or self.closing is None else self.closing - self.opening - self.net
+
+
+@dataclass(frozen=True)
+class Account:
+    """One account in one currency.
+
+    `items` has a line for each row, pair or group that stands between the balances: its `part`, `date`, `age` in days,
+    `bank_ids`, `books_ids`, `details` and `reason`; what the `bank` and the `books` have for it; and the `adjustment`,
+    which is the second less the first. A row that shows no amount, or not which way it went, has only its `figure`.
+    """
+
+    name: str | None
+    currency: str | None
+    bank: Movement
+    books: Movement
+    items: pl.DataFrame
+    brought_forward: Decimal  # the books' rows less the bank's that earlier periods left open
+    earlier: Sequence[Closing] = ()
+    is_at_bank: bool = True  # false for rows of the books that fit none of the bank's accounts, or several
+
+    def items_of(self, *parts: Part) -> pl.DataFrame:
+        return self.items.filter(PART.is_in([part.value for part in parts]))
+
+    def adjustment(self, *parts: Part) -> Decimal:
+        return Decimal(self.items_of(*parts)["adjustment"].sum())
+
+    @property
+    def to_book(self) -> Decimal:
+        return -self.adjustment(Part.cleared, Part.differences)
+
+    @property
+    def unbooked(self) -> Sequence[Closing]:
+        """The earlier periods whose cleared rows and differences the books did not hold when this one opened.
+
+        They are booked either in a later period, as rows that are cleared in turn, or back in their own period. Only
+        the books' opening balance shows the second.
+        """
+        periods = [each for each in self.earlier if each.to_book]
+        periods = periods[max(at for at in range(len(periods) + 1) if not _to_book(periods[:at])) :]
+        if self.bank.opening is None or self.books.opening is None:
+            return periods
+        lacking = self.bank.opening + self.brought_forward - self.books.opening
+        runs = (run for at in range(len(periods) + 1) for run in (periods[at:], periods[: len(periods) - at]))
+        return next((run for run in runs if _to_book(run) == lacking), periods)
+
+    @property
+    def _bank_gap(self) -> Decimal:
+        """The last period's closing balance less this one's opening balance."""
+        closed = self.earlier[-1].bank if self.earlier else None
+        return ZERO if closed is None or self.bank.opening is None else closed - self.bank.opening
+
+    @property
+    def _books_gap(self) -> Decimal:
+        """By how much the books' balance has changed since the close, unless that is what was still to book."""
+        closed = self.earlier[-1].books if self.earlier else None
+        gap = ZERO if closed is None or self.books.opening is None else self.books.opening - closed
+        return ZERO if any(_to_book(self.earlier[at:]) == gap for at in range(len(self.earlier))) else gap
+
+    @property
+    def gaps(self) -> list[Line]:
+        """What is left unexplained, by cause. Empty if all is well, or if nothing can be checked."""
+        bank, books, last = self.bank, self.books, self.earlier[-1].period if self.earlier else None
+        gaps = {
+            "The bank's lines do not lead to its closing balance": -bank.jump,
+            "The books' rows do not lead to their closing balance": books.jump,
+        }
+        if bank.opening is None or books.opening is None:
+            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
+            gaps[f"The books do not open where {last} closed"] = self._books_gap
+        elif apart := books.opening - (bank.opening + self.brought_forward - _to_book(self.unbooked)):
+            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
+            gaps["The opening balances of the bank and the books disagree"] = apart - self._bank_gap
+        else:
+            # Both files may lack the same days.
+            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
+            gaps["Nor do the books"] = -self._bank_gap
+        return [Line(cause, amount) for cause, amount in gaps.items() if amount]
+
+    @property
+    def unexplained(self) -> Decimal | None:
+        """The books' side less the bank's, after all items. None where neither file has a balance to check."""
+        if self.bank.closing is not None and self.books.closing is not None:
+            return self.books.closing - self._bridged(self.bank.closing) + _to_book(self.unbooked)
+        has_earlier = any(each.bank is not None for each in self.earlier[-1:])
+        if self.books.closing is None and (
+            self.bank.closing is None or not (self.bank.is_opening_stated or has_earlier)
+        ):
+            return None
+        return sum((gap.amount or ZERO for gap in self.gaps), ZERO)
+
+    def _bridged(self, amount: Decimal) -> Decimal:
+        return amount + self.adjustment(*Part)
+
+    def lines(self) -> list[Line]:
+        """The statement from top to bottom. Each total follows from the lines above it, or is a file's own."""
+        bank, books, unbooked = self.bank, self.books, _to_book(self.unbooked)
+        moved = [Line("Money in", bank.money_in), Line("Money out", bank.money_out)]
+        parts = [Line(part.value, self.adjustment(part), part=part) for part in Part]
+        last = [Line("Left unexplained", self.unexplained, True), *self.gaps]
+        if bank.opening is None or bank.closing is None:
+            lines = [*moved, Line("Movement at the bank", bank.net, True), *parts]
+            lines += _unless_zero("Less what was already open when the period began", -self.brought_forward)
+            lines += [Line("Movement that the books should show", self._bridged(bank.net) - self.brought_forward, True)]
+            if books.opening is not None and books.closing is not None:
+                lines += [
+                    Line("Books' closing balance", books.closing),
+                    Line("Less their opening balance", -books.opening),
+                ]
+                lines += _unless_zero("Change in their opening balance since the close", self._books_gap)
+            return [*lines, Line("Movement in the books", books.net + books.jump + self._books_gap, True), *last]
+        opening = "Bank's opening balance" + ("" if bank.is_opening_stated else ", worked back from its lines")
+        lines = [Line(opening, bank.opening, True), *moved, *_unless_zero("In no line of the file", bank.jump)]
+        lines += [Line("Bank's closing balance", bank.closing, True), *parts]
+        lines += _unless_zero("Still to book from earlier periods", -unbooked)
+        expected = self._bridged(bank.closing) - unbooked
+        lines.append(Line("Balance that the books should show", expected, True))
+        if books.closing is not None:
+            return [*lines, Line("Books' closing balance", books.closing, True), *last]
+        start = bank.opening + self._bank_gap + self.brought_forward - unbooked
+        lines += [
+            Line("Books' opening balance, taken to agree with the bank", start),
+            Line("Movement in the books", books.net),
+        ]
+        return [*lines, Line("Books' closing balance, worked out", start + books.net, True), *last]
+
+    def still_to_book(self) -> pl.DataFrame:
+        """The `items` that are cleared or differ, after what earlier periods left. Each has `what` and `to_book`."""
+        names = " to ".join(dict.fromkeys(each.period for each in (*self.unbooked[:1], *self.unbooked[-1:])))
+        earlier = pl.DataFrame(
+            [(f"Cleared rows and differences of {names}", "brought forward", _to_book(self.unbooked))],
+            {"details": pl.String, "what": pl.String, "to_book": MONEY},
+            orient="row",
+        ).filter(pl.col("to_book") != 0)
+        what = (
+            pl.when(PART.eq(Part.differences.value))
+            .then(pl.lit("difference"))
+            .when(pl.col("bank_ids").is_null())
+            .then(pl.lit("only in the books"))
+            .otherwise(pl.lit("only at the bank"))
+        )
+        own = self.items_of(Part.cleared, Part.differences).with_columns(what=what, to_book=-pl.col("adjustment"))
+        return pl.concat([earlier, own], how="diagonal_relaxed")
+
+    def closing(self, period: str) -> Closing:
+        return Closing(period, self.name, self.currency, self.bank.closing, self.books.closing, self.to_book)
+
+
+def _unless_zero(label: str, amount: Decimal) -> list[Line]:
+    return [Line(label, amount)] if amount else []
+
+
+def _to_book(periods: Sequence[Closing]) -> Decimal:
+    return sum((each.to_book for each in periods), ZERO)
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    bank: Input
+    books: Input
+    first_day: date | None
+    last_day: date | None
+    accounts: list[Account]  # none where the bank's table holds no money
+    remarks: list[str]  # what a reader must know to judge the figures
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return short_names(self.bank, self.books)
+
+    @property
+    def has_faults(self) -> bool:
+        """Also where two faults cancel out, as when both files lack the same line."""
+        return any(each.gaps for each in self.accounts) or bool(self.bank.balances.alerts or self.books.balances.alerts)
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a sentence or two."""
+        left = [(each.unexplained, each.currency) for each in self.accounts]
+        waiting = sum(each.items_of(Part.in_review).height for each in self.accounts)
+        if sums := [f"{written(amount)} {currency or ''}".rstrip() for amount, currency in left if amount]:
+            said = f"Not reconciled. Left unexplained: {'; '.join(sums)}."
+        elif self.has_faults:
+            said = "Not reconciled. A file's balances do not follow from its rows."
+        elif all(amount is None for amount, _ in left):
+            said = "The movements are accounted for, but there are no balances to check them against."
+        elif any(amount is None for amount, _ in left):
+            said = "Nothing is left unexplained where there are balances to check against."
+        elif any(each.books.closing is None for each in self.accounts):
+            said = "Nothing is left unexplained, as far as the bank's balances show. The books state none."
+        elif any(each.bank.closing is None for each in self.accounts):
+            said = "Nothing is left unexplained, as far as the books' balances show. The bank's file states none."
+        else:
+            said = "Nothing is left unexplained."
+        return said + f" {waiting:,} pair{'s are' if waiting > 1 else ' is'} still in review." * bool(waiting)
+
+
+def reconcile_balances(result: pl.DataFrame, inputs: Inputs, earlier: Sequence[Closing] = ()) -> Reconciliation:
+    """From the `er match` result of these inputs, and what the periods before handed on, oldest first."""
+    bank_table, books_table = bank_and_books(inputs)
+    lines = _numbered(result, bank_table, books_table)
+    pairs = lines.drop_nulls(["bank", "books"])
+    matched = pairs.filter(decision="match")
+    bank, books = read_ledgers(inputs, matched if matched.height else pairs)
+    if not bank.entries["figure"].count():
+        return Reconciliation(bank_table, books_table, None, None, [], [])
+    first_day = bank.entries.filter(~pl.col("is_carried")).select(pl.col("date").min()).item()
+    end = last_day(bank.entries) or last_day(books.entries)
+    sets = pl.concat([_paired(pairs, bank, books), *_alone(lines, bank, books)], how="diagonal_relaxed")
+    sets = sets.with_columns(
+        adjustment=pl.when(BANK.is_not_null() | BOOKS.is_not_null()).then(BOOKS.fill_null(0) - BANK.fill_null(0)),
+        age=(pl.lit(end, pl.Date) - pl.col("date")).dt.total_days().clip(lower_bound=0),
+    )
+    by_key: dict[Key, pl.DataFrame] = sets.partition_by(KEY, as_dict=True)
+    bank_lines: dict[Key, pl.DataFrame] = bank.entries.partition_by(KEY, as_dict=True)
+    bank_ends, books_ends = _bank_balances(bank, list(bank_lines)), _books_balances(books, bank, pairs)
+    accounts = []
+    for key in sorted({*by_key, *bank_ends}, key=lambda key: (key not in bank_lines, key[0] or "", key[1] or "")):
+        own = by_key.get(key, sets.clear())
+        at_bank = bank_lines.get(key, bank.entries.clear()).filter(~pl.col("is_carried"))["amount"]
+        in_books = own["books"].fill_null(0) - own["books_carried"].fill_null(0)
+        items = own.filter(PART.ne(Part.differences.value) | (pl.col("adjustment") != 0))
+        accounts.append(
+            Account(
+                *key,
+                Movement(*_in_and_out(at_bank), *bank_ends.get(key, ())),
+                Movement(*_in_and_out(in_books), *books_ends.get(key, ())),
+                items.sort("date", nulls_last=True, maintain_order=True).select(ITEM_COLUMNS),
+                Decimal(own["books_carried"].sum()) - Decimal(own["bank_carried"].sum()),
+                [each for each in earlier if (each.account, each.currency) == key],
+                key in bank_lines or key in bank_ends,
+            )
+        )
+    remarks = _remarks(bank, books, accounts, sets, books_ends)
+    return Reconciliation(bank_table, books_table, first_day, last_day(bank.entries), accounts, remarks)
+
+
+ITEM_COLUMNS = (
+    *("part", "date", "age", "bank_ids", "books_ids", "details", "reason"),
+    *("bank", "books", "adjustment", "figure"),
+)
+
+
+def _in_and_out(amounts: pl.Series) -> tuple[Decimal, Decimal]:
+    return Decimal(amounts.filter(amounts > 0).sum()), Decimal(amounts.filter(amounts < 0).sum())
+
+
+def _numbered(result: pl.DataFrame, bank: Input, books: Input) -> pl.DataFrame:
+    """The result's lines, with each side's row number in place of its id."""
+    lines = result.select("left_id", "right_id", "decision", "group", "reason", "difference")
+    for name, table in (("bank", bank), ("books", books)):
+        rows = table.ids.to_frame(f"{table.label}_id").with_row_index(name)
+        lines = lines.join(rows, on=f"{table.label}_id", how="left", maintain_order="left")
+    return lines
+
+
+def _alone(lines: pl.DataFrame, bank: Ledger, books: Ledger) -> list[pl.DataFrame]:
+    """The rows that are in no pair."""
+    found = []
+    for name, ledger, other, part in (
+        ("books", books, "bank", Part.open_in_books),
+        ("bank", bank, "books", Part.open_at_bank),
+    ):
+        own = lines.filter(pl.col(name).is_not_null(), pl.col(other).is_null())
+        rows = ledger.entries[own[name]].with_columns(own["decision"], own["reason"])
+        found.append(
+            rows.select(
+                *(*KEY, "date", "details", "reason", "figure"),
+                AMOUNT.alias(name),
+                pl.col("id").alias(f"{name}_ids"),
+                pl.when("is_carried").then(AMOUNT).alias(f"{name}_carried"),
+                part=pl.when(decision="cleared").then(pl.lit(Part.cleared.value)).otherwise(pl.lit(part.value)),
+            )
+        )
+    return found
+
+
+def _paired(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.DataFrame:
+    """A line for each set of rows that pairs join, in each account that it touches. Every row counts once."""
+    pairs = pairs.with_columns(set=_connected(pairs["bank"].to_numpy(), pairs["books"].to_numpy()))
+    first = pl.col("first")
+
+    def gathered(name: str, ledger: Ledger, by: Sequence[str], **more: pl.Expr) -> pl.DataFrame:
+        rows = pairs.select("set", name).unique(name, maintain_order=True)
+        sums = (
+            ledger.entries[rows[name]]
+            .with_columns(rows["set"])
+            .group_by("set", *by, maintain_order=True)
+            .agg("id", "details", AMOUNT.sum(), pl.col("date").min(), carried=AMOUNT.filter("is_carried").sum(), **more)
+            .with_columns(
+                pl.col("id").list.join(", "), pl.col("details").list.unique(maintain_order=True).list.join("; ")
+            )
+        )
+        names = {"id": f"{name}_ids", "amount": name} | {
+            each: f"{name}_{each}" for each in ("details", "date", "carried")
+        }
+        return sums.rename(names)
+
+    verdicts = pairs.with_columns(over=_noted_differences(pairs, bank, books)).group_by("set")
+    sets = (
+        gathered("bank", bank, KEY, has_amounts=AMOUNT.null_count() == 0)
+        .join(
+            gathered(
+                "books",
+                books,
+                (),
+                in_columns=(pl.col("in_column") & AMOUNT.is_not_null()).all(),
+                is_carried=pl.col("is_carried").all(),
+                lowest=CURRENCY.min(),
+                highest=CURRENCY.max(),
+            ),
+            on="set",
+            maintain_order="left",
+        )
+        .join(
+            verdicts.agg(
+                pl.col("over").sum(),
+                pl.col("reason").sort_by(pl.col("decision") != "review", maintain_order=True).first(),
+                in_review=(pl.col("decision") == "review").any(),
+            ),
+            on="set",
+            maintain_order="left",
+        )
+        .with_columns(first=pl.col("set").is_first_distinct())
+    )
+    is_foreign = ((pl.col("lowest") != CURRENCY) | (pl.col("highest") != CURRENCY)).fill_null(False).any().over("set")
+    # Figures in columns are taken as the file has them. Which figure of a note was paid, only the matching knows.
+    over = pl.when(is_foreign).then(ZERO).when("in_columns").then(BANK.sum().over("set") - BOOKS).otherwise("over")
+    in_books = BANK - pl.when(first).then(over.cast(MONEY)).otherwise(ZERO)
+    is_as_written = pl.col("in_columns") & ~is_foreign & (pl.len().over("set") == 1)
+    carried = pl.when(~is_as_written & pl.col("is_carried")).then(in_books).when(first).then("books_carried")
+    details = pl.col("bank_details"), pl.col("books_details")
+    return sets.select(
+        *(*KEY, "bank_ids", "books_ids", "reason", "bank_carried", "bank"),
+        books=in_books,
+        books_carried=carried,
+        date=pl.coalesce("bank_date", "books_date"),
+        details=pl.concat_str([each.replace("", None) for each in details], separator="\n", ignore_nulls=True),
+        part=pl.when("in_review").then(pl.lit(Part.in_review.value)).otherwise(pl.lit(Part.differences.value)),
+        is_foreign=is_foreign,
+    )
+
+
+def _connected(bank: np.ndarray, books: np.ndarray) -> np.ndarray:
+    """For each pair, a number that it shares with all that it is joined to through a row."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    if not len(bank):
+        return np.zeros(0, np.int32)
+    offset = int(bank.max()) + 1
+    size = offset + int(books.max()) + 1
+    graph = coo_array((np.ones(len(bank), bool), (bank, books + offset)), shape=(size, size))
+    return connected_components(graph, directed=False)[1][bank]
+
+
+def _noted_differences(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.Expr:
+    """The result's `difference` as the bank less the books, signed as the bank signs them."""
+    difference = pl.col("difference").cast(pl.String).cast(MONEY, strict=False)
+    if bank.table.label == "left":
+        return difference
+    if books.is_signed:
+        return -difference if books.turn > 0 else difference
+    # The left table's amounts are all positive, whichever way the money went.
+    paid = pl.lit(bank.entries["amount"].gather(pairs["bank"]))
+    total = pl.when(pl.col("group").is_null()).then(paid).otherwise(paid.sum().over("group"))
+    return pl.when(total < 0).then(difference).otherwise(-difference)
+
+
+def _bank_balances(bank: Ledger, keys: list[Key]) -> dict[Key, tuple[Decimal, Decimal, bool]]:
+    found = {}
+    for each in bank.table.balances.each:
+        fitting = (key for key in keys if key[0] == each.account and each.currency in (None, key[1]))
+        key = next(fitting, (each.account, each.currency))
+        found[key] = each.sign * each.opening, each.sign * each.closing, each.is_opening_stated
+    return found
+
+
+def _books_balances(books: Ledger, bank: Ledger, pairs: pl.DataFrame) -> dict[Key, tuple[Decimal, Decimal, bool]]:
+    """Under the bank's accounts. A balance that runs over several of them says nothing of any one."""
+    found: dict[Key, tuple[Decimal, Decimal, bool]] = {}
+    for each in books.table.balances.each:
+        in_currency = CURRENCY.eq(each.currency).fill_null(True) if each.currency else pl.lit(True)
+        keys = books.entries.filter(pl.col("own_account").eq_missing(each.account), in_currency).select(KEY).unique()
+        if keys.height == 1 and (keys["account"][0] is not None or not bank.entries["account"].count()):
+            sign, (opening, closing, _) = each.sign * books.turn, found.get(keys.row(0), (ZERO, ZERO, True))
+            found[keys.row(0)] = opening + sign * each.opening, closing + sign * each.closing, each.is_opening_stated
+    return found
+
+
+def _remarks(
+    bank: Ledger, books: Ledger, accounts: list[Account], sets: pl.DataFrame, books_ends: Mapping[Key, object]
+) -> list[str]:
+    bank_name, books_name = file_name(bank.table), file_name(books.table)
+    remarks = [
+        alert.replace(each.table.table.name, file_name(each.table), 1)
+        for each in (bank, books)
+        for alert in each.table.balances.alerts
+    ]
+    if not bank.table.balances.each:
+        remarks.append(f"{bank_name} has no balances, so a missing line would not show. The movements are reconciled.")
+    elif any(each.bank.closing is not None and each.unexplained is None for each in accounts):
+        remarks.append(f"{bank_name} states only a closing balance, so a missing line would not show.")
+    if any(each.sign < 0 for each in bank.table.balances.each):
+        remarks.append(f"The balance in {bank_name} rises with money out. Here it stands with the opposite sign.")
+    if books.table.balances.each and not books_ends:
+        remarks.append(f"The balance in {books_name} runs over several accounts, and is not checked.")
+    elif not books_ends:
+        advice = " Compare the books' closing balance, as worked out, with your own." * bool(bank.table.balances.each)
+        remarks.append(f"{books_name} has no balances.{advice}")
+    if books.turn < 0:
+        remarks.append(f"Signs, or debits and credits, run the other way in {books_name}. Here they are the bank's.")
+    if foreign := sets["is_foreign"].sum():
+        remarks.append(f"Pairs in two currencies count at the bank's amount, with no difference: {foreign:,} of them.")
+    if uncounted := sets["adjustment"].null_count():
+        remarks.append(
+            f"Rows that show no single amount, or not which way it went, are listed but not counted: {uncounted:,}."
+        )
+    return remarks
