@@ -51,15 +51,16 @@ def short_names(one: Input, other: Input) -> tuple[str, str]:
 
 def bank_and_books(inputs: Inputs) -> tuple[Input, Input]:
     """The table that shows more signs of being a bank's comes first. Where they show as many, it is the left one."""
-    left, right = inputs.left, inputs.right
-    return (right, left) if _signs_of_bank(right) > _signs_of_bank(left) else (left, right)
+    given = inputs.as_given or inputs
+    is_right = _signs_of_bank(given.right) > _signs_of_bank(given.left)
+    return (inputs.right, inputs.left) if is_right else (inputs.left, inputs.right)
 
 
 def _signs_of_bank(table: Input) -> tuple[bool, bool, bool, int]:
     has_amounts, signs_of_export, *_ = table.structure()
     # Only in a cash book does a debit raise the balance.
     is_cash_book = _has_sides(table) and any(each.sign < 0 for each in table.balances.each)
-    is_signed = table.money["signs"][0] == Signs.AMOUNTS or (_has_sides(table) and bool(table.balances.each))
+    is_signed = table.money["signs"].first() == Signs.AMOUNTS or (_has_sides(table) and bool(table.balances.each))
     is_named = file_name(table).lower().startswith("bank")
     # Books often have a balance and signed amounts too, so those count for least.
     signs = 4 * is_named + 3 * signs_of_export + bool(table.balances.each) + is_signed
@@ -70,11 +71,12 @@ def _has_sides(table: Input) -> bool:
     return any(column.role in ("debit", "credit") for column in table.schema.of(Kind.amount))
 
 
-def read_ledgers(inputs: Inputs, pairs: pl.DataFrame) -> tuple[Ledger, Ledger]:
-    """The bank's and the books'. `pairs` has the row numbers of `bank` and `books`, and shows how they relate."""
-    bank_table, books_table = bank_and_books(inputs)
-    bank = _read(bank_table, None)
-    books = _read(books_table, last_day(bank.entries))
+def read_ledgers(
+    bank_table: Input, books_table: Input, pairs: pl.DataFrame, carried: pl.DataFrame
+) -> tuple[Ledger, Ledger]:
+    """`pairs` has row numbers of `bank` and `books`, and shows how the two relate. `carried` is the `Period`'s."""
+    bank = _read(bank_table, carried, None)
+    books = _read(books_table, carried, last_day(bank.entries))
     return _in_accounts(*_signed_alike(bank, books, pairs), pairs)
 
 
@@ -82,7 +84,7 @@ def last_day(entries: pl.DataFrame) -> date | None:
     return entries.select(pl.col("date").filter(~pl.col("is_carried")).max()).item()
 
 
-def _read(table: Input, until: date | None) -> Ledger:
+def _read(table: Input, carried: pl.DataFrame, until: date | None) -> Ledger:
     in_file_order = np.argsort(table.place)
     column = table.balances.account_column
     # Through its shortest text, a float gives back the decimal that was written.
@@ -97,7 +99,7 @@ def _read(table: Input, until: date | None) -> Ledger:
         figure=figure,
         amount=figure,
         in_column=pl.col("figures").is_null() & figure.is_not_null(),
-        is_carried=pl.lit(False),
+        is_carried=pl.col("id").is_in(carried.filter(side=table.label)["id"].implode()),
     )
     has_minus = entries.select((pl.col("in_column") & (AMOUNT < 0)).any()).item()
     is_signed = has_minus or _has_sides(table) or bool(table.schema.of(Kind.direction) or table.balances.each)
@@ -133,7 +135,7 @@ def _signed_alike(bank: Ledger, books: Ledger, pairs: pl.DataFrame) -> tuple[Led
     agreement = (next(signs) * next(signs)).sum()
     # With no pair to go by, a debit in the books is money in, as in any cash book.
     named = [column.name.lower() for column in books.table.schema.of(Kind.amount) if column.role == "debit"]
-    if agreement < 0 or (agreement == 0 and named and books.table.money["signs"][0] != Signs.AMOUNTS):
+    if agreement < 0 or (agreement == 0 and named and books.table.money["signs"].first() != Signs.AMOUNTS):
         return bank, replace(books, entries=books.entries.with_columns(-AMOUNT), turn=-1)
     return bank, books
 
@@ -149,7 +151,7 @@ def _signed_by(ledger: Ledger, name: str, other: Ledger, other_name: str, pairs:
     entries = ledger.entries
     partners = pl.repeat(None, entries.height, dtype=pl.Int64, eager=True)
     partners = partners.scatter(theirs["row"], _sign(theirs["amount"]))
-    words = entries["direction"].cast(pl.Int64) * (1 if ledger.table.money["signs"][0] == Signs.WORDS else None)
+    words = entries["direction"].cast(pl.Int64) * (1 if ledger.table.money["signs"].first() == Signs.WORDS else None)
     # On a card's statement, money spent may be positive.
     words = -words if (words * partners).sum() < 0 else words
     ways = [each.drop_nulls().unique() for each in (partners, _sign(other.entries["amount"]))]

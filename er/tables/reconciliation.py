@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from er.tables.balances import written
+from er.tables.identity import is_one_account
 from er.tables.inputs import Input, Inputs
 from er.tables.ledger import (
     AMOUNT,
@@ -26,6 +28,7 @@ from er.tables.ledger import (
     read_ledgers,
     short_names,
 )
+from er.tables.period import Closing
 from er.tables.totals import MONEY
 
 ZERO = Decimal(0)
@@ -50,17 +53,6 @@ class Line(NamedTuple):
     amount: Decimal | None  # None where it cannot be known
     is_total: bool = False
     part: Part | None = None  # whose items it adds up
-
-
-class Closing(NamedTuple):
-    """What a closed period hands on to the next ones, of one account."""
-
-    period: str
-    account: str | None
-    currency: str | None
-    bank: Decimal | None  # the closing balances, where the files stated them
-    books: Decimal | None
-    to_book: Decimal  # what its cleared rows and differences add to the books, once they are booked
 
 
 @dataclass(frozen=True)
@@ -224,9 +216,6 @@ class Account:
         own = self.items_of(Part.cleared, Part.differences).with_columns(what=what, to_book=-pl.col("adjustment"))
         return pl.concat([earlier, own], how="diagonal_relaxed")
 
-    def closing(self, period: str) -> Closing:
-        return Closing(period, self.name, self.currency, self.bank.closing, self.books.closing, self.to_book)
-
 
 def _unless_zero(label: str, amount: Decimal) -> list[Line]:
     return [Line(label, amount)] if amount else []
@@ -244,6 +233,14 @@ class Reconciliation:
     last_day: date | None
     accounts: list[Account]  # none where the bank's table holds no money
     remarks: list[str]  # what a reader must know to judge the figures
+
+    def closings(self, period: str) -> list[Closing]:
+        """What to hand on to later periods, if this one is closed under that name."""
+        return [
+            Closing(period, each.name, each.currency, each.bank.closing, each.books.closing, each.to_book)
+            for each in self.accounts
+            if each.is_at_bank
+        ]
 
     @property
     def names(self) -> tuple[str, str]:
@@ -276,14 +273,16 @@ class Reconciliation:
         return said + f" {waiting:,} pair{'s are' if waiting > 1 else ' is'} still in review." * bool(waiting)
 
 
-def reconcile_balances(result: pl.DataFrame, inputs: Inputs, earlier: Sequence[Closing] = ()) -> Reconciliation:
-    """From the `er match` result of these inputs, and what the periods before handed on, oldest first."""
-    bank_table, books_table = bank_and_books(inputs)
+def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
+    """From the `er match` result of these inputs. What earlier periods have settled takes no part."""
+    labels = [each.label for each in bank_and_books(inputs)]
+    result, inputs = inputs.own_period(result)
+    bank_table, books_table = (getattr(inputs, label) for label in labels)
     lines = _numbered(result, bank_table, books_table)
     pairs = lines.drop_nulls(["bank", "books"])
     matched = pairs.filter(decision="match")
-    bank, books = read_ledgers(inputs, matched if matched.height else pairs)
-    if not bank.entries["figure"].count():
+    bank, books = read_ledgers(bank_table, books_table, matched if matched.height else pairs, inputs.period.carried)
+    if bank.entries.height and not bank.entries["figure"].count():
         return Reconciliation(bank_table, books_table, None, None, [], [])
     first_day = bank.entries.filter(~pl.col("is_carried")).select(pl.col("date").min()).item()
     end = last_day(bank.entries) or last_day(books.entries)
@@ -308,7 +307,7 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs, earlier: Sequence[C
                 Movement(*_in_and_out(in_books), *books_ends.get(key, ())),
                 items.sort("date", nulls_last=True, maintain_order=True).select(ITEM_COLUMNS),
                 Decimal(own["books_carried"].sum()) - Decimal(own["bank_carried"].sum()),
-                [each for each in earlier if (each.account, each.currency) == key],
+                _closings(inputs.period.closings, key, {*bank_lines, *bank_ends}),
                 key in bank_lines or key in bank_ends,
             )
         )
@@ -320,6 +319,25 @@ ITEM_COLUMNS = (
     *("part", "date", "age", "bank_ids", "books_ids", "details", "reason"),
     *("bank", "books", "adjustment", "figure"),
 )
+
+
+def _closings(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) -> list[Closing]:
+    """One account's. Another month's download may write its number in another way, or leave it or the currency out."""
+    account, currency = key
+    found = []
+    for _, of_period in groupby(closings, key=lambda each: each.period):
+        fitting = [
+            each
+            for each in of_period
+            if (each.currency == currency or (None in (each.currency, currency) and len(bank_keys) == 1))
+            and (
+                is_one_account(each.account, account)
+                if each.account and account
+                else len(bank_keys) == 1 or each.account == account
+            )
+        ]
+        found += fitting[:1]
+    return found if key in bank_keys else []
 
 
 def _in_and_out(amounts: pl.Series) -> tuple[Decimal, Decimal]:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from er.tables.ledger import file_name
+from er.tables.period import Period
 from er.tables.reconciliation import Account, Part, Reconciliation
 from er.tables.xlsx import (
     DATE_FORMAT,
@@ -63,7 +64,7 @@ class _Page:
         self.row += 1
 
 
-def add_reconciliation(book: Book, found: Reconciliation, period: str | None) -> None:
+def add_reconciliation(book: Book, found: Reconciliation, period: Period) -> None:
     """The statement of each account and the lines to sign, and below them every item that it adds up."""
     # Each account needs a few dozen lines besides its items.
     check_size(RECONCILIATION_SHEET, sum(each.items.height + 50 for each in found.accounts), len(_WIDTHS))
@@ -105,10 +106,12 @@ def _widths(found: Reconciliation) -> list[int]:
     return [max(width, widest) if at > _COUNT else width for at, width in enumerate(_WIDTHS.values())]
 
 
-def _period(found: Reconciliation, name: str | None) -> str:
-    days = found.first_day and found.last_day and f"{_day(found.first_day)} to {_day(found.last_day)}"
-    named = f"{name}, closed." if name else "Not closed."
-    return f"{named} The bank's lines run from {days}." if days else named
+def _period(found: Reconciliation, period: Period) -> str:
+    by = f" by {period.closed_by} on {period.closed_at[:10]}" if period.closed_by and period.closed_at else ""
+    said = [f"{period.name}, closed{by}." if period.name else "Not closed yet."]
+    if found.first_day and found.last_day:
+        said.append(f"The bank's lines run from {_day(found.first_day)} to {_day(found.last_day)}.")
+    return " ".join(said + [f"It follows {name}." for name in period.earlier[-1:]])
 
 
 def _day(day: date) -> str:

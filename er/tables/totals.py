@@ -1,5 +1,6 @@
 """What each row says of money, and the totals of a result that tie back to its inputs."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 import polars as pl
@@ -32,13 +33,18 @@ class Signs(IntEnum):
 
 
 def totals(
-    result: pl.DataFrame, left_money: pl.DataFrame, right_money: pl.DataFrame, bank: str = "left"
+    result: pl.DataFrame,
+    left_money: pl.DataFrame,
+    right_money: pl.DataFrame,
+    bank: str = "left",
+    file_ids: Mapping[str, pl.Series] | None = None,
 ) -> pl.DataFrame:
     """Count and exact money for each side, currency and decision, and for "all" decisions.
 
-    The money frames are those of `er.matching.money.row_money`. A row that stands in several pairs counts once,
+    The money frames are those of `Input.money`. A row that stands in several pairs counts once,
     under its best decision. The columns are `side`, `currency`, `decision`, `rows`, `rows_without_amount`,
-    `money_in`, `money_out`, `net` and `direction_unknown`.
+    `money_in`, `money_out`, `net` and `direction_unknown`. `bank` is the side whose signs hold in case of doubt.
+    `file_ids` has the rows to count of each side, where others were carried in.
     """
     pairs = result.select(pl.col("left_id", "right_id", "decision").cast(pl.String))
     matched = pairs.filter(decision="match")
@@ -47,6 +53,8 @@ def totals(
     first, second = sorted(money, key=lambda side: -_signs(money[side]))
     for side, other in ((first, second), (second, first)):
         money[side] = _beside_partners(matched, side, money[side], other, money[other])
+    for side, ids in (file_ids or {}).items():
+        money[side] = money[side].filter(pl.col("id").is_in(ids.implode()))
     return pl.concat(_side_totals(pairs, rows, side) for side, rows in money.items())
 
 

@@ -1,5 +1,6 @@
 """The reconciliation workbook, which `er match`, `er close`, the watcher and the review page all write."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -41,12 +42,12 @@ def write_result(path: Path, result: pl.DataFrame, inputs: Inputs, period: str |
 
 def write_workbook(path: Path, result: pl.DataFrame, inputs: Inputs, period: str | None = None) -> None:
     """Write the `er match` result of these inputs. `period` is the name under which it is closed."""
-    found = reconcile_balances(result, inputs)
+    found, closed = reconcile_balances(result, inputs), replace(inputs.period, name=period or inputs.period.name)
     columns = _columns(result, inputs)
-    footer = ", ".join(filter(None, (period, file_name(found.bank), file_name(found.books))))
+    footer = ", ".join(filter(None, (closed.name, file_name(found.bank), file_name(found.books))))
     with replacing(path) as draft, draft.open("wb") as file, open_book(file, footer) as book:
         if found.accounts:
-            add_reconciliation(book, found, period)
+            add_reconciliation(book, found, closed)
             add_to_book(book, found)
         _add_rows(book, result, columns)
         _add_totals(book, result, inputs, found)
@@ -80,7 +81,9 @@ def _add_rows(book: Book, result: pl.DataFrame, columns: dict[str, SheetColumn])
 
 
 def _add_totals(book: Book, result: pl.DataFrame, inputs: Inputs, found: Reconciliation) -> None:
-    sums = totals(result, inputs.left.money, inputs.right.money, found.bank.label)
+    given = inputs.as_given or inputs
+    file_ids = {"left": given.left.ids, "right": given.right.ids}
+    sums = totals(result, inputs.left.money, inputs.right.money, found.bank.label, file_ids)
     names = {each.label: file_name(each) for each in (inputs.left, inputs.right)}
     sums = sums.with_columns(file=pl.col("side").replace_strict(names))
     book.add_table(TOTALS_SHEET, [SheetColumn(column.name, column) for column in sums])

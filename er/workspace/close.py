@@ -9,6 +9,7 @@ from er.errors import UserError
 from er.matching import left_difference
 from er.messages import Alert, some
 from er.tables.period import CLOSED_IN, FIXED
+from er.tables.reconciliation import reconcile_balances
 from er.tables.workbook import write_result
 from er.workspace.books import new_name
 from er.workspace.carry import given_tables, open_keys
@@ -61,7 +62,8 @@ def close_period(
         frames |= {f"{side} cells": table.table.cells, f"{side} rows": table.rows.with_columns(key=key("id"))}
     traits = {side: table.traits for side, table in given.items()}
     books = period.books or new_name(traits[inputs.records.label], list(store.closed()[0]))
-    with store.closing(books, name, period.revision, traits, [], frames | {"lines": lines}, who, comment) as time:
+    closings = reconcile_balances(result, inputs).closings(name)
+    with store.closing(books, name, period.revision, traits, closings, frames | {"lines": lines}, who, comment) as time:
         closed = replace(period, books=books, name=name, closed_by=who, closed_at=time)
         if output:
             write_result(output, result, replace(inputs, period=closed), name)

@@ -1,6 +1,6 @@
 """The arithmetic, on results that are written out by hand and on some that `er match` gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import accumulate
@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 import er
 from er.settings import Settings
 from er.tables.inputs import read_inputs
-from er.tables.reconciliation import Closing, Part, reconcile_balances
+from er.tables.period import Closing, Period
+from er.tables.reconciliation import Part, reconcile_balances
+from er.workspace.carry import read_in_workspace
 
 PARTIES = ["Alder Roofing", "Brisk Fibre", "Chiara Monti", "Dunlin Assurance", "Eider Freight", "Fulmar Print"]
 RESULT_SCHEMA = dict.fromkeys(("left_id", "right_id", "decision", "group", "reason"), pl.String)
@@ -58,7 +60,9 @@ def reconciled(bank, ledger, pairs=None, cleared=(), bank_side="left", earlier=(
         ]
         lines = [(*(line[:2] if bank_side == "left" else line[1::-1]), line[2], None, "") for line in lines]
         result = pl.DataFrame(lines, RESULT_SCHEMA, orient="row").with_columns(difference=pl.lit(None, pl.Float64))
-    found = reconcile_balances(result, read_inputs(*tables, Settings()), earlier)
+    found = reconcile_balances(
+        result, replace(read_inputs(*tables, Settings()), period=Period(closings=tuple(earlier)))
+    )
     assert found.bank.label == bank_side
     for account in found.accounts:
         assert_adds_up(account)
@@ -253,3 +257,38 @@ def test_a_period_opens_where_the_last_one_closed(bank_opens, books_open, unbook
     ]
     (account,) = reconciled(statement(MAY, bank_opens), books(MAY, books_open), matches(6), earlier=earlier).accounts
     assert ([each.period for each in account.unbooked], account.unexplained) == (unbooked, unexplained)
+
+
+def dated(frame, month, ids):
+    return frame.with_columns(pl.col("date").str.replace("-05-", f"-{month:02}-"), pl.col("id") + ids)
+
+
+@pytest.mark.parametrize(("style", "bank_side", "overlaps"), [("cash book", "left", False), ("turned", "right", True)])
+def test_three_months_with_an_old_cheque_and_a_charge(tmp_path, style, bank_side, overlaps):
+    """May's cheque clears in July. May's charge is booked in June, and its difference never."""
+    cheque, charge = "Gannet Glazing cheque 004417", "Account fee"
+    at_bank = [
+        (["-300.00", "-41.15", "1210.50", "-77.10", "-6.50"], [*PARTIES[:4], charge]),
+        (["-315.00", "-52.20", "880.00"], PARTIES),
+        (["-330.00", "-63.35", "745.25", "-250.00"], [*PARTIES[:3], cheque]),
+    ]
+    in_books = [
+        (["-300.00", "-41.15", "1210.50", "-71.70", "-250.00"], [*PARTIES[:4], cheque]),
+        (["-315.00", "-52.20", "880.00", "-6.50"], [*PARTIES[:3], charge]),
+        (["-330.00", "-63.35", "745.25"], PARTIES),
+    ]
+    files, balances, found = ([], []), [Decimal(1000)] * 2, []
+    options = {"no_partner": ["account fee"]}
+    for at, sides in enumerate(zip(at_bank, in_books, strict=True)):
+        for side, (amounts, parties) in enumerate(sides):
+            made = books(amounts, balances[1], style, parties) if side else statement(amounts, balances[0], parties)
+            files[side].append(dated(made, 5 + at, "abc"[at]))
+            balances[side] += sum(map(Decimal, amounts))
+        tables = [pl.concat(each if overlaps else each[-1:]) for each in files][:: 1 if bank_side == "left" else -1]
+        inputs = read_in_workspace(*tables, Settings(**options), tmp_path)
+        result = er.close(*tables, f"2025-0{5 + at}", workspace=tmp_path, tell=lambda _: None, **options)
+        (account,) = reconcile_balances(result, inputs).accounts
+        assert_adds_up(account)
+        assert (account.unexplained, account.bank.closing, account.books.closing) == (0, *balances)
+        found.append((account.items_of(Part.open_in_books)["age"].to_list(), account.still_to_book()["to_book"].sum()))
+    assert found == [([0], Decimal("-11.90")), ([29], Decimal("-5.40")), ([], Decimal("-5.40"))]
