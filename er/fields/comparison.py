@@ -97,6 +97,7 @@ class Parameters:
     partnered: float = 0.7  # the share of the smaller table's rows that have a partner
     typical_weight: float = float("nan")
     lags: str = "short"  # see `learn_lags`
+    usual_fees: list[list[float]] | None = None  # a rate and a fixed sum each; unknown until pairs are chosen
 
     def log_m(self, name: str, levels: ComparisonLevels) -> np.ndarray:
         shares = np.array(self.m_probabilities.get(name, levels.m_probabilities), np.float32)

@@ -1,25 +1,32 @@
 """The difference between the amounts of rows that belong together: a pair, or a group."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from er.arrays import scatter
+from er.arrays import starts_of
 from er.fields.amount.field import LEVELS, SETTLED, Amounts
 from er.fields.comparison import MISSING, Pairs, Parameters
-from er.fields.readings import Readings
+from er.fields.readings import Readings, first_of_rows
 from er.fields.registry import Comparers
-from er.fields.side import Side
+from er.matching.lines import Lines
 
 # Where more true pairs than this have opposite signs, the signs do not say which way the money went.
 UNRELIABLE_SIGNS = 0.07
 # A figure in a note that weighs less is no payment, unless it makes a group add up.
 LEAST_PAYMENT = 0.1
+MOST_REREAD = 30  # other figures in a group's texts that are tried two at a time
+# A table that names no currency is in one whose amounts it shows this often.
+AT_HOME = 0.25
+NEAR = Decimal("0.02")
+UNNAMED = "?"  # the currency of such a table, beside a foreign one
 
 
 def exact(value: float) -> Decimal:
@@ -54,29 +61,72 @@ class Balance:
         return None if self.is_foreign else self.totals[0] - self.totals[1]
 
 
+class Figure(NamedTuple):
+    """Any amount that a row holds, in a column or in its text."""
+
+    value: float
+    currency: str | None
+    source: str
+    in_column: bool
+    is_written: bool  # as it stands in the text, and not worked out
+
+
 class Book:
     """One table's amounts. A row's amount is that of its main column or, without one, a figure in its text."""
 
-    def __init__(self, side: Side, readings: Readings) -> None:
-        self.side, self.readings, items = side, readings, readings.items
+    def __init__(self, lines: Lines, readings: Readings) -> None:
+        self.lines, self.readings, items = lines, readings, readings.items
         self.value, self.currency = items["value"].to_numpy(), items["currency"]
         in_column = np.flatnonzero(items["base"].is_null() & (items["role"] == "amount") & (items["weight"] == 1))
-        self.column = np.full(side.rows, -1)  # each row's reading, or -1
+        self.column = np.full(lines.side.rows, -1)  # each row's reading, or -1
         self.column[readings.row[in_column]] = in_column
-        directions = side["directions"]
-        self.is_signed = "signed" in directions["source"].head(1)
-        self.direction = scatter(directions["row"].to_numpy(), directions["direction"].to_numpy(), side.rows, 0)
 
     def entry(self, reading: int) -> Entry:
         row = int(self.readings.row[reading])
-        amount = exact(float(self.value[reading]))
-        return Entry(row, -amount if self.is_signed and self.direction[row] < 0 else amount, self.currency[reading])
+        amount, is_negative = exact(float(self.value[reading])), self.lines.is_signed and self.lines.direction[row] < 0
+        return Entry(row, -amount if is_negative else amount, self.currency[reading])
 
-    def figures(self, row: int) -> range:
+    def amounts(self, row: int) -> range:
         """The readings that a row's amount may be, likeliest first."""
         if (column := int(self.column[row])) >= 0:
             return range(column, column + 1)
         return range(self.readings.starts[row], self.readings.starts[row + 1])
+
+    def figures(self, entry: Entry) -> list[Figure]:
+        """Every other figure of an entry's row."""
+        starts, columns = self._figures
+        own, amount = slice(starts[entry.row], starts[entry.row + 1]), float(abs(entry.amount))
+        return [Figure(*each) for each in zip(*(column[own] for column in columns), strict=True) if each[0] != amount]
+
+    def fee(self, row: int) -> Decimal:
+        return exact(float(self._fees[row]))
+
+    @cached_property
+    def _fees(self) -> np.ndarray:
+        return self.lines.side.stated["fee"].fill_null(0).to_numpy()
+
+    @cached_property
+    def _figures(self) -> tuple[np.ndarray, list[list]]:
+        items, role = self.lines.side["amounts"], pl.col("role")
+        in_column = pl.col("base").is_null() & (role == "amount") & ~pl.col("source").str.ends_with("/other")
+        is_written = (pl.col("base") == pl.col("value")).fill_null(False) & role.is_in(["amount", "aside", "fee"])
+        table = items.select("value", "currency", "source", in_column=in_column, is_written=is_written)
+        return starts_of(items, self.lines.side.rows), [column.to_list() for column in table]
+
+    def booked_currencies(self, other: "Book") -> Counter[str]:
+        """How many of this table's amounts in each currency are just those of the `other`, where that is usual."""
+        stated = first_of_rows(self.readings.items, 1).drop_nulls("currency")
+        is_booked = pl.col("value").is_in(other.value[other.column[other.column >= 0]])
+        counts = stated.group_by("currency").agg(is_booked.sum(), pl.len()).sort("currency")
+        return Counter(dict(counts.filter(pl.col("value") >= AT_HOME * pl.col("len")).drop("len").iter_rows()))
+
+    def are_dates(self, readings: np.ndarray) -> np.ndarray:
+        """Which of these figures are their row's date, as 20.03 is."""
+        figures = pl.DataFrame({"row": self.readings.row[readings], "value": self.value[readings]}).with_row_index()
+        dates = figures.join(self.lines.readings("dates", figures["row"].to_numpy()), on="row")
+        day, month = pl.col("day").cast(pl.Date).dt.day(), pl.col("day").cast(pl.Date).dt.month()
+        is_date = pl.any_horizontal((pl.col("value") - day - month / scale).abs() < 1e-6 for scale in (10, 100))
+        return np.isin(np.arange(len(readings)), dates.filter(is_date)["index"].to_numpy())
 
 
 class Matched(NamedTuple):
@@ -90,11 +140,13 @@ class Matched(NamedTuple):
 class Books:
     """The amounts of both tables."""
 
-    def __init__(self, fields: Comparers, amounts: Amounts, parameters: Parameters) -> None:
+    def __init__(
+        self, fields: Comparers, amounts: Amounts, parameters: Parameters, records: Lines, notes: Lines
+    ) -> None:
         self.amounts, self.parameters = amounts, parameters
-        self.records, self.notes = Book(fields.records, amounts.records), Book(fields.notes, amounts.notes)
+        self.both = self.records, self.notes = Book(records, amounts.records), Book(notes, amounts.notes)
         self._convention = -1 if parameters.opposite_signs else 1
-        self._trusts_signs = self.records.is_signed and self.notes.is_signed and parameters.opposite_signs is not None
+        self._trusts_signs = records.is_signed and notes.is_signed and parameters.opposite_signs is not None
         if self._trusts_signs:
             levels = fields.by_name["directions"].levels
             self._trusts_signs = parameters.log_m("direction:", levels)[levels["opposite"]] < np.log(UNRELIABLE_SIGNS)
@@ -110,16 +162,20 @@ class Books:
         is_read = matched.level != LEVELS["unclear"]
         record, note = self.records.column[pairs.record], self.notes.column[pairs.note]
         is_own_payment = is_one_of_several & (self.amounts.claims[pairs.note] > 1)
+        is_in_thousands = np.isin(self.notes.value[matched.note] / self.notes.value[note], (1000, 10_000))
+        is_in_thousands &= matched.level == LEVELS["worked"]
+        if len(far := np.flatnonzero((note < 0) & (matched.level == LEVELS["far"]))):
+            is_read[far] = ~self.notes.are_dates(matched.note[far])
         return (
             np.where((record < 0) & is_read, matched.record, record),
-            np.where(((note < 0) | is_own_payment) & is_read, matched.note, note),
+            np.where(((note < 0) | is_own_payment | is_in_thousands) & is_read, matched.note, note),
         )
 
     def are_equal(self, pairs: Pairs, record: np.ndarray, note: np.ndarray) -> np.ndarray:
         """Which of these `counted` readings plainly leave no difference."""
         amounts = self.amounts
         clash = amounts.clash[amounts.record_currency[record], amounts.note_currency[note]]
-        way = self.records.direction[pairs.record] * self.notes.direction[pairs.note] * self._convention
+        way = self.records.lines.direction[pairs.record] * self.notes.lines.direction[pairs.note] * self._convention
         is_opposite = (way < 0) & self._trusts_signs
         return (
             (record >= 0) & (note >= 0) & (self.records.value[record] == self.notes.value[note]) & ~clash & ~is_opposite
@@ -131,27 +187,24 @@ class Books:
 
     def of_group(self, records: Sequence[int], notes: Sequence[int]) -> Balance | None:
         """Each row counts once. None if a row has no amount."""
-        figures = [[book.figures(row) for row in rows] for book, rows in ((self.records, records), (self.notes, notes))]
-        if not all(map(all, figures)):
+        mine, theirs = [self.records.amounts(row) for row in records], [self.notes.amounts(row) for row in notes]
+        if not all(mine + theirs):
             return None
-        mine, theirs = (
-            [book.entry(each[0]) for each in own] for book, own in zip((self.records, self.notes), figures, strict=True)
-        )
-        likeliest = self._balance(mine, theirs)
+        entries = [self.records.entry(each[0]) for each in mine], [self.notes.entry(each[0]) for each in theirs]
+        likeliest = self._balance(*entries)
         if likeliest.difference == 0:
             return likeliest
-        others = [self._balance(*each) for each in self._other_readings(mine, theirs)]
+        others = (self._balance(*each) for each in self._other_readings(*entries))
         if adding_up := next((each for each in others if each.difference == 0), None):
             return adding_up
-        weights = [self.records.readings.weight[each[0]] for each in figures[0]]
-        weights += [self.notes.readings.weight[each[0]] for each in figures[1]]
+        weights = [self.records.readings.weight[each[0]] for each in mine]
+        weights += [self.notes.readings.weight[each[0]] for each in theirs]
         return likeliest if min(weights) >= LEAST_PAYMENT else None
 
     def _other_readings(self, mine: list[Entry], theirs: list[Entry]) -> Iterator[tuple[list[Entry], list[Entry]]]:
-        """The entries, with one row read in another way that might make them add up."""
-        for own, other in self._one_reread(self.notes, theirs, mine):
-            yield other, own
-        yield from self._one_reread(self.records, mine, theirs)
+        """The entries, with texts read in other ways that might make them add up."""
+        yield from ((mine, each) for each in _reread(self.notes, theirs, abs(_total(mine))))
+        yield from ((each, theirs) for each in _reread(self.records, mine, abs(_total(theirs))))
         if len(theirs) == 1 and self.amounts.claims[row := theirs[0].row] > 1:
             # A note that tells of several payments has a figure for each record.
             rows = np.array([entry.row for entry in mine])
@@ -159,26 +212,70 @@ class Books:
             if SETTLED[matched.level].all() and len(set(matched.note)) == len(rows):
                 yield mine, [theirs[0]._replace(amount=_total([self.notes.entry(int(each)) for each in matched.note]))]
 
-    @staticmethod
-    def _one_reread(book: Book, own: list[Entry], other: list[Entry]) -> Iterator[tuple[list[Entry], list[Entry]]]:
-        lacking = abs(_total(other)) - abs(_total(own))
-        for at, entry in enumerate(own):
-            if book.column[entry.row] < 0:
-                # All the row's figures: a working is only compared if some single record has that amount.
-                items = book.side["amounts"]
-                start, end = np.searchsorted(items["row"].to_numpy(), [entry.row, entry.row + 1])
-                if float(wanted := abs(entry.amount) + lacking) in items["value"].to_numpy()[start:end]:
-                    yield [*own[:at], entry._replace(amount=wanted.copy_sign(entry.amount)), *own[at + 1 :]], other
-
     def _balance(self, records: list[Entry], notes: list[Entry]) -> Balance:
+        if len(records) == len(notes) == 1 and abs(records[0].amount) != abs(notes[0].amount):
+            notes = [self._with_currency(self.notes, notes[0], self.records, records[0])]
+            records = [self._with_currency(self.records, records[0], self.notes, notes[0])]
         is_foreign = _currencies_differ([*records, *notes])
-        if self._trusts_signs:
+        sides = (self.records, records), (self.notes, notes)
+        if self._trusts_signs and all(book.lines.direction[each.row] for book, own in sides for each in own):
             return Balance(records, _times(notes, self._convention), self._convention, is_foreign)
-        records = _with_refunds(self.records, records, abs(_total(notes)))
-        notes = _with_refunds(self.notes, notes, abs(_total(records)))
+        if len(records) + len(notes) > 2 and abs(_total(records)) != abs(_total(notes)):
+            records = _with_refunds(self.records, records, abs(_total(notes)))
+            notes = _with_refunds(self.notes, notes, abs(_total(records)))
         # Without signs to go by, the money went the same way on both sides.
         sign = -1 if (_total(records) < 0) != (_total(notes) < 0) else 1
         return Balance(records, _times(notes, sign), sign, is_foreign)
+
+    def _with_currency(self, book: Book, entry: Entry, other_book: Book, other: Entry) -> Entry:
+        """An entry that states no currency, with the one that its partner shows it to have, or not to have."""
+        low, high = sorted((abs(entry.amount), abs(other.amount)))
+        # Amounts that lie this close are seldom in two currencies.
+        if entry.currency or high - low <= NEAR * high:
+            return entry
+        # A card statement gives the foreign price beside the amount: "HOTEL AM SEE EUR 240.00".
+        price = _price(other_book.figures(other), entry)
+        if price and price != (other.currency or self._home):
+            return entry._replace(currency=price)
+        if not other.currency or other.currency == self._home:
+            return entry
+        is_quoted = _share_a_code(_price(book.figures(entry), other), other.currency)
+        is_abroad = not _share_a_code(self._home, other.currency) if self._home else high > 3 * low and high % low
+        return entry._replace(currency=UNNAMED) if is_quoted or is_abroad else entry
+
+    @cached_property
+    def _home(self) -> str | None:
+        """The currency that the two tables have in common, where one of them does not name it."""
+        booked = self.records.booked_currencies(self.notes) + self.notes.booked_currencies(self.records)
+        return max(booked, key=booked.__getitem__, default=None)
+
+
+def _share_a_code(one: str | None, other: str) -> bool:
+    return not set((one or "").split()).isdisjoint(other.split())
+
+
+def _price(figures: list[Figure], entry: Entry) -> str | None:
+    """The currency of a figure that is about the entry's amount."""
+    amount = float(abs(entry.amount))
+    stated = (each for each in figures if each.currency and (each.in_column or each.is_written))
+    return next((each.currency for each in stated if abs(each.value - amount) <= min(0.01 * amount, 1)), None)
+
+
+def _reread(book: Book, entries: list[Entry], wanted: Decimal) -> Iterator[list[Entry]]:
+    """The entries with other figures of their texts, where those come to `wanted`. Few rows are tried together."""
+    choices = [
+        [entry._replace(amount=exact(each.value).copy_sign(entry.amount)) for each in book.figures(entry)]
+        if book.column[entry.row] < 0
+        else []
+        for entry in entries
+    ]
+    lacking = wanted - abs(_total(entries))
+    changes = [(abs(each.amount) - abs(entries[at].amount), at, each) for at, own in enumerate(choices) for each in own]
+    tries = chain(combinations(changes, 1), combinations(changes, 2) if len(changes) <= MOST_REREAD else ())
+    for chosen in tries:
+        if sum(change for change, *_ in chosen) == lacking:
+            changed = {at: each for _, at, each in chosen}
+            yield [changed.get(at, entry) for at, entry in enumerate(entries)]
 
 
 def _total(entries: list[Entry]) -> Decimal:
@@ -190,14 +287,16 @@ def _times(entries: list[Entry], sign: int) -> list[Entry]:
 
 
 def _with_refunds(book: Book, entries: list[Entry], wanted: Decimal) -> list[Entry]:
-    """Unsigned rows whose words say that they went the other way are taken off, if that comes nearer to `wanted`."""
-    if book.is_signed or len(entries) == 1:
+    """Rows without a sign are taken off the others where their words allow it, if that comes nearer to `wanted`."""
+    if len(entries) == 1:
         return entries
-    turned = (
-        [entry._replace(amount=-entry.amount) if book.direction[entry.row] == way else entry for entry in entries]
-        for way in (1, -1)
-    )
-    return min((entries, *(each for each in turned if _total(each) > 0)), key=lambda each: abs(_total(each) - wanted))
+    choices = [entries]
+    for way in (0,) if book.lines.is_signed else (1, -1):
+        turned = [
+            each._replace(amount=-each.amount) if book.lines.direction[each.row] == way else each for each in entries
+        ]
+        choices += [turned] * (book.lines.is_signed or _total(turned) > 0)
+    return min(choices, key=lambda each: abs(abs(_total(each)) - wanted))
 
 
 def _currencies_differ(entries: list[Entry]) -> bool:
@@ -210,9 +309,8 @@ def left_difference(pairs: pl.DataFrame, records_label: str) -> pl.Series:
     if "difference" in pairs.columns:
         return pairs["difference"]
     name = "record_difference" if records_label == "left" else "note_difference"
-    return pairs.get_column(name, default=pl.repeat(None, pairs.height, dtype=pl.Float64, eager=True)).alias(
-        "difference"
-    )
+    nothing = pl.repeat(None, pairs.height, dtype=pl.Float64, eager=True)
+    return pairs.get_column(name, default=nothing).alias("difference")
 
 
 def once_per_group(group: str, *order: str) -> pl.Expr:
@@ -222,10 +320,8 @@ def once_per_group(group: str, *order: str) -> pl.Expr:
     return pl.when(is_first).then(pl.col("difference")).alias("difference")
 
 
-def figure(amount: Decimal) -> str:
-    """With cents, or with as many places as the amount has."""
-    places = -int(amount.normalize().as_tuple().exponent)
-    return f"{amount:,.{max(places, 2)}f}"
+def _in_full(amount: Decimal) -> str:
+    return f"{amount:,.{max(-int(amount.normalize().as_tuple().exponent), 2)}f}"
 
 
 def differences_summary(result: pl.DataFrame) -> str:
@@ -235,7 +331,7 @@ def differences_summary(result: pl.DataFrame) -> str:
     for decision, named in (("match", "Differences in matched pairs"), ("review", "Differences in pairs to review")):
         by_currency = differing.filter(decision=decision).group_by("currency").agg("difference").sort("currency")
         sums = [
-            f"{len(each):,}, adding up to {figure(sum(map(exact, each), Decimal(0)))}{f' {currency}' * bool(currency)}"
+            f"{len(each):,}, adding up to {_in_full(sum(map(exact, each), Decimal(0)))} {currency or ''}".rstrip()
             for currency, each in by_currency.rows()
         ]
         sentences += [f"{named}: {'; '.join(sums)}."] * bool(sums)

@@ -1,11 +1,15 @@
 """A short sentence for each pair: what speaks for it, and what against."""
 
+import re
+
 import numpy as np
 import polars as pl
 
+from er.fields.amount.field import LEVELS as AMOUNT
 from er.fields.comparison import MISSING, ComparisonLevels
 from er.fields.wording.field import LEVELS as STATUS
 from er.matching.contradictions import Contradiction, has
+from er.matching.related import Related
 from er.tables.inputs import Input
 
 # A difference in these is worth a mention only where it weighs less than this, or holds the pair back.
@@ -19,6 +23,12 @@ OFTEN_HARMLESS = {
     "column": -1.5,
 }
 NOTHING = pl.lit(None, pl.String)
+LESS_FEES = re.compile(r", less (?:a fee|fees)")
+_OF_AMOUNTS = sorted({re.escape(level.phrase) for level in AMOUNT.each[1:]}, key=lambda phrase: (-len(phrase), phrase))
+# What the amount's comparison level says, which is always the first phrase of its clause.
+OF_AMOUNT = re.compile(
+    r"(^|; (?:but )?)(?:" + "|".join(_OF_AMOUNTS).replace(r"\{gap\}", r"[0-9.]+") + r")(?:, less a fee)?(?:, |(?=;)|$)"
+)
 
 
 def reasons(
@@ -58,6 +68,23 @@ def reasons(
     return pairs.with_columns(reason=sentence)["reason"]
 
 
+def with_difference(reason: str, explanation: str) -> str:
+    """The reason, with what explains its difference in place of what the comparison said of the amounts."""
+    clauses = (each for each in OF_AMOUNT.sub(r"\1", reason, count=1).split("; ") if each not in ("", "but "))
+    said = [*clauses, explanation]
+    return "; ".join([explanation, *said[:-1]] if said[0].startswith("but ") else said)
+
+
+def without_amount(reason: pl.Expr) -> pl.Expr:
+    """For a pair whose figure turned out to be no amount."""
+    return reason.str.replace(r"amounts differ by [0-9.]+", AMOUNT.each[AMOUNT["unclear"]].phrase)
+
+
+def is_payout(reason: str) -> bool:
+    """Whether the search for groups took the rows to add up less fees."""
+    return bool(LESS_FEES.search(reason))
+
+
 def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.Series:
     """Why each of these `rows` has no partner. `paired` are the table's other rows."""
     side = table.side
@@ -72,7 +99,10 @@ def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.S
         .then(pl.lit("no row fits well enough"))
         .otherwise(pl.lit("nothing could be read from this row"))
     )
-    return pl.DataFrame({"read": read[rows], "is_copy": is_copy}).with_columns(reason=reason)["reason"]
+    remarks = Related(side).remarks() if len(rows) else {}
+    said = pl.Series([remarks.get(row) for row in rows.tolist()], dtype=pl.String)
+    found = pl.DataFrame({"read": read[rows], "is_copy": is_copy, "said": said})
+    return found.with_columns(reason=pl.coalesce("said", reason))["reason"]
 
 
 def _phrases(levels: ComparisonLevels, label: str, chosen_levels: np.ndarray, gaps: pl.Series | None) -> pl.Series:

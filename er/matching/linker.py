@@ -209,7 +209,9 @@ class Linker:
 
         sides = self._fields.records, self._fields.notes
         copies = pair_copies(sides, decisions.pairs, self.compared, link_originals, is_allowed)
-        return reconcile(self, replace(decisions, pairs=pl.concat([decisions.pairs, copies], how="diagonal_relaxed")))
+        return reconcile(
+            self, replace(decisions, pairs=pl.concat([decisions.pairs, copies], how="diagonal_relaxed")), model
+        )
 
     def explain(self, pairs: Pairs) -> pl.DataFrame:
         """`compare` for any pairs, with a `reason` for each."""

@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
-from er.fields.comparison import PAIR, Parameters, pairs_of
+from er.fields.comparison import PAIR, Parameters, among, pairs_of
 from er.jobs.batch.readers import Readers
 from er.jobs.batch.sql import ID, IDS, OWN
 from er.jobs.batch.units import VERDICTS, Unit
@@ -42,17 +43,19 @@ class ModelScorer:
 
     def __call__(self, unit: Unit) -> Outcome:
         inputs = self.readers.inputs(unit)
-        limit = _tolerances(inputs, unit) if unit.pairs is None else None
+        candidates = None if unit.pairs is None else inputs.with_rows(unit.pairs).sort("note", "record")
+        limit = _tolerances(inputs, unit) if candidates is None else partial(among, table=candidates)
         linker = unit_linker(inputs, self.settings, self.parameters, self.trained, unit.verdicts, limit)
         if linker is None:
             return Outcome(CHOSEN.to_frame(), 0 if unit.pairs is None else unit.pairs.height)
         model = self.trained.model(inputs) if self.trained else self.shipped
-        if unit.pairs is None:
+        if candidates is None:
             decisions, count = linker.link(self.settings, model), linker.compared().height
         else:
-            pairs = pairs_of(inputs.with_rows(unit.pairs).sort("note", "record"))
-            decisions = reconcile(linker, linker.decide(linker.evidence_on(pairs), self.settings, model))
-            count = unit.pairs.height
+            decisions = reconcile(
+                linker, linker.decide(linker.evidence_on(pairs_of(candidates)), self.settings, model), model
+            )
+            count = candidates.height
         chosen = inputs.with_ids(decisions.pairs).with_columns(left_difference(decisions.pairs, inputs.records.label))
         chosen = chosen.with_columns(once_per_group("sum", *IDS))
         return Outcome(chosen.select(CHOSEN.names()).cast(CHOSEN), count)
