@@ -242,7 +242,7 @@ def _is_rounded(gap: Gap, is_written: bool) -> bool:
     steps = [Decimal(1).scaleb(amount.normalize().as_tuple().exponent) for amount in (gap.paid, gap.noted)]  # type: ignore[arg-type]
     if steps[0] == steps[1]:
         return False
-    if gap.size < min(max(steps), 1):
+    if gap.size < min(max(steps), Decimal(1)):
         return gap.share <= 0.05
     return 2 * gap.size <= max(steps) and gap.share <= (0.05 if is_written else 0.01) and not gap.percent
 

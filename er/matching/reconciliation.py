@@ -81,7 +81,7 @@ def _with_differences(linker: "Linker", books: Books, pairs: pl.DataFrame) -> pl
     for lines, balance in found:
         if side := repeated[lines[0]]:
             # The partner counts in the original's pair, so nothing stands against a duplicate.
-            balance = replace(balance, **{"notes" if side == "record" else "records": []})
+            balance = replace(balance, notes=[]) if side == "record" else replace(balance, records=[])
         if (difference := balance.difference) is not None:
             differences[0, lines], differences[1, lines] = difference, -difference * balance.notes_sign
     differing = [(lines, balance) for lines, balance in found if balance.difference != 0 and not repeated[lines[0]]]

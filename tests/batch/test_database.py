@@ -211,3 +211,14 @@ def test_the_run_is_logged_and_the_password_is_nowhere(job, database, monkeypatc
     assert run.data.metrics["matched.fuel"] == result.filter(segment="fuel", decision="match").height
     written = [file.read_bytes() for file in Path().rglob("*") if file.is_file()]
     assert not any(b"w0rd" in content for content in [*written, "".join(capsys.readouterr()).encode()])
+
+
+def test_a_table_of_the_first_release_gains_the_difference_and_keeps_its_view(database, job, quick):
+    database.sql("CREATE TABLE early (left_id text, right_id text, segment text, confidence float8, decision text)")
+    database.sql("CREATE VIEW early_view AS SELECT left_id FROM early")
+    try:
+        result = er.batch(job, output=f"{database.url}?table=early", replace=True)
+        assert database.sql("SELECT COUNT(*) FROM early_view") == [(result.height,)]
+        assert database.sql("SELECT COUNT(difference) FROM early") == [(result.height,)]
+    finally:
+        database.sql("DROP TABLE early CASCADE")

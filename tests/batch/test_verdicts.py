@@ -119,3 +119,17 @@ def test_a_segment_may_have_no_row_left_to_search(parties, unit_size):
     judge(*((*pair, "match") for pair in crossed))
     result = er.batch({"left": "left.parquet", "right": "right.parquet", "segment": "segment", "unit_size": unit_size})
     assert result.select("left_id", "right_id").rows() == crossed
+
+
+@pytest.mark.parametrize("kind", ["model", "searching model", "tiles"])
+def test_every_pair_has_its_difference_and_so_has_a_confirmed_one(job, kind):
+    judge(("L12", "R24", "match"), ("L40", "R44", "match"))
+    result = er.batch(job | JOBS[kind])
+    for side in ("left", "right"):
+        amounts = pl.read_parquet(f"{side}.parquet").select(**{f"{side}_id": "id", side: "amount"})
+        result = result.join(amounts, on=f"{side}_id")
+    alone = result.filter(pl.col("left_id", "right_id").is_unique().pipe(pl.all_horizontal))
+    assert {"L12", "L40"} <= set(alone["left_id"])
+    assert alone["difference"].to_list() == [
+        float(left - right) for left, right in alone.select("left", "right").rows()
+    ]

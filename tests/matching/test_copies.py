@@ -12,7 +12,7 @@ def repeated(table, ids, times):
     return pl.concat([table, *(rows.with_columns(pl.col("id") + f"-{copy}") for copy in range(1, times))])
 
 
-@pytest.mark.parametrize(("in_bank", "in_notes"), [(2, 1), (1, 2), (2, 2), (40, 1), (30, 30), (300, 200)])
+@pytest.mark.parametrize(("in_bank", "in_notes"), [(3, 1), (1, 3), (2, 2), (40, 1), (30, 30), (300, 200)])
 def test_copies_keep_their_partners_and_the_rest_are_named(in_bank, in_notes):
     result = er.match(repeated(BANK, ["B01", "B05"], in_bank), repeated(NOTES, ["N02", "N03"], in_notes))
     for left, right in (("B01", "N02"), ("B05", "N03")):

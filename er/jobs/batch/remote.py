@@ -98,7 +98,7 @@ def write_target(target: DatabaseTable, frames: Iterable[pl.DataFrame], columns:
             if _exists(target, connection, replace):
                 found = list(target.columns(connection))
                 if found == columns[:-1]:  # as 0.1.0 wrote it
-                    added = sa.schema.CreateColumn(table.columns[-1]).compile(connection)
+                    added = sa.schema.CreateColumn(table.columns[columns[-1]]).compile(connection)
                     connection.exec_driver_sql(f"ALTER TABLE {old} ADD COLUMN {added}")
                 if found in (columns, columns[:-1]):
                     # The table itself stays, and with it its grants, indexes and views.

@@ -10,11 +10,11 @@ import polars as pl
 
 from er.errors import import_extra
 from er.jobs.batch.custom import CustomScorer, UserFunction
-from er.jobs.batch.job import Job, Options
+from er.jobs.batch.job import SIDES, Job, Options
 from er.jobs.batch.ray_workers import check_ray, ray_workers
 from er.jobs.batch.readers import Readers, learn_readers
 from er.jobs.batch.scoring import CHOSEN, ModelScorer, Outcome
-from er.jobs.batch.sql import Queries
+from er.jobs.batch.sql import ID, IDS, Queries
 from er.jobs.batch.stage import Stage
 from er.jobs.batch.tiles import Tiles
 from er.jobs.batch.units import KeyedUnits, Unit
@@ -76,6 +76,8 @@ def score(
         else:
             outcomes = runner.map(scorer, units, "Scoring", len(units.listed))
         stage.load("scored", _rows(outcomes, candidates))
+    if isinstance(scorer, ModelScorer) and judged.confirmed.height:
+        _add_confirmed(stage, judged, scorer)
     if runner.reused:
         tell(f"Resumed: {len(runner.reused):,} of {runner.units:,} units were kept from an earlier run.")
     if stale := len(runner.found - set(runner.reused)):
@@ -93,6 +95,19 @@ def _model_scorer(job: Job, options: Options, readers: Readers, sample: Unit, pr
         inputs, settings, sides=trained.adaptation.sides(inputs) if trained else None, progress=progress
     )
     return ModelScorer(readers, settings, shipped_model(), trained, threshold, linker.parameters if job.keys else None)
+
+
+def _add_confirmed(stage: Stage, judged: Judged, scorer: ModelScorer) -> None:
+    """Confirmed pairs that were in no unit have a difference too."""
+    missing = "FROM confirmed ANTI JOIN scored USING (left_id, right_id)"
+    rows = [
+        stage.frame(f'FROM {side}_all WHERE "{ID}" IN (SELECT {side}_id {missing}) ORDER BY "{ID}"') for side in SIDES
+    ]
+    if rows[0].height:
+        verdicts = judged.confirmed.join(stage.frame(f"SELECT left_id, right_id {missing}"), on=IDS, how="semi")
+        found = scorer(Unit("", rows[0], rows[1], verdicts=verdicts)).frame.join(verdicts, on=IDS, how="semi")
+        stage.load("judged_apart", [found])
+        stage.fetch("INSERT INTO scored BY NAME FROM judged_apart")
 
 
 def _function(job: Job) -> UserFunction:
