@@ -34,6 +34,7 @@ class Balance:
     closing: Decimal
     sign: int = 1  # -1 where the balance falls by each amount, as in a cash book or on a credit card
     is_opening_stated: bool = True  # else it is the closing balance less the amounts
+    jump: Decimal | None = None  # the sum of a running balance's jumps, which leaves pending lines and fees aside
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class _Runs:
     @property
     def jumps(self) -> list[tuple[_End, _End]]:
         return list(zip(self.stops, self.starts[1:], strict=False))
+
+    @property
+    def jumped(self) -> Decimal:
+        return sum((start.balance - stop.balance for stop, start in self.jumps), Decimal(0))
 
     @property
     def are_in_turn(self) -> bool:
@@ -216,7 +221,10 @@ def _running(
     ]
     if (more := len(alerts) - EXAMPLES) > 0:
         alerts[EXAMPLES:] = [Alert(f"{table.name}: the balance jumps in {more:,} more place{'s' * (more > 1)}.")]
-    each = (Balance(*key, runs.starts[0].balance, runs.stops[-1].balance, runs.sign) for key, runs in found.items())
+    each = (
+        Balance(key[0], key[1], runs.starts[0].balance, runs.stops[-1].balance, runs.sign, jump=runs.jumped)
+        for key, runs in found.items()
+    )
     return Balances(tuple(each), account, tuple(alerts))
 
 
@@ -331,4 +339,7 @@ def _with_balance_lines(found: Balances, table: Table, rows: pl.DataFrame) -> Ba
     if (running.opening == opening) == (running.closing == closing):
         return found
     alerts = unexplained(table.name, opening, running.closing - running.opening, closing)
-    return replace(found, each=(replace(running, opening=opening, closing=closing),), alerts=(*found.alerts, *alerts))
+    jump = (running.jump or 0) + closing - running.closing - (opening - running.opening)
+    return replace(
+        found, each=(replace(running, opening=opening, closing=closing, jump=jump),), alerts=(*found.alerts, *alerts)
+    )

@@ -11,6 +11,7 @@ from er.fields.date.calendar import NO_YEAR
 from er.fields.readings import SURE_READING, likeliest
 from er.tables.columns import Kind
 from er.tables.inputs import Input, Inputs
+from er.tables.money import read_money
 from er.tables.totals import MONEY, Signs
 
 AMOUNT, CURRENCY, ACCOUNT = pl.col("amount"), pl.col("currency"), pl.col("account")
@@ -89,16 +90,19 @@ def _read(table: Input, carried: pl.DataFrame, until: date | None) -> Ledger:
     column = table.balances.account_column
     # Through its shortest text, a float gives back the decimal that was written.
     figure = pl.when("is_money").then(AMOUNT).cast(pl.String).cast(MONEY, strict=False)
+    in_column = pl.col("figures").is_null() & figure.is_not_null()
+    # A currency in the description, as of a card payment abroad, is not that of the amount column.
+    stated = next((each.values["currency"] for each in read_money(table.table.frame, table.schema)), None)
     entries = table.money.select(
         "id",
         "direction",
         date=_dates(table, until)[in_file_order],
         details=table.side.title[in_file_order],
         account=table.table.frame[column].str.strip_chars() if column else pl.lit(None, pl.String),
-        currency=CURRENCY,
+        currency=pl.when(in_column).then(pl.lit(stated, pl.String)).when(figure.is_not_null()).then(CURRENCY),
         figure=figure,
         amount=figure,
-        in_column=pl.col("figures").is_null() & figure.is_not_null(),
+        in_column=in_column,
         is_carried=pl.col("id").is_in(carried.filter(side=table.label)["id"].implode()),
     )
     has_minus = entries.select((pl.col("in_column") & (AMOUNT < 0)).any()).item()
@@ -165,24 +169,35 @@ def _signed_by(ledger: Ledger, name: str, other: Ledger, other_name: str, pairs:
     return replace(ledger, entries=entries.with_columns(amount=pl.when(way > 0).then(size).when(way < 0).then(-size)))
 
 
+def _in_currencies(lines: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One code in place of each entry's possible ones. An account whose currency nothing settles has none."""
+    lines = lines.with_columns(CURRENCY.fill_null(_only(CURRENCY).over("account")))
+    stated = lines["currency"].drop_nulls().unique().sort()
+    if len(stated) > 1 or (len(stated) == 1 and " " not in stated[0]):
+        currency = CURRENCY.str.head(3)
+        # Of the currencies that "$" may stand for, the bank's is meant.
+        for code in stated.str.head(3):
+            currency = pl.when(CURRENCY.str.contains(code, literal=True)).then(pl.lit(code)).otherwise(currency)
+        return lines.with_columns(CURRENCY.str.head(3)), rows.with_columns(currency=currency)
+    # The bank names none, or has only a sign such as "$". Rows of the books with the very same amounts may know more.
+    partners = rows[pairs["books"]].filter(pl.col("figure").abs() == lines["figure"].gather(pairs["bank"]).abs())
+    shown = partners["currency"].drop_nulls().value_counts(name="rows")
+    shown = shown.sort(pl.col("rows") * -1, CURRENCY.str.len_bytes(), CURRENCY)["currency"]
+    codes = next(
+        (str(each[0]) for each in (shown, stated, rows["currency"].drop_nulls().mode().sort()) if len(each)), ""
+    )
+    code = pl.lit(codes if len(shown) and " " not in codes else None, pl.String)
+    is_home = CURRENCY.str.contains_any(codes.split() or [""])
+    return lines.with_columns(currency=code), rows.with_columns(
+        currency=pl.when(is_home).then(code).otherwise(CURRENCY.str.head(3))
+    )
+
+
 def _in_accounts(bank: Ledger, books: Ledger, pairs: pl.DataFrame) -> tuple[Ledger, Ledger]:
     """Give every entry one `currency` and the bank's `account`. The books' own account becomes `own_account`."""
-    lines, rows = bank.entries, books.entries.with_columns(own_account=ACCOUNT)
-    # A bank's file that names no currency, or only on some lines, is in that of its other lines or of its books.
-    noted = rows["currency"].gather(pairs["books"]).drop_nulls().str.head(3).mode().sort().first()
-    stated = CURRENCY.str.head(3)
-    lines = lines.with_columns(stated.fill_null(_only(stated).over("account")))
-    if not lines["currency"].count():
-        lines = lines.with_columns(currency=pl.lit(noted, pl.String))
+    lines, rows = _in_currencies(bank.entries, books.entries, pairs)
+    rows = rows.with_columns(own_account=ACCOUNT, account=_named_accounts(books, lines, pairs))
     keys = lines.select(KEY).unique()
-    currency = stated
-    # Of the currencies that "$" may stand for, the bank's is meant.
-    for code in keys["currency"].drop_nulls().unique().sort():
-        currency = pl.when(CURRENCY.str.contains(code, literal=True)).then(pl.lit(code)).otherwise(currency)
-    rows = rows.with_columns(currency=currency, account=_named_accounts(books, lines, pairs))
-    if keys["currency"].null_count() == keys.height and rows["currency"].drop_nulls().n_unique() == 1:
-        lines = lines.with_columns(currency=pl.lit(rows["currency"].max(), pl.String))
-        keys = lines.select(KEY).unique()
     # What a row leaves open is known where only one of the bank's accounts fits it.
     fits = (ACCOUNT.is_null() | ACCOUNT.eq_missing(pl.col("account_bank"))) & (
         CURRENCY.is_null() | CURRENCY.eq_missing(pl.col("currency_bank"))

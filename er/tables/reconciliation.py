@@ -3,8 +3,9 @@
 Every amount is exact, and signed as the bank signs it. The workbook and the review page only lay these figures out.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
@@ -14,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.tables.balances import written
+from er.tables.balances import Balance, written
+from er.tables.cells import blank_missing
 from er.tables.identity import is_one_account
 from er.tables.inputs import Input, Inputs
 from er.tables.ledger import (
@@ -64,6 +66,7 @@ class Movement:
     opening: Decimal | None = None
     closing: Decimal | None = None
     is_opening_stated: bool = True
+    pending: Decimal = ZERO  # the rows that the file's last balance does not hold yet; `closing` does
 
     @property
     def net(self) -> Decimal:
@@ -171,6 +174,8 @@ class Account:
         bank, books, unbooked = self.bank, self.books, _to_book(self.unbooked)
         moved = [Line("Money in", bank.money_in), Line("Money out", bank.money_out)]
         parts = [Line(part.value, self.adjustment(part), part=part) for part in Part]
+        if not self.is_at_bank and books.closing is None:
+            return [line for line in parts if line.part and self.items_of(line.part).height]
         last = [Line("Left unexplained", self.unexplained, True), *self.gaps]
         if bank.opening is None or bank.closing is None:
             lines = [*moved, Line("Movement at the bank", bank.net, True), *parts]
@@ -185,11 +190,18 @@ class Account:
             return [*lines, Line("Movement in the books", books.net + books.jump + self._books_gap, True), *last]
         opening = "Bank's opening balance" + ("" if bank.is_opening_stated else ", worked back from its lines")
         lines = [Line(opening, bank.opening, True), *moved, *_unless_zero("In no line of the file", bank.jump)]
-        lines += [Line("Bank's closing balance", bank.closing, True), *parts]
+        lines += _unless_zero("Less pending lines, which the balance does not hold yet", -bank.pending)
+        lines += [Line("Bank's closing balance", bank.closing - bank.pending, True)]
+        lines += [*_unless_zero("Pending at the bank", bank.pending), *parts]
         lines += _unless_zero("Still to book from earlier periods", -unbooked)
         expected = self._bridged(bank.closing) - unbooked
         lines.append(Line("Balance that the books should show", expected, True))
         if books.closing is not None:
+            if books.pending:
+                lines += [
+                    Line("Books' last balance", books.closing - books.pending),
+                    Line("Rows after it", books.pending),
+                ]
             return [*lines, Line("Books' closing balance", books.closing, True), *last]
         start = bank.opening + self._bank_gap + self.brought_forward - unbooked
         lines += [
@@ -254,7 +266,7 @@ class Reconciliation:
     @property
     def verdict(self) -> str:
         """The outcome in a sentence or two."""
-        left = [(each.unexplained, each.currency) for each in self.accounts]
+        left = [(each.unexplained, each.currency) for each in self.accounts if each.is_at_bank or each.unexplained]
         waiting = sum(each.items_of(Part.in_review).height for each in self.accounts)
         if sums := [f"{written(amount)} {currency or ''}".rstrip() for amount, currency in left if amount]:
             said = f"Not reconciled. Left unexplained: {'; '.join(sums)}."
@@ -264,12 +276,14 @@ class Reconciliation:
             said = "The movements are accounted for, but there are no balances to check them against."
         elif any(amount is None for amount, _ in left):
             said = "Nothing is left unexplained where there are balances to check against."
-        elif any(each.books.closing is None for each in self.accounts):
+        elif any(each.books.closing is None for each in self.accounts if each.is_at_bank):
             said = "Nothing is left unexplained, as far as the bank's balances show. The books state none."
-        elif any(each.bank.closing is None for each in self.accounts):
+        elif any(each.bank.closing is None for each in self.accounts if each.is_at_bank):
             said = "Nothing is left unexplained, as far as the books' balances show. The bank's file states none."
         else:
             said = "Nothing is left unexplained."
+        if astray := sum(each.items.height for each in self.accounts if not each.is_at_bank):
+            said += f" {astray:,} of the books' rows fit{'s' * (astray == 1)} no single account of the bank."
         return said + f" {waiting:,} pair{'s are' if waiting > 1 else ' is'} still in review." * bool(waiting)
 
 
@@ -286,25 +300,27 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
         return Reconciliation(bank_table, books_table, None, None, [], [])
     first_day = bank.entries.filter(~pl.col("is_carried")).select(pl.col("date").min()).item()
     end = last_day(bank.entries) or last_day(books.entries)
-    sets = pl.concat([_paired(pairs, bank, books), *_alone(lines, bank, books)], how="diagonal_relaxed")
+    bank_lines: dict[Key, pl.DataFrame] = bank.entries.partition_by(KEY, as_dict=True)
+    bank_ends, books_ends = _bank_balances(bank, list(bank_lines)), _books_balances(books, bank)
+    fees = _fees(bank, bank_ends)
+    sets = pl.concat([_paired(pairs, bank, books), *_alone(lines, bank, books), fees], how="diagonal_relaxed")
     sets = sets.with_columns(
         adjustment=pl.when(BANK.is_not_null() | BOOKS.is_not_null()).then(BOOKS.fill_null(0) - BANK.fill_null(0)),
         age=(pl.lit(end, pl.Date) - pl.col("date")).dt.total_days().clip(lower_bound=0),
     )
     by_key: dict[Key, pl.DataFrame] = sets.partition_by(KEY, as_dict=True)
-    bank_lines: dict[Key, pl.DataFrame] = bank.entries.partition_by(KEY, as_dict=True)
-    bank_ends, books_ends = _bank_balances(bank, list(bank_lines)), _books_balances(books, bank, pairs)
     accounts = []
     for key in sorted({*by_key, *bank_ends}, key=lambda key: (key not in bank_lines, key[0] or "", key[1] or "")):
         own = by_key.get(key, sets.clear())
         at_bank = bank_lines.get(key, bank.entries.clear()).filter(~pl.col("is_carried"))["amount"]
+        at_bank = pl.concat([at_bank, fees.filter(_is(key))["bank"]])
         in_books = own["books"].fill_null(0) - own["books_carried"].fill_null(0)
         items = own.filter(PART.ne(Part.differences.value) | (pl.col("adjustment") != 0))
         accounts.append(
             Account(
                 *key,
-                Movement(*_in_and_out(at_bank), *bank_ends.get(key, ())),
-                Movement(*_in_and_out(in_books), *books_ends.get(key, ())),
+                _movement(at_bank, bank_ends.get(key)),
+                _movement(in_books, books_ends.get(key)),
                 items.sort("date", nulls_last=True, maintain_order=True).select(ITEM_COLUMNS),
                 Decimal(own["books_carried"].sum()) - Decimal(own["bank_carried"].sum()),
                 _closings(inputs.period.closings, key, {*bank_lines, *bank_ends}),
@@ -340,8 +356,40 @@ def _closings(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) -> lis
     return found if key in bank_keys else []
 
 
-def _in_and_out(amounts: pl.Series) -> tuple[Decimal, Decimal]:
-    return Decimal(amounts.filter(amounts > 0).sum()), Decimal(amounts.filter(amounts < 0).sum())
+def _is(key: Key) -> pl.Expr:
+    return pl.all_horizontal(pl.col(name).eq_missing(value) for name, value in zip(KEY, key, strict=True))
+
+
+def _outside(total: Decimal, balance: Balance) -> Decimal:
+    """What the amounts hold and a running balance does not, though it never jumps for it."""
+    return ZERO if balance.jump is None else balance.opening + total + balance.jump - balance.closing
+
+
+def _movement(amounts: pl.Series, balance: Balance | None) -> Movement:
+    money_in, money_out = Decimal(amounts.filter(amounts > 0).sum()), Decimal(amounts.filter(amounts < 0).sum())
+    if balance is None:
+        return Movement(money_in, money_out)
+    pending = _outside(money_in + money_out, balance)
+    return Movement(money_in, money_out, balance.opening, balance.closing + pending, balance.is_opening_stated, pending)
+
+
+def _fees(bank: Ledger, balances: Mapping[Key, Balance]) -> pl.DataFrame:
+    """A payment service may take its fees from the balance, and give the amounts before them. They are to be booked."""
+    columns = [each.name for each in bank.table.schema.columns if each.role == "balance"]
+    has_balance = (
+        pl.lit(blank_missing(bank.table.table.frame[columns]).select(pl.coalesce(pl.all())).to_series().is_not_null())
+        if columns
+        else pl.lit(False)
+    )
+    found = []
+    for key, balance in balances.items():
+        own = bank.entries.with_columns(has_balance=has_balance).filter(_is(key), ~pl.col("is_carried"))
+        if own["has_balance"].all() and (fees := -_outside(Decimal(own["amount"].sum()), balance)):
+            found.append(
+                (*key, Part.cleared.value, "", "Fees", "taken from the balance, but not from the amounts", fees)
+            )
+    texts = dict.fromkeys((*KEY, "part", "bank_ids", "details", "reason"), pl.String())
+    return pl.DataFrame(found, pl.Schema({**texts, "bank": MONEY}), orient="row")
 
 
 def _numbered(result: pl.DataFrame, bank: Input, books: Input) -> pl.DataFrame:
@@ -466,25 +514,34 @@ def _noted_differences(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.E
     return pl.when(total < 0).then(difference).otherwise(-difference)
 
 
-def _bank_balances(bank: Ledger, keys: list[Key]) -> dict[Key, tuple[Decimal, Decimal, bool]]:
+def _turned(balance: Balance, turn: int = 1) -> Balance:
+    """So that it rises with money in."""
+    sign = balance.sign * turn
+    jump = None if balance.jump is None else sign * balance.jump
+    return replace(balance, opening=sign * balance.opening, closing=sign * balance.closing, jump=jump, sign=1)
+
+
+def _bank_balances(bank: Ledger, keys: list[Key]) -> dict[Key, Balance]:
     found = {}
     for each in bank.table.balances.each:
-        fitting = (key for key in keys if key[0] == each.account and each.currency in (None, key[1]))
-        key = next(fitting, (each.account, each.currency))
-        found[key] = each.sign * each.opening, each.sign * each.closing, each.is_opening_stated
+        own = [key for key in keys if key[0] == each.account]
+        fitting = (key for key in own if each.currency == key[1] or (len(own) == 1 and None in (each.currency, key[1])))
+        found[next(fitting, (each.account, each.currency))] = _turned(each)
     return found
 
 
-def _books_balances(books: Ledger, bank: Ledger, pairs: pl.DataFrame) -> dict[Key, tuple[Decimal, Decimal, bool]]:
-    """Under the bank's accounts. A balance that runs over several of them says nothing of any one."""
-    found: dict[Key, tuple[Decimal, Decimal, bool]] = {}
+def _books_balances(books: Ledger, bank: Ledger) -> dict[Key, Balance]:
+    """Under the bank's accounts. A balance that runs over several of them, or is one of two, says nothing of any."""
+    found = defaultdict(list)
+    has_currencies = len({each.currency for each in books.table.balances.each}) > 1
     for each in books.table.balances.each:
-        in_currency = CURRENCY.eq(each.currency).fill_null(True) if each.currency else pl.lit(True)
-        keys = books.entries.filter(pl.col("own_account").eq_missing(each.account), in_currency).select(KEY).unique()
+        rows = books.entries.filter(pl.col("own_account").eq_missing(each.account), pl.col("figure").is_not_null())
+        keys = rows.filter(CURRENCY.eq_missing(each.currency) | (not has_currencies)).select(KEY).unique()
+        if not books.entries.height:
+            keys = bank.entries.select(KEY).unique()
         if keys.height == 1 and (keys["account"][0] is not None or not bank.entries["account"].count()):
-            sign, (opening, closing, _) = each.sign * books.turn, found.get(keys.row(0), (ZERO, ZERO, True))
-            found[keys.row(0)] = opening + sign * each.opening, closing + sign * each.closing, each.is_opening_stated
-    return found
+            found[keys.row(0)].append(_turned(each, books.turn))
+    return {key: own[0] for key, own in found.items() if len(own) == 1}
 
 
 def _remarks(

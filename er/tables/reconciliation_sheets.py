@@ -121,7 +121,7 @@ def _day(day: date) -> str:
 def _title(account: Account, found: Reconciliation) -> str:
     if not account.is_at_bank:
         named = ", ".join(filter(None, (account.name, account.currency)))
-        return "Rows of the books in no known account of the bank" + f" ({named})" * bool(named)
+        return "Rows of the books that fit no single account of the bank" + f" ({named})" * bool(named)
     name = f"Account {account.name}" if account.name else f"Account in {file_name(found.bank)}"
     return ", ".join(filter(None, (name, account.currency)))
 
@@ -132,7 +132,8 @@ def _add_statement(page: _Page, account: Account, found: Reconciliation) -> None
         count = account.items_of(line.part).height if line.part else 0
         cells = {0: line.label, _LAST: "not checked" if line.amount is None else line.amount}
         cells |= {_LAST - 1: f"{count:,} item{'s' * (count > 1)}"} if count else {}
-        page.line(cells, None, **({"bold": True, "top": int(at > 0)} if line.is_total else {"indent": 1}))
+        look: dict[str, Any] = {"bold": True, "top": int(at > 0)} if line.is_total else {"indent": 1}
+        page.line(cells, **look)
 
 
 def _add_items(page: _Page, found: Reconciliation) -> None:

@@ -89,7 +89,7 @@ def test_an_input_is_never_overwritten(folder):
 
 def test_the_workbook_has_the_bookkeepers_sheets(folder):
     er.match("bank.csv", "notes.csv", output="out.xlsx")
-    assert len(CalamineWorkbook.from_path("out.xlsx").sheet_names) == 5
+    assert CalamineWorkbook.from_path("out.xlsx").sheet_names[:3] == ["Reconciliation", "To book", "Matched"]
 
 
 def test_the_example_settings_run_and_flags_override_them(folder):

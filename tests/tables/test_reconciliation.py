@@ -72,6 +72,9 @@ def reconciled(bank, ledger, pairs=None, cleared=(), bank_side="left", earlier=(
 def assert_adds_up(account):
     """As an auditor checks the page: by adding up what stands on it."""
     lines = account.lines()
+    if not account.is_at_bank:
+        assert sum(line.amount for line in lines) == account.books.net
+        return
     end = next(at for at, line in enumerate(lines) if line.label == "Left unexplained")
     should = next(at for at, line in enumerate(lines) if "should show" in line.label)
     running = lines[0].amount if lines[0].is_total else 0
@@ -166,6 +169,20 @@ def test_a_missing_statement_line_is_left_unexplained(books_opening):
     assert found.verdict == "Not reconciled. Left unexplained: 77.10."
 
 
+@pytest.mark.parametrize(("rows", "unexplained"), [(range(7), 0), ([0, 1, 2, 4, 5, 6], Decimal("77.10"))])
+def test_a_pending_line_is_not_a_missing_one(rows, unexplained):
+    bank = statement([*MAY, "-48.00"], 1000).with_columns(pl.when(pl.col("id") != "S6").then("balance"))
+    (account,) = reconciled(bank[list(rows)], books([*MAY, "-48.00"], 1000)).accounts
+    assert (account.bank.pending, account.unexplained) == (-48, unexplained)
+
+
+def test_fees_that_only_the_balance_shows_are_to_be_booked():
+    gross = ["100.00", "250.00", "80.00", "415.00"]
+    bank = statement([Decimal(each) - 2 for each in gross], 500, fee="-2.00").with_columns(amount=pl.Series(gross))
+    (account,) = reconciled(bank, books(gross, 500), matches(4)).accounts
+    assert (account.to_book, account.unexplained) == (-8, 0)
+
+
 def test_a_line_that_both_files_lack_is_no_clean_result():
     found = reconciled(*(each(MAY, 1000)[[0, 1, 2, 4, 5]] for each in (statement, books)))
     assert (found.accounts[0].unexplained, found.verdict[:14]) == (0, "Not reconciled")
@@ -190,7 +207,7 @@ def test_notes_count_with_what_was_paid(bank_side):
     ]
     (account,) = reconciled(statement(MAY, 1000), pl.DataFrame({"note": notes}), bank_side=bank_side).accounts
     expected = {"open_in_books": Decimal("-9.10"), "open_at_bank": Decimal("12.75"), "differences": 5}
-    assert (parts(account), account.unexplained, account.currency) == (expected, 0, "EUR")
+    assert (parts(account), account.unexplained) == (expected, 0)
     assert account.items_of(Part.open_in_books).select("age", "adjustment").rows() == [
         (6, Decimal("-9.10")),
         (None, None),
@@ -229,6 +246,16 @@ def test_an_open_row_goes_to_the_account_that_the_books_name(is_named):
     paid_from = {"paid from": ["Current"] * 3 + ["Savings"] * 4} if is_named else {}
     found = reconciled(bank, books([*MAY, "-8.00"], **paid_from), matches(6))
     assert [each.name for each in found.accounts if parts(each)] == ["22220000" if is_named else None]
+
+
+@pytest.mark.parametrize(
+    ("amounts", "currency"),
+    [(["-$300.00", "-$41.15"], None), (["-300.00 AUD", "-$41.15"], "AUD"), (["-€270.00", "-41.15"], None)],
+)
+def test_the_banks_currency_is_named_only_where_the_books_show_it(amounts, currency):
+    bank = statement(MAY, 1000, ["CARD 270.00 EUR ALDER ROOFING", *PARTIES[1:]])
+    ledger = books(MAY).with_columns(amount=pl.Series([*amounts, *MAY[2:]]))
+    assert [each.currency for each in reconciled(bank, ledger, matches(6)).accounts] == [currency]
 
 
 def test_a_pair_in_two_currencies_counts_at_the_banks_amount():
