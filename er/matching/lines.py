@@ -77,5 +77,8 @@ class Lines:
     def words(self, rows: np.ndarray) -> pl.DataFrame:
         """`row` and `token` of these rows' words, and the `count` of times that each stands in the table."""
         own = self.readings("words", rows).select("row", token="word").unique()
-        every = self.side["words"].select(token="word").join(own, on="token", how="semi")
-        return own.join(every.group_by("token").len("count"), on="token")
+        return own.join(self._word_counts, on="token")
+
+    @cached_property
+    def _word_counts(self) -> pl.DataFrame:
+        return self.side["words"].group_by(token="word").len("count")

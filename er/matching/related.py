@@ -104,7 +104,8 @@ class Related(Lines):
         if tied.is_empty():
             return tied
         # A third row with that amount and party shows a habit, such as a fare or a standing order.
-        alike = self._tied(tied["row"].to_numpy(), np.flatnonzero(np.isin(self.amount, self.amount[rows])))
+        rows = tied["row"].to_numpy()
+        alike = self._tied(rows, np.flatnonzero(np.isin(self.amount, self.amount[rows])))
         alike = alike.filter("same_way", pl.col("same_words") >= SAME_WORDS).group_by("row").len("alike")
         is_repeat = (pl.col("same_words") >= SAME_WORDS) & (pl.col("alike") == 1) & (LAG.abs() <= REPEATED_WITHIN)
         is_copy = self.side.originals[tied["row"].to_numpy()] == self.side.originals[tied["other"].to_numpy()]

@@ -10,7 +10,7 @@ from er.arrays import without
 from er.fields.comparison import PAIR, among, pairs_of
 from er.matching.cardinality import marginals
 from er.matching.classifier import Model
-from er.matching.contradictions import Contradiction
+from er.matching.contradictions import MONTH, MONTH_SLACK, WEEK, Contradiction
 from er.matching.decision import REVIEW, Decisions, reported
 from er.matching.related import Related
 from er.trees import with_features
@@ -184,7 +184,8 @@ class Repeats:
         lag = abs(self.own.day[row] - self.own.day[other])
         # A note is written when its payment is made, and an invoice some time before.
         is_noted_then = abs(self.theirs.day[partner] - self.own.day[other]) <= 3 or np.isnan(self.theirs.day[partner])
-        return bool(lag >= 7 and is_noted_then)
+        is_periodic = lag % WEEK == 0 or abs(lag - max(np.rint(lag / MONTH), 1) * MONTH) <= MONTH_SLACK
+        return bool(lag and is_periodic and is_noted_then)
 
     def _name_duplicate(self, found: dict, line: Line, first: dict, again: dict, is_quoted: bool) -> None:
         row, other, day = found["row"], found["other"], self.own.day

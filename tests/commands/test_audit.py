@@ -60,7 +60,7 @@ def test_a_freed_row_finds_its_next_best_partner():
         {"date": ["2025-03-14", "2025-03-15", "2025-03-20"], "amount": ["81.40", "81.40", "12.00"]}
     ).with_columns(payee=pl.Series(["Tom Reed", "Tom Reed", "Mia Wong"]))
     notes = pl.DataFrame({"note": ["Tom Reed 81.40 on 14 March 2025", "Mia Wong 12.00 on 20 March 2025"]})
-    assert er.match(bank, notes).filter(right_id="1")["left_id"].item() == "1"
+    assert er.match(bank, notes).filter(right_id="1")["left_id"][0] == "1"
     er.audit(bank, notes, verdicts(("1", "1", "no_match")))
     assert er.match(bank, notes).filter(right_id="1")["left_id"].item() == "2"
 

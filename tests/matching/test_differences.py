@@ -251,8 +251,9 @@ INVOICE = ("2025-04-28", "590.35", "Ibis Freight invoice 5106")
 PAID = [("2025-05-03", "590.35", "IBIS FREIGHT INVOICE 5106"), ("2025-05-22", "590.35", "IBIS FREIGHT LTD 5106")]
 
 
-def test_the_second_payment_of_an_invoice_goes_to_review():
-    result = er.match(table("L", *PAID), table("R", INVOICE))
+@pytest.mark.parametrize("booked_on", ["2025-04-28", "2025-05-03"])
+def test_the_second_payment_of_an_invoice_goes_to_review(booked_on):
+    result = er.match(table("L", *PAID), table("R", (booked_on, *INVOICE[1:])))
     assert decided(result, "L1", "L2") == [("L1", "R1", "match"), ("L2", "R1", "review")]
     assert reason(result, "L2").startswith("likely a duplicate of the row of 3 May")
     assert result["difference"].head(2).to_list() == [0, 590.35]
