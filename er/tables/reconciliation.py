@@ -30,7 +30,7 @@ from er.tables.ledger import (
     read_ledgers,
     short_names,
 )
-from er.tables.period import Closing
+from er.tables.period import CLOSED_IN, Closing
 from er.tables.totals import MONEY
 
 ZERO = Decimal(0)
@@ -394,7 +394,8 @@ def _fees(bank: Ledger, balances: Mapping[Key, Balance]) -> pl.DataFrame:
 
 def _numbered(result: pl.DataFrame, bank: Input, books: Input) -> pl.DataFrame:
     """The result's lines, with each side's row number in place of its id."""
-    lines = result.select("left_id", "right_id", "decision", "group", "reason", "difference")
+    reason = pl.col("reason").str.replace(f"{CLOSED_IN}[^;]*$", "")
+    lines = result.select("left_id", "right_id", "decision", "group", reason, "difference")
     for name, table in (("bank", bank), ("books", books)):
         rows = table.ids.to_frame(f"{table.label}_id").with_row_index(name)
         lines = lines.join(rows, on=f"{table.label}_id", how="left", maintain_order="left")
@@ -476,12 +477,13 @@ def _paired(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.DataFrame:
     in_books = BANK - pl.when(first).then(over.cast(MONEY)).otherwise(ZERO)
     is_as_written = pl.col("in_columns") & ~is_foreign & (pl.len().over("set") == 1)
     carried = pl.when(~is_as_written & pl.col("is_carried")).then(in_books).when(first).then("books_carried")
-    details = pl.col("bank_details"), pl.col("books_details")
+    details, dates = (pl.col("bank_details"), pl.col("books_details")), ("bank_date", "books_date")
     return sets.select(
         *(*KEY, "bank_ids", "books_ids", "reason", "bank_carried", "bank"),
         books=in_books,
         books_carried=carried,
-        date=pl.coalesce("bank_date", "books_date"),
+        # A pair in review is as old as the row that has waited longest.
+        date=pl.when("in_review").then(pl.min_horizontal(dates)).otherwise(pl.coalesce(dates)),
         details=pl.concat_str([each.replace("", None) for each in details], separator="\n", ignore_nulls=True),
         part=pl.when("in_review").then(pl.lit(Part.in_review.value)).otherwise(pl.lit(Part.differences.value)),
         is_foreign=is_foreign,

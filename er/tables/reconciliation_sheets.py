@@ -184,15 +184,22 @@ def add_to_book(book: Book, found: Reconciliation) -> None:
     """Once its amounts are in the books, only open items and pairs in review stand between the balances."""
     rows = pl.concat(
         each.still_to_book().with_columns(
-            account=pl.lit(each.name, pl.String), currency=pl.lit(each.currency, pl.String)
+            so_far=pl.col("to_book").fill_null(0).cum_sum(),
+            account=pl.lit(each.name, pl.String),
+            currency=pl.lit(each.currency, pl.String),
         )
         for each in found.accounts
     ).with_columns(pl.col(pl.String).str.head(_LONGEST_CELL))
     bank, books = found.names
     headers = {
-        **{"account": "Account", "date": "Date", "bank_ids": f"{bank}: id", "books_ids": f"{books}: id"},
+        **{
+            "account": "Account",
+            "date": "Date",
+            "bank_ids": f"{bank}: {found.bank.id_column or 'row'}",
+            "books_ids": f"{books}: {found.books.id_column or 'row'}",
+        },
         **{"details": "Details", "bank": f"{bank}: amount", "books": f"{books}: amount", "to_book": "To book"},
-        **{"currency": "Currency", "what": "What", "reason": "Reason"},
+        **{"so_far": "Running total", "currency": "Currency", "what": "What", "reason": "Reason"},
     }
     shown = [name for name in headers if name not in ("account", "currency") or rows[name].count()]
     book.add_table(TO_BOOK_SHEET, [SheetColumn(headers[name], rows[name]) for name in shown])
