@@ -53,18 +53,18 @@ def short_names(one: Input, other: Input) -> tuple[str, str]:
 def bank_and_books(inputs: Inputs) -> tuple[Input, Input]:
     """The table that shows more signs of being a bank's comes first. Where they show as many, it is the left one."""
     given = inputs.as_given or inputs
-    is_right = _signs_of_bank(given.right) > _signs_of_bank(given.left)
+    is_right = _signs_of_bank(given.right, False) > _signs_of_bank(given.left, True)
     return (inputs.right, inputs.left) if is_right else (inputs.left, inputs.right)
 
 
-def _signs_of_bank(table: Input) -> tuple[bool, bool, bool, int]:
+def _signs_of_bank(table: Input, is_first: bool) -> tuple[bool, bool, bool, int]:
     has_amounts, signs_of_export, *_ = table.structure()
     # Only in a cash book does a debit raise the balance.
     is_cash_book = _has_sides(table) and any(each.sign < 0 for each in table.balances.each)
     is_signed = table.money["signs"].first() == Signs.AMOUNTS or (_has_sides(table) and bool(table.balances.each))
     is_named = file_name(table).lower().startswith("bank")
     # Books often have a balance and signed amounts too, so those count for least.
-    signs = 4 * is_named + 3 * signs_of_export + bool(table.balances.each) + is_signed
+    signs = 4 * is_named + 3 * signs_of_export + bool(table.balances.each) + is_signed + is_first
     return has_amounts, bool(table.table.balances), not is_cash_book, signs
 
 

@@ -3,6 +3,7 @@
 Every amount is exact, and signed as the bank signs it. The workbook and the review page only lay these figures out.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from er.messages import Alert
 from er.tables.balances import Balance, written
 from er.tables.cells import blank_missing
 from er.tables.identity import is_one_account
@@ -261,7 +263,7 @@ class Reconciliation:
     @property
     def has_faults(self) -> bool:
         """Also where two faults cancel out, as when both files lack the same line."""
-        return any(each.gaps for each in self.accounts) or bool(self.bank.balances.alerts or self.books.balances.alerts)
+        return any(each.gaps for each in self.accounts) or bool(_alerts(self.bank) or _alerts(self.books))
 
     @property
     def verdict(self) -> str:
@@ -546,15 +548,17 @@ def _books_balances(books: Ledger, bank: Ledger) -> dict[Key, Balance]:
     return {key: own[0] for key, own in found.items() if len(own) == 1}
 
 
+def _alerts(table: Input) -> list[str]:
+    """What reading the file showed to be wrong with it, without the names of its folders."""
+    folder = os.path.join(os.path.dirname(table.table.name.rstrip(os.sep)), "")
+    return [each.replace(folder, "") for each in table.table.remarks if isinstance(each, Alert)]
+
+
 def _remarks(
     bank: Ledger, books: Ledger, accounts: list[Account], sets: pl.DataFrame, books_ends: Mapping[Key, object]
 ) -> list[str]:
     bank_name, books_name = file_name(bank.table), file_name(books.table)
-    remarks = [
-        alert.replace(each.table.table.name, file_name(each.table), 1)
-        for each in (bank, books)
-        for alert in each.table.balances.alerts
-    ]
+    remarks = [*_alerts(bank.table), *_alerts(books.table)]
     if not bank.table.balances.each:
         remarks.append(f"{bank_name} has no balances, so a missing line would not show. The movements are reconciled.")
     elif any(each.bank.closing is not None and each.unexplained is None for each in accounts):
