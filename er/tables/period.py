@@ -39,7 +39,7 @@ class Closing(NamedTuple):
     currency: str | None
     bank: Decimal | None  # the closing balances, where the files stated them
     books: Decimal | None
-    to_book: Decimal  # what its cleared rows and differences add to the books, once they are booked
+    to_book: tuple[tuple[str, Decimal], ...]  # each cleared row and difference so far that the books still lack
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
-from itertools import groupby
+from itertools import combinations, islice
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,9 @@ from er.tables.period import CLOSED_IN, Closing
 from er.tables.totals import MONEY
 
 ZERO = Decimal(0)
+# With more tries, some choice of earlier items would explain a wrong opening balance by chance.
+MOST_CHOICES = 256
+MOST_HANDED_ON = 200
 BANK, BOOKS, PART = pl.col("bank"), pl.col("books"), pl.col("part")
 Key = tuple[str | None, str | None]
 
@@ -48,6 +52,7 @@ class Part(StrEnum):
     in_review = "Pairs still in review"
     cleared = "Cleared rows, which need no partner"
     differences = "Differences in matched pairs"
+    earlier = "Cleared rows and differences of earlier periods"
 
 
 class Line(NamedTuple):
@@ -95,8 +100,9 @@ class Account:
     books: Movement
     items: pl.DataFrame
     brought_forward: Decimal  # the books' rows less the bank's that earlier periods left open
-    earlier: Sequence[Closing] = ()
+    last: Closing | None = None  # of the last closed period
     is_at_bank: bool = True  # false for rows of the books that fit none of the bank's accounts, or several
+    booked_since: Decimal = ZERO  # what `last` left to book, and the books' opening balance holds by now
 
     def items_of(self, *parts: Part) -> pl.DataFrame:
         return self.items.filter(PART.is_in([part.value for part in parts]))
@@ -105,41 +111,50 @@ class Account:
         return Decimal(self.items_of(*parts)["adjustment"].sum())
 
     @property
-    def to_book(self) -> Decimal:
-        return -self.adjustment(Part.cleared, Part.differences)
-
-    @property
-    def unbooked(self) -> Sequence[Closing]:
-        """The earlier periods whose cleared rows and differences the books did not hold when this one opened.
-
-        They are booked either in a later period, as rows that are cleared in turn, or back in their own period. Only
-        the books' opening balance shows the second.
-        """
-        periods = [each for each in self.earlier if each.to_book]
-        periods = periods[max(at for at in range(len(periods) + 1) if not _to_book(periods[:at])) :]
-        if self.bank.opening is None or self.books.opening is None:
-            return periods
-        lacking = self.bank.opening + self.brought_forward - self.books.opening
-        runs = (run for at in range(len(periods) + 1) for run in (periods[at:], periods[: len(periods) - at]))
-        return next((run for run in runs if _to_book(run) == lacking), periods)
-
-    @property
     def _bank_gap(self) -> Decimal:
         """The last period's closing balance less this one's opening balance."""
-        closed = self.earlier[-1].bank if self.earlier else None
+        closed = self.last.bank if self.last else None
         return ZERO if closed is None or self.bank.opening is None else closed - self.bank.opening
 
     @property
     def _books_gap(self) -> Decimal:
-        """By how much the books' balance has changed since the close, unless that is what was still to book."""
-        closed = self.earlier[-1].books if self.earlier else None
-        gap = ZERO if closed is None or self.books.opening is None else self.books.opening - closed
-        return ZERO if any(_to_book(self.earlier[at:]) == gap for at in range(len(self.earlier))) else gap
+        closed = self.last.books if self.last else None
+        return ZERO if closed is None or self.books.opening is None else self.books.opening - closed - self.booked_since
+
+    @property
+    def _openings_apart(self) -> Decimal:
+        if self.bank.opening is None or self.books.opening is None:
+            return ZERO
+        return self.books.opening - (self.bank.opening + self.brought_forward + self.adjustment(Part.earlier))
+
+    def with_earlier_items(self) -> "Account":
+        """With what the last close left to book, less what has since been booked back in its own period.
+
+        Only the books' opening balance shows that. What is booked in this period is a row, which is cleared in turn.
+        """
+        if self.last is None:
+            return self
+
+        def without(booked: Sequence[int]) -> Account:
+            rows = [(details, -amount) for at, (details, amount) in enumerate(left) if at not in booked]
+            items = pl.DataFrame(rows, pl.Schema({"details": pl.String(), "adjustment": MONEY}), orient="row")
+            items = pl.concat([self.items, items.with_columns(part=pl.lit(Part.earlier.value))], how="diagonal_relaxed")
+            return replace(self, items=items, booked_since=sum((left[at][1] for at in booked), ZERO))
+
+        left = self.last.to_book
+        whole, count = without(()), len(left)
+        has_openings = self.bank.opening is not None and self.books.opening is not None
+        changes = (
+            {whole._books_gap, whole._openings_apart} - {ZERO} if whole._openings_apart or not has_openings else ()
+        )
+        sizes = sorted(range(1, count + 1), key=lambda size: min(size, count - size))
+        choices = islice((each for size in sizes for each in combinations(range(count), size)), MOST_CHOICES)
+        return without(next((each for each in choices if sum(left[at][1] for at in each) in changes), ()))
 
     @property
     def gaps(self) -> list[Line]:
         """What is left unexplained, by cause. Empty if all is well, or if nothing can be checked."""
-        bank, books, last = self.bank, self.books, self.earlier[-1].period if self.earlier else None
+        bank, books, last = self.bank, self.books, self.last.period if self.last else None
         gaps = {
             "The bank's lines do not lead to its closing balance": -bank.jump,
             "The books' rows do not lead to their closing balance": books.jump,
@@ -147,7 +162,7 @@ class Account:
         if bank.opening is None or books.opening is None:
             gaps[f"The bank does not open where {last} closed"] = self._bank_gap
             gaps[f"The books do not open where {last} closed"] = self._books_gap
-        elif apart := books.opening - (bank.opening + self.brought_forward - _to_book(self.unbooked)):
+        elif apart := self._openings_apart:
             gaps[f"The bank does not open where {last} closed"] = self._bank_gap
             gaps["The opening balances of the bank and the books disagree"] = apart - self._bank_gap
         else:
@@ -160,8 +175,8 @@ class Account:
     def unexplained(self) -> Decimal | None:
         """The books' side less the bank's, after all items. None where neither file has a balance to check."""
         if self.bank.closing is not None and self.books.closing is not None:
-            return self.books.closing - self._bridged(self.bank.closing) + _to_book(self.unbooked)
-        has_earlier = any(each.bank is not None for each in self.earlier[-1:])
+            return self.books.closing - self._bridged(self.bank.closing)
+        has_earlier = self.last is not None and self.last.bank is not None
         if self.books.closing is None and (
             self.bank.closing is None or not (self.bank.is_opening_stated or has_earlier)
         ):
@@ -173,16 +188,18 @@ class Account:
 
     def lines(self) -> list[Line]:
         """The statement from top to bottom. Each total follows from the lines above it, or is a file's own."""
-        bank, books, unbooked = self.bank, self.books, _to_book(self.unbooked)
+        bank, books, earlier = self.bank, self.books, self.adjustment(Part.earlier)
         moved = [Line("Money in", bank.money_in), Line("Money out", bank.money_out)]
         parts = [Line(part.value, self.adjustment(part), part=part) for part in Part]
+        parts = parts if self.items_of(Part.earlier).height else parts[:-1]
         if not self.is_at_bank and books.closing is None:
             return [line for line in parts if line.part and self.items_of(line.part).height]
         last = [Line("Left unexplained", self.unexplained, True), *self.gaps]
+        at_start = self.brought_forward + earlier
         if bank.opening is None or bank.closing is None:
             lines = [*moved, Line("Movement at the bank", bank.net, True), *parts]
-            lines += _unless_zero("Less what was already open when the period began", -self.brought_forward)
-            lines += [Line("Movement that the books should show", self._bridged(bank.net) - self.brought_forward, True)]
+            lines += _unless_zero("Less what was already open when the period began", -at_start)
+            lines += [Line("Movement that the books should show", self._bridged(bank.net) - at_start, True)]
             if books.opening is not None and books.closing is not None:
                 lines += [
                     Line("Books' closing balance", books.closing),
@@ -195,8 +212,7 @@ class Account:
         lines += _unless_zero("Less pending lines, which the balance does not hold yet", -bank.pending)
         lines += [Line("Bank's closing balance", bank.closing - bank.pending, True)]
         lines += [*_unless_zero("Pending at the bank", bank.pending), *parts]
-        lines += _unless_zero("Still to book from earlier periods", -unbooked)
-        expected = self._bridged(bank.closing) - unbooked
+        expected = self._bridged(bank.closing)
         lines.append(Line("Balance that the books should show", expected, True))
         if books.closing is not None:
             if books.pending:
@@ -205,7 +221,7 @@ class Account:
                     Line("Rows after it", books.pending),
                 ]
             return [*lines, Line("Books' closing balance", books.closing, True), *last]
-        start = bank.opening + self._bank_gap + self.brought_forward - unbooked
+        start = bank.opening + self._bank_gap + at_start
         lines += [
             Line("Books' opening balance, taken to agree with the bank", start),
             Line("Movement in the books", books.net),
@@ -213,30 +229,43 @@ class Account:
         return [*lines, Line("Books' closing balance, worked out", start + books.net, True), *last]
 
     def still_to_book(self) -> pl.DataFrame:
-        """The `items` that are cleared or differ, after what earlier periods left. Each has `what` and `to_book`."""
-        names = " to ".join(dict.fromkeys(each.period for each in (*self.unbooked[:1], *self.unbooked[-1:])))
-        earlier = pl.DataFrame(
-            [(f"Cleared rows and differences of {names}", "brought forward", _to_book(self.unbooked))],
-            {"details": pl.String, "what": pl.String, "to_book": MONEY},
-            orient="row",
-        ).filter(pl.col("to_book") != 0)
+        """The `items` that are cleared or differ, each with `what` it is and the amount `to_book`.
+
+        A cleared row of the books that books an earlier period's item, or all of them, settles that and itself.
+        """
         what = (
-            pl.when(PART.eq(Part.differences.value))
+            pl.when(PART.eq(Part.earlier.value))
+            .then(pl.lit("from an earlier period"))
+            .when(PART.eq(Part.differences.value))
             .then(pl.lit("difference"))
             .when(pl.col("bank_ids").is_null())
             .then(pl.lit("only in the books"))
             .otherwise(pl.lit("only at the bank"))
         )
-        own = self.items_of(Part.cleared, Part.differences).with_columns(what=what, to_book=-pl.col("adjustment"))
-        return pl.concat([earlier, own], how="diagonal_relaxed")
+        amount, is_earlier = pl.col("to_book"), PART.eq(Part.earlier.value)
+        is_booking = pl.col("what") == "only in the books"
+        items = self.items_of(Part.earlier, Part.cleared, Part.differences)
+        items = items.with_columns(what=what, to_book=-pl.col("adjustment")).sort(~is_earlier, maintain_order=True)
+        items = items.with_columns(size=pl.when(is_earlier).then(amount).when(is_booking).then(-amount))
+        pairs = pl.min_horizontal(is_earlier.sum(), is_booking.sum()).over("size")
+        items = items.filter(
+            pl.int_range(pl.len()).over("size", "what") >= pl.when(pl.col("size").is_null()).then(0).otherwise(pairs)
+        )
+        is_settled = (is_earlier | is_booking) & is_earlier.any() & (amount.filter(is_earlier | is_booking).sum() == 0)
+        return items.filter(~is_settled, pl.coalesce(amount, "figure").is_not_null()).drop("size")
+
+    def closing(self, period: str) -> Closing:
+        """What to hand on to later periods, if this one is closed under that name."""
+        items = self.still_to_book().drop_nulls("to_book")
+        details = pl.when(PART.eq(Part.earlier.value)).then("details").otherwise(f"{period}: " + pl.col("details"))
+        to_book = items.head(MOST_HANDED_ON).select(details, "to_book").rows()
+        if rest := Decimal(items["to_book"][MOST_HANDED_ON:].sum()):
+            to_book.append((f"{period}: {items.height - MOST_HANDED_ON:,} more items", rest))
+        return Closing(period, self.name, self.currency, self.bank.closing, self.books.closing, tuple(to_book))
 
 
 def _unless_zero(label: str, amount: Decimal) -> list[Line]:
     return [Line(label, amount)] if amount else []
-
-
-def _to_book(periods: Sequence[Closing]) -> Decimal:
-    return sum((each.to_book for each in periods), ZERO)
 
 
 @dataclass(frozen=True)
@@ -249,12 +278,7 @@ class Reconciliation:
     remarks: list[str]  # what a reader must know to judge the figures
 
     def closings(self, period: str) -> list[Closing]:
-        """What to hand on to later periods, if this one is closed under that name."""
-        return [
-            Closing(period, each.name, each.currency, each.bank.closing, each.books.closing, each.to_book)
-            for each in self.accounts
-            if each.is_at_bank
-        ]
+        return [each.closing(period) for each in self.accounts if each.is_at_bank]
 
     @property
     def names(self) -> tuple[str, str]:
@@ -325,9 +349,9 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
                 _movement(in_books, books_ends.get(key)),
                 items.sort("date", nulls_last=True, maintain_order=True).select(ITEM_COLUMNS),
                 Decimal(own["books_carried"].sum()) - Decimal(own["bank_carried"].sum()),
-                _closings(inputs.period.closings, key, {*bank_lines, *bank_ends}),
+                _last_closing(inputs.period.closings, key, {*bank_lines, *bank_ends}),
                 key in bank_lines or key in bank_ends,
-            )
+            ).with_earlier_items()
         )
     remarks = _remarks(bank, books, accounts, sets, books_ends)
     return Reconciliation(bank_table, books_table, first_day, last_day(bank.entries), accounts, remarks)
@@ -339,23 +363,15 @@ ITEM_COLUMNS = (
 )
 
 
-def _closings(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) -> list[Closing]:
-    """One account's. Another month's download may write its number in another way, or leave it or the currency out."""
-    account, currency = key
-    found = []
-    for _, of_period in groupby(closings, key=lambda each: each.period):
-        fitting = [
-            each
-            for each in of_period
-            if (each.currency == currency or (None in (each.currency, currency) and len(bank_keys) == 1))
-            and (
-                is_one_account(each.account, account)
-                if each.account and account
-                else len(bank_keys) == 1 or each.account == account
-            )
-        ]
-        found += fitting[:1]
-    return found if key in bank_keys else []
+def _last_closing(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) -> Closing | None:
+    """Another month's download may write the account's number in another way, or leave it or the currency out."""
+    (account, currency), is_only = key, len(bank_keys) == 1
+    for each in reversed(closings) if key in bank_keys else ():
+        are_named = each.account and account and is_one_account(each.account, account)
+        is_account = each.account == account or are_named or (is_only and None in (each.account, account))
+        if is_account and (each.currency == currency or (is_only and None in (each.currency, currency))):
+            return each
+    return None
 
 
 def _is(key: Key) -> pl.Expr:
@@ -550,7 +566,7 @@ def _books_balances(books: Ledger, bank: Ledger) -> dict[Key, Balance]:
 
 def _alerts(table: Input) -> list[str]:
     """What reading the file showed to be wrong with it, without the names of its folders."""
-    folder = os.path.join(os.path.dirname(table.table.name.rstrip(os.sep)), "")
+    folder = f"{PurePath(table.table.name).parent}{os.sep}"
     return [each.replace(folder, "") for each in table.table.remarks if isinstance(each, Alert)]
 
 
@@ -572,6 +588,11 @@ def _remarks(
         remarks.append(f"{books_name} has no balances.{advice}")
     if books.turn < 0:
         remarks.append(f"Signs, or debits and credits, run the other way in {books_name}. Here they are the bank's.")
+    remarks += [
+        f"Of what {each.last.period} left to book, {written(each.booked_since)} was booked before this period."
+        for each in accounts
+        if each.last and each.booked_since
+    ]
     if foreign := sets["is_foreign"].sum():
         remarks.append(f"Pairs in two currencies count at the bank's amount, with no difference: {foreign:,} of them.")
     if uncounted := sets["adjustment"].null_count():

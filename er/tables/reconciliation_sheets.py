@@ -174,7 +174,7 @@ def _listed(items: pl.DataFrame, part: Part) -> pl.DataFrame:
         "date",
         pl.col("bank_ids", "books_ids").str.head(_LONGEST_CELL),
         details.str.head(_LONGEST_CELL),
-        pl.when(part not in (Part.cleared, Part.differences)).then("age"),
+        pl.when(part not in (Part.cleared, Part.differences, Part.earlier)).then("age"),
         *(pl.coalesce(name, pl.when(pl.col(f"{name}_ids").is_not_null()).then("figure")) for name in ("bank", "books")),
         "adjustment",
     )

@@ -88,8 +88,9 @@ class Closed:
     @property
     def closings(self) -> list[Closing]:
         return [
-            Closing(period, account, currency, bank and Decimal(bank), books and Decimal(books), Decimal(to_book))
-            for period, account, currency, bank, books, to_book in self.facts["closings"]
+            Closing(period, account, currency, bank and Decimal(bank), books and Decimal(books), to_book)
+            for period, account, currency, bank, books, items in self.facts["closings"]
+            for to_book in [tuple((details, Decimal(amount)) for details, amount in items)]
         ]
 
     def _stored(self, side: str) -> str:

@@ -180,7 +180,7 @@ def test_fees_that_only_the_balance_shows_are_to_be_booked():
     gross = ["100.00", "250.00", "80.00", "415.00"]
     bank = statement([Decimal(each) - 2 for each in gross], 500, fee="-2.00").with_columns(amount=pl.Series(gross))
     (account,) = reconciled(bank, books(gross, 500), matches(4)).accounts
-    assert (account.to_book, account.unexplained) == (-8, 0)
+    assert (account.still_to_book()["to_book"].to_list(), account.unexplained) == ([-8], 0)
 
 
 def test_a_line_that_both_files_lack_is_no_clean_result():
@@ -268,22 +268,32 @@ def test_a_pair_in_two_currencies_counts_at_the_banks_amount():
 @pytest.mark.parametrize(
     ("bank_opens", "books_open", "unbooked", "unexplained"),
     [
-        (1000, 1030, ["March", "April"], 0),
-        (1000, 1020, ["April"], 0),
+        (1000, 1030, ["charge", "typo"], 0),
+        (1000, 1020, ["typo"], 0),
+        (1000, 1010, ["charge"], 0),
         (1000, 1000, [], 0),
-        (1000, 1035, ["March", "April"], 5),
-        (960, 1030, ["March", "April"], 40),
-        (960, None, ["March", "April"], 40),
-        (None, 1035, ["March", "April"], 5),
+        (1000, 1035, ["charge", "typo"], 5),
+        (960, 1030, ["charge", "typo"], 40),
+        (960, 1010, ["charge"], 40),
+        (960, None, ["charge", "typo"], 40),
+        (None, 1035, ["charge", "typo"], 5),
+        (None, 1020, ["typo"], 0),
     ],
 )
 def test_a_period_opens_where_the_last_one_closed(bank_opens, books_open, unbooked, unexplained):
-    earlier = [
-        Closing("March", None, None, Decimal(700), Decimal(710), Decimal(-10)),
-        Closing("April", None, None, Decimal(1000), Decimal(1030), Decimal(-20)),
-    ]
-    (account,) = reconciled(statement(MAY, bank_opens), books(MAY, books_open), matches(6), earlier=earlier).accounts
-    assert ([each.period for each in account.unbooked], account.unexplained) == (unbooked, unexplained)
+    april = Closing(
+        "April", None, None, Decimal(1000), Decimal(1030), (("charge", Decimal(-10)), ("typo", Decimal(-20)))
+    )
+    (account,) = reconciled(statement(MAY, bank_opens), books(MAY, books_open), matches(6), earlier=[april]).accounts
+    assert (account.still_to_book()["details"].to_list(), account.unexplained) == (unbooked, unexplained)
+
+
+@pytest.mark.parametrize(("booked", "left"), [(["-10"], [-10, -20]), (["-40"], []), (["-3"], [-10, -10, -20, 3])])
+def test_a_cleared_row_settles_the_earlier_items_that_it_books(booked, left):
+    april = Closing("April", None, None, Decimal(1000), None, tuple(("fee", Decimal(each)) for each in (-10, -10, -20)))
+    found = reconciled(statement(MAY, 1000), books(MAY + booked, 1040), matches(6), ["K6"], earlier=[april])
+    assert [amount for _, amount in found.closings("May")[0].to_book] == left
+    assert found.accounts[0].unexplained == 0
 
 
 def dated(frame, month, ids):
