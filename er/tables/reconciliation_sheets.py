@@ -30,6 +30,7 @@ _WIDTHS = {
 _COUNT, _LAST = 4, len(_WIDTHS) - 1
 _MONEY = {"num_format": MONEY_FORMAT, "align": "right"}
 _GOOD, _OPEN, _BAD = "#E2F0D9", "#FFF2CC", "#F8D7DA"
+_ONE_PAGE = 40  # lines of the statement and items that leave room for the items' headings
 _LONGEST_CELL = 1_000
 
 
@@ -137,6 +138,8 @@ def _add_statement(page: _Page, account: Account, found: Reconciliation) -> None
 
 
 def _add_items(page: _Page, found: Reconciliation) -> None:
+    if page.row + sum(each.items.height for each in found.accounts) > _ONE_PAGE:
+        page.sheet.set_h_pagebreaks([page.row])
     page.line({0: "The items"}, 20, bold=True, font_size=13)
     # A repeated row is printed on the pages that come after it.
     page.sheet.repeat_rows(page.row)
@@ -151,7 +154,7 @@ def _add_items(page: _Page, found: Reconciliation) -> None:
         for part in (part for part in Part if account.items_of(part).height):
             page.line({0: part.value}, 1.4 * LINE_POINTS, bold=True)
             listed = _listed(account.items_of(part), part)
-            wrapped = (lines_needed(listed.to_series(at), list(_WIDTHS.values())[at] - 1) for at in range(1, _COUNT))
+            wrapped = (lines_needed(listed.to_series(at), list(_WIDTHS.values())[at] + 2) for at in range(1, _COUNT))
             heights = pl.select(LINE_POINTS * pl.max_horizontal(wrapped)).to_series()
             for (*cells, adjustment), height in zip(listed.iter_rows(), heights, strict=True):
                 if height > LINE_POINTS:

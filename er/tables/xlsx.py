@@ -77,7 +77,7 @@ class Book:
             sheet.set_column(at, at, width, None, {"hidden": column.is_hidden})
             text = column.values if column.written is None else column.written
             wraps = text.dtype == pl.String and (needed[at] > width or text.str.contains("\n").any())
-            wrapped += [lines_needed(text, width - 1)] if wraps else []
+            wrapped += [lines_needed(text, width)] if wraps else []
             look: dict[str, Any] = {"align": "right" if column.values.dtype.is_numeric() else "left", "valign": "top"}
             look |= {"indent": 1} if look["align"] == "left" else {}
             write_cell(sheet, 0, at, column.header, self.style(**HEADER | look, text_wrap=True))
