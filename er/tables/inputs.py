@@ -136,10 +136,10 @@ class Inputs:
         return own, replace(self, left=left, right=right, records_label=self.records.label)
 
     def with_ids(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Add `left_id` and `right_id` to pairs of `record` and `note`."""
+        """Add `left_id` and `right_id` to pairs of `record` and `note`, either of which may be null."""
         named = (("record", self.records), ("note", self.notes))
         return pairs.with_columns(
-            each.ids.gather(each.place[pairs[name].to_numpy()]).alias(f"{each.label}_id") for name, each in named
+            each.ids.gather(pl.Series(each.place).gather(pairs[name])).alias(f"{each.label}_id") for name, each in named
         )
 
     def with_rows(self, pairs: pl.DataFrame) -> pl.DataFrame:

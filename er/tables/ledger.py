@@ -96,7 +96,7 @@ def _read(table: Input, carried: pl.DataFrame, until: date | None) -> Ledger:
     entries = table.money.select(
         "id",
         "direction",
-        date=_dates(table, until)[in_file_order],
+        date=row_dates(table, until)[in_file_order],
         details=table.side.title[in_file_order],
         account=table.table.frame[column].str.strip_chars() if column else pl.lit(None, pl.String),
         currency=pl.when(in_column).then(pl.lit(stated, pl.String)).when(figure.is_not_null()).then(CURRENCY),
@@ -110,7 +110,7 @@ def _read(table: Input, carried: pl.DataFrame, until: date | None) -> Ledger:
     return Ledger(table, entries, is_signed)
 
 
-def _dates(table: Input, until: date | None) -> pl.Series:
+def row_dates(table: Input, until: date | None) -> pl.Series:
     """Each row's date, from its main column or else its text, unless day and month could be either way round."""
     readings, source, weight = table.side["dates"], pl.col("source"), pl.col("weight")
     main = [column.name for column in table.schema.of(Kind.date)[:1]]

@@ -13,6 +13,7 @@ CARRIED = pl.Schema(
         "id": pl.String,
         "period": pl.String,  # the first that left it open
         "age": pl.Int64,  # days from its date to the tables' last date; null without dates
+        "is_recurring": pl.Boolean,  # whether another row of a closed period had its amount
     }
 )
 FIXED = pl.Schema(

@@ -10,6 +10,7 @@ from er.fields.currency import read_currency
 from er.fields.direction.cells import read_directions
 from er.fields.locales import pattern
 from er.messages import some
+from er.tables.balances import read_balances
 from er.tables.cells import blank_missing
 from er.tables.columns import Column, Kind, Schema
 from er.tables.headers import header_hints
@@ -72,7 +73,10 @@ def read_statement(
         *currency_remarks,
         *row_remarks,
     ]
-    return Table(table.name, result, (*table.remarks, *(f"{table.name}: {remark}" for remark in remarks)))
+    said = (*table.remarks, *(f"{table.name}: {remark}" for remark in remarks))
+    # The standard columns have no balance, but the file may have one beside them.
+    balances = read_balances(table, infer_schema(table) if is_standard else schema, order=date_order)
+    return Table(table.name, result, (*said, *balances.alerts))
 
 
 def _choice_remarks(schema: Schema, money: Money) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 from er.fields.date.calendar import month_names
 from er.fields.text import word_key
 from er.tables.identity import is_one_account
-from er.workspace.overlap import Given, known_rows
+from er.workspace.overlap import Given, balances_disagree, known_rows
 from er.workspace.periods import SIDES, Closed, Traits
 
 # Of the fewer words that name two tables' parties: from this share the parties are alike, and below that they differ.
@@ -81,9 +81,9 @@ def choose_books(given: dict[str, Given], sets: dict[str, list[Closed]], named: 
     return Choice(doubt=doubt, remark=f"{doubt} No open rows were carried.")
 
 
-def new_name(records: Traits, taken: list[str]) -> str:
+def new_name(bank: Traits, taken: list[str]) -> str:
     """A name for a new set of books, from its bank file's."""
-    stem = "-".join(_name_words(PurePath(records.path or "").stem)) or "books"
+    stem = "-".join(_name_words(PurePath(bank.path or "").stem)) or "books"
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     return next(name for name in names if name not in taken)
 
@@ -91,33 +91,35 @@ def new_name(records: Traits, taken: list[str]) -> str:
 def _fit(given: dict[str, Given], periods: list[Closed], known: dict[str, dict[int, str]]) -> tuple[Fit, str]:
     """The firmest sign decides: accounts, shared rows, balances, dates, and only then file names and parties."""
     last = periods[-1]
-    records, notes = sorted(SIDES, key=lambda side: not given[side].is_records)
-    now, then = given[records].traits, last.traits(records)
-    earlier = [account for period in periods for account in period.traits(records).accounts]
-    is_same_account = any(is_one_account(one, other) for one in now.accounts for other in earlier)
+    bank, other = sorted(SIDES, key=lambda side: not given[side].is_bank)
+    now, then = given[bank].traits, last.traits(bank)
+    earlier = [account for period in periods for account in period.traits(bank).accounts]
+    is_same_account = any(is_one_account(one, two) for one in now.accounts for two in earlier)
     if now.accounts and earlier and not is_same_account:
         return Fit.no, ""
-    follows = [_follows_on(given[side], last.traits(side), bool(known[side])) for side in (records, notes)]
+    follows = [_follows_on(given[side], last.traits(side), bool(known[side])) for side in (bank, other)]
     names = sum(_name_likeness(given[side].traits, last.traits(side)) for side in SIDES)
-    is_overlap = len(known[records]) > 1 or len(known[records]) == now.size
+    is_overlap = len(known[bank]) > 1 or len(known[bank]) == now.size
     is_later = _is_later(given, last, known)
-    if not _has_like_columns(given[notes], last.traits(notes)):
+    if not _has_like_columns(given[other], last.traits(other)):
         # The same statement is also matched with other lists, such as invoices or receipts.
         is_linked = is_later and (is_same_account or follows[0])
-        return (Fit.unclear, f"{given[notes].table.table.name} has other columns") if is_linked else (Fit.no, "")
+        return (Fit.unclear, f"{given[other].table.table.name} has other columns") if is_linked else (Fit.no, "")
+    if is_overlap and not is_same_account and balances_disagree(given[bank], periods, known[bank]):
+        return Fit.unclear if names == 2 else Fit.no, "they hold some of its payments, but with other balances"
     if is_overlap:
         return Fit.overlaps, ""
     if any(follows) and is_later:
         return Fit.follows_on, ""
     if not is_later:
-        first = periods[0].traits(records).span
+        first = periods[0].traits(bank).span
         is_before = names == 2 and now.span and first and now.span[1] < first[0]
         return Fit.before if is_same_account or is_before else Fit.no, ""
     if is_same_account:
         return Fit.same_account, ""
-    if not _has_like_columns(given[records], then):
-        return (Fit.unclear, f"{given[records].table.table.name} has other columns") if names >= 0 else (Fit.no, "")
-    share = _shared_parties(now, [period.traits(records) for period in periods])
+    if not _has_like_columns(given[bank], then):
+        return (Fit.unclear, f"{given[bank].table.table.name} has other columns") if names >= 0 else (Fit.no, "")
+    share = _shared_parties(now, [period.traits(bank) for period in periods])
     are_alike = share >= ALIKE_PARTIES
     differ = share < OTHER_PARTIES and min(now.size, then.size) >= FEWEST_ROWS
     if follows[0] is False:
@@ -125,10 +127,10 @@ def _fit(given: dict[str, Given], periods: list[Closed], known: dict[str, dict[i
             return Fit.alike, ""
         is_unclear = are_alike or (names == 2 and not differ)
         return Fit.unclear if is_unclear else Fit.no, "the balance does not start where that period ended"
-    has_partner = _has_open_amount(given[records], last, notes)
+    has_partner = _has_open_amount(given[bank], last, other)
     if names == 2 and differ and min(now.size, then.size) >= MANY_ROWS and not has_partner:
         return Fit.unclear, "they name other parties"
-    if names == 2 or (names >= 0 and (are_alike or has_partner)) or (len(known[notes]) > 1 and not differ):
+    if names == 2 or (names >= 0 and (are_alike or has_partner)) or (len(known[other]) > 1 and not differ):
         return Fit.same_parties if are_alike and names == 2 else Fit.alike, ""
     return Fit.no if differ else Fit.unclear, "the files have other names, and no account or balance links them"
 
@@ -155,7 +157,7 @@ def _likeness(given: dict[str, Given], period: Closed) -> tuple[float, int, int]
 
 def _is_later(given: dict[str, Given], last: Closed, known: dict[str, dict[int, str]]) -> bool:
     """Whether most of the statement's new rows come after the period. Without dates, they are taken to."""
-    side = next(side for side in SIDES if given[side].is_records)
+    side = next(side for side in SIDES if given[side].is_bank)
     span, days = last.traits(side).span, given[side].days
     days = days.filter(~pl.int_range(len(days), eager=True).is_in(list(known[side]))).drop_nulls()
     return span is None or 2 * (days > span[1]).sum() >= len(days)
@@ -193,8 +195,8 @@ def _shared_parties(now: Traits, earlier: list[Traits]) -> float:
     return len(ours & theirs) / max(min(len(ours), len(theirs)), 1)
 
 
-def _has_open_amount(records: Given, last: Closed, notes: str) -> bool:
+def _has_open_amount(bank: Given, last: Closed, other: str) -> bool:
     """Whether the statement has the amount of a row that the period left waiting for it."""
-    waiting = last.lines.filter(decision="unmatched")[f"{notes}_id"]
-    amounts = last.rows(notes).filter(pl.col("key").is_in(waiting.implode()))["amount"].str.strip_prefix("-")
-    return records.rows["amount"].str.strip_prefix("-").is_in(amounts.drop_nulls().implode()).any()
+    waiting = last.lines.filter(decision="unmatched")[f"{other}_id"]
+    amounts = last.rows(other).filter(pl.col("key").is_in(waiting.implode()))["amount"].str.strip_prefix("-")
+    return bank.rows["amount"].str.strip_prefix("-").is_in(amounts.drop_nulls().implode()).any()

@@ -13,6 +13,7 @@ from er.tables.balances import Balances, without_rows, written
 from er.tables.columns import Column, Kind, Schema
 from er.tables.identity import is_one_account
 from er.tables.inputs import Input, Inputs, read_inputs
+from er.tables.ledger import bank_and_books
 from er.tables.period import CARRIED, FIXED, KEYS, Period
 from er.tables.schema import infer_schema
 from er.tables.sources import Source
@@ -58,7 +59,8 @@ def in_workspace(inputs: Inputs, settings: Settings, workspace: Path) -> Inputs:
 
 
 def given_tables(inputs: Inputs) -> dict[str, Given]:
-    return {each.label: Given(each, each is inputs.records) for each in (inputs.left, inputs.right)}
+    bank, _ = bank_and_books(inputs)
+    return {each.label: Given(each, each is bank) for each in (inputs.left, inputs.right)}
 
 
 def _continued(
@@ -74,7 +76,8 @@ def _continued(
     fixed += [own.lines.with_columns(period=pl.lit(own.name))] if own else []
     lines = pl.concat([FIXED.to_frame(), *(each[FIXED.names()] for each in fixed)])
     tables, keys, carried, remarks = {}, [KEYS.to_frame()], [CARRIED.to_frame()], []
-    records = given[inputs.records.label].traits
+    bank = next(side for side in SIDES if given[side].is_bank)
+    span = (own.traits(bank) if own else given[bank].traits).span
     for side in SIDES:
         table, column = given[side].table, f"{side}_id"
         waiting = open_keys(earlier[-1].lines, side) if earlier else pl.Series(dtype=pl.String)
@@ -88,10 +91,9 @@ def _continued(
         tables[side] = replace(tables[side], balances=balances) if before else tables[side]
         lines = lines.with_columns(pl.col(column).replace_strict(ids, default=None, return_dtype=pl.String))
         keys.append(pl.DataFrame({"side": side, "id": list(ids.values()), "key": list(ids)}, KEYS))
-        end = own.traits(inputs.records.label).span if own else records.span
-        carried.append(_carried(tables[side], {ids[key]: _origin(key) for key in waiting}, end and end[1]))
+        carried.append(_carried(tables[side], earlier, {ids[key]: key for key in waiting}, span[1] if span else None))
         remarks += _changed_rows(given[side], periods, known[side], set(waiting))
-        remarks += _jumps(table, balances, earlier[-1]) if earlier and not own and given[side].is_records else []
+        remarks += _jumps(table, balances, earlier[-1]) if earlier and not own and side == bank else []
     period = Period(
         name=own and own.name,
         closed_by=own and own.who,
@@ -124,12 +126,23 @@ def _settled_lines(period: Closed, known: dict[str, dict[int, str]]) -> pl.DataF
     return period.lines.filter(IS_SETTLED).filter(has_row | in_group).with_columns(period=pl.lit(period.name))
 
 
-def _carried(table: Input, origins: dict[str, str], end: int | None) -> pl.DataFrame:
-    if not origins:
+def _carried(table: Input, earlier: list[Closed], keys: dict[str, str], end: int | None) -> pl.DataFrame:
+    """`keys` are by the rows' ids, and `end` is the day to which ages are counted."""
+    if not keys:
         return CARRIED.to_frame()
-    rows = pl.DataFrame({"id": table.ids, "day": row_days(table)}).filter(pl.col("id").is_in(list(origins)))
-    age = (pl.lit(end, pl.Int64) - pl.col("day")).clip(lower_bound=0)
-    return rows.select(side=pl.lit(table.label), id="id", period=pl.col("id").replace_strict(origins), age=age)
+    rows = pl.DataFrame({"id": table.ids, "day": row_days(table, end)}).filter(pl.col("id").is_in(list(keys)))
+    key, closed = pl.col("id").replace_strict(keys), _last_seen(earlier, table.label)
+    return rows.select(
+        side=pl.lit(table.label),
+        id="id",
+        period=key.str.split(":").list.first(),
+        age=(pl.lit(end, pl.Int64) - pl.col("day")).clip(lower_bound=0),
+        is_recurring=key.is_in(closed.filter(pl.col("amount").is_duplicated())["key"].implode()),
+    )
+
+
+def _last_seen(periods: list[Closed], side: str) -> pl.DataFrame:
+    return pl.concat(period.rows(side) for period in periods).unique("key", keep="last")
 
 
 def _summary(period: Period, books: str) -> str:
@@ -146,8 +159,7 @@ def _changed_rows(given: Given, periods: list[Closed], known: dict[int, str], wa
     if not known:
         return []
     now = given.rows[list(known)].with_columns(key=pl.Series(list(known.values())))
-    then = pl.concat(period.rows(given.table.label) for period in periods).unique("key", keep="last")
-    changed = now.join(then, on="key").filter(
+    changed = now.join(_last_seen(periods, given.table.label), on="key").filter(
         pl.col("amount") != pl.col("amount_right"), ~pl.col("key").is_in(list(waiting))
     )
     cases = changed.sort("id").select(pl.format("{} (from {} to {})", "id", "amount_right", "amount")).to_series()
@@ -188,8 +200,8 @@ def _with_rows(table: Input, periods: list[Closed], keys: set[str]) -> tuple[Inp
         ids = pl.select(pl.when(ids.is_in(table.ids.implode())).then(ids + "'").otherwise(ids)).to_series()
     cells = cells.with_columns(ids.alias(table.id_column)) if table.id_column else cells
     frame = pl.concat([table.table.frame, cells], how="diagonal")
+    frame = _read_as_before(frame, _schema(table, frame), table, rows)
     schema = _schema(table, frame)
-    frame = _read_as_before(frame, schema, table, rows)
     extended = replace(table, table=replace(table.table, frame=frame), schema=schema, parsed=None)
     return replace(extended, ids=pl.concat([table.ids, ids.alias("id")])), dict(zip(rows["key"], ids, strict=True))
 
@@ -250,7 +262,7 @@ def _read_as_before(frame: pl.DataFrame, schema: Schema, table: Input, rows: pl.
 
 def _plain_amounts(amounts: pl.Series, schema: Schema, main: str) -> Sequence[pl.Expr]:
     plain = pl.lit(pl.Series([amount and written(Decimal(amount)) for amount in amounts], dtype=pl.String))
-    sides = {each.role: each.name for each in reversed(schema.of(Kind.amount)) if each.role in ("debit", "credit")}
+    sides = {each.role: each.name for each in reversed(schema.columns) if each.role in ("debit", "credit")}
     cells = {main: plain}
     if main in sides.values() and len(sides) == 2:
         is_out = plain.str.starts_with("-")

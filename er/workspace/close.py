@@ -61,12 +61,12 @@ def close_period(
         lines = lines.with_columns(key(f"{side}_id").alias(f"{side}_id"))
         frames |= {f"{side} cells": table.table.cells, f"{side} rows": table.rows.with_columns(key=key("id"))}
     traits = {side: table.traits for side, table in given.items()}
-    books = period.books or new_name(traits[inputs.records.label], list(store.closed()[0]))
+    books = period.books or new_name(next(each for each in traits.values() if each.is_bank), list(store.closed()[0]))
     closings = reconcile_balances(result, inputs).closings(name)
     with store.closing(books, name, period.revision, traits, closings, frames | {"lines": lines}, who, comment) as time:
         closed = replace(period, books=books, name=name, closed_by=who, closed_at=time)
         if output:
-            write_result(output, result, replace(inputs, period=closed), name)
+            write_result(output, result, replace(inputs, period=closed))
     return result, _said(lines, result, name, books)
 
 

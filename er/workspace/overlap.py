@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from er.tables.columns import Kind
 from er.tables.formats.log import Log
 from er.tables.identity import COPIED_SHARE, LINKS, File, Row, describe, identify
 from er.tables.inputs import Input
+from er.tables.ledger import row_dates
+from er.tables.survey import in_thousandths
 from er.tables.values import either_way
 from er.workspace.periods import SIDES, Closed, Traits
 from er.workspace.rows import Content
@@ -22,11 +25,12 @@ MOST_WORDS = 500
 TELLING_NOTES = 5
 
 
-def row_days(table: Input) -> pl.Series:
-    """Each row's likeliest date in days since 1970, in the file's order; null without a year."""
+def row_days(table: Input, until: int | None = None) -> pl.Series:
+    """Each row's likeliest date in days since 1970, in the file's order. `until` gives dates without a year theirs."""
+    plain = row_dates(table, None if until is None else date(1970, 1, 1) + timedelta(until)).cast(pl.Int32)
     dates = likeliest(table.side["dates"], 1).filter("has_year")
     days = pl.repeat(None, table.side.rows, dtype=pl.Int32, eager=True).scatter(dates["row"], dates["day"])
-    return days[np.argsort(table.place)]
+    return plain.fill_null(days)[np.argsort(table.place)]
 
 
 @dataclass
@@ -34,7 +38,7 @@ class Given:
     """One table as the user gave it."""
 
     table: Input
-    is_records: bool
+    is_bank: bool
     _described: dict[bool, tuple[File, pl.DataFrame]] = field(default_factory=dict)
 
     @cached_property
@@ -57,7 +61,7 @@ class Given:
             # A log's ids are line numbers, which say nothing of a row.
             has_ids=table.id_column is not None and not isinstance(table.table, Log),
             date_order=table.date_order,
-            is_records=self.is_records,
+            is_bank=self.is_bank,
             size=len(table.ids),
             days=either_way(self.rows["day"].drop_nulls().unique()).unique().sort().to_list(),
             span=(min(days), max(days)) if days else None,
@@ -94,6 +98,22 @@ def known_rows(given: dict[str, Given], periods: list[Closed]) -> dict[str, dict
                 found[side] = {place: key for place, key in found[side].items() if place in dated}
             known[side] |= found[side]
     return known
+
+
+def balances_disagree(given: Given, periods: list[Closed], known: dict[int, str]) -> bool:
+    """Whether the rows that read the same all have other balances, as on another account with the same payments."""
+    side, keys = given.table.label, list(known.values())
+
+    def balances(cells: pl.DataFrame, traits: Traits) -> set[int]:
+        columns = (cells[name] for name, _, role in traits.kinds if role == "balance")
+        return {figure for column in columns for figure in in_thousandths(column).abs().drop_nulls()}
+
+    ours = balances(given.table.cells[list(known)], given.traits) if known else set()
+    held = (
+        (each.cells(side).filter(each.rows(side)["key"].is_in(keys)), each.traits(side)) for each in periods if ours
+    )
+    theirs = {figure for each in held for figure in balances(*each)}
+    return bool(theirs) and ours.isdisjoint(theirs)
 
 
 def _held(given: Given, period: Closed, side: str, known: dict[int, str]) -> dict[int, str]:

@@ -43,7 +43,7 @@ class Traits:
     kinds: list[tuple[str, str, str | None]]  # each column's name, kind and role, without the ids
     has_ids: bool
     date_order: str | None
-    is_records: bool
+    is_bank: bool
     size: int
     days: list[str]  # those of its date column
     span: tuple[int, int] | None  # its first and last date, in days since 1970

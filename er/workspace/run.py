@@ -12,6 +12,7 @@ from er.messages import Progress
 from er.settings import Settings
 from er.tables.inputs import Inputs
 from er.workspace.folder import MODELS_FOLDER, VERDICTS_FILE, workspace_folder
+from er.workspace.late import find_waits
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class MatchRun:
         labels = self.linker.labels
         confirmed, rejected = labels.confirmed.height, labels.rejected.height
         said = [f"Obeyed {confirmed:,} confirmed and {rejected:,} rejected pairs."] if confirmed or rejected else []
+        said += [f"People have cleared {labels.cleared.height:,} of the rows."] if labels.cleared.height else []
         said += [self.inputs.period.summary] if self.inputs.period.summary else []
         if self.model is not shipped_model():
             said.append(f"Used the trained model {self.model.name}.")
@@ -73,24 +75,22 @@ def run_match(
 
         labels = Verdicts(folder).labels(inputs)
     model, sides = active_model(inputs, folder)
-    closed = _closed_lines(inputs)
-    linker = Linker.fitted(inputs, settings, sides=sides, labels=_beside(labels or Labels(), closed), progress=progress)
+    waits, labels = find_waits(inputs), with_closed_lines(labels or Labels(), inputs)
+    linker = Linker.fitted(inputs, settings, sides=waits.sides(inputs, sides), labels=labels, progress=progress)
     decided = linker.link(settings, model)
-    pairs = linker.labels.commented(decided.pairs)
+    pairs = linker.labels.commented(waits.with_true_lags(decided.pairs))
     if inputs.period.carried.height:
         ids = inputs.with_ids(pairs)
         ages = (pl.lit(inputs.period.ages(side, ids[f"{side}_id"])) for side in ("left", "right"))
         pairs = pairs.with_columns(pl.concat_str("reason", *ages, separator="; ", ignore_nulls=True))
-    if closed.height:
-        pairs = pl.concat([pairs, closed.drop_nulls(PAIR)], how="diagonal_relaxed")
+    if labels.closed.height:
+        pairs = pl.concat([pairs, labels.closed.drop_nulls(PAIR)], how="diagonal_relaxed")
     notices = (*linker.labels.notices, *passed_over(inputs, folder))
     return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, notices)
 
 
 def _closed_lines(inputs: Inputs) -> pl.DataFrame:
     """What closed periods have fixed, in the columns of decided pairs."""
-    if inputs.period.fixed.is_empty():
-        return Labels().closed
     group = pl.when(pl.col("group").is_not_null()).then(pl.struct("period", "group").rank("dense").cast(pl.Int64))
     return inputs.with_rows(inputs.period.fixed).select(
         *(*PAIR, "confidence", "decision", "ambiguous", "reason"),
@@ -101,10 +101,11 @@ def _closed_lines(inputs: Inputs) -> pl.DataFrame:
     )
 
 
-def _beside(labels: Labels, closed: pl.DataFrame) -> Labels:
+def with_closed_lines(labels: Labels, inputs: Inputs) -> Labels:
     """A closed period comes before any verdict on its rows."""
-    if closed.is_empty():
+    if inputs.period.fixed.is_empty():
         return labels
+    closed = _closed_lines(inputs)
     is_closed = pl.any_horizontal(pl.col(side).is_in(closed[side].drop_nulls().implode()) for side in PAIR)
     names = ("confirmed", "rejected", "doubted", "cleared", "comments")
     kept = {name: getattr(labels, name).filter(~is_closed.fill_null(False)) for name in names}

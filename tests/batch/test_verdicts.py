@@ -133,3 +133,11 @@ def test_every_pair_has_its_difference_and_so_has_a_confirmed_one(job, kind):
     assert alone["difference"].to_list() == [
         float(left - right) for left, right in alone.select("left", "right").rows()
     ]
+
+
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_cleared_row_is_in_no_pair(job, kind):
+    judge(("L4", None, "no_partner"), (None, "R0", "no_partner"))
+    result = er.batch(job | JOBS[kind])
+    assert not partners(result, "L4") and "R0" not in result["right_id"]
+    assert "second" in partners(result, "L0")

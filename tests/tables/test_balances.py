@@ -8,7 +8,9 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from er.cli import build_app
 from er.messages import Alert
 from er.settings import Settings
 from er.tables.inputs import read_input
@@ -48,6 +50,16 @@ def test_a_missing_line_is_named_in_any_order(arrange):
     ends, (alert,) = read(arrange(statement().filter(pl.col("id") != "L4")))
     assert ends == WHOLE
     assert "jumps by -300.25 between rows L3 and L5" in alert
+
+
+@pytest.mark.parametrize("command", [["convert"], ["match", "books.csv"]])
+def test_commands_name_a_missing_line_even_when_quiet(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    statement().filter(pl.col("id") != "L4").write_csv("bank.csv")
+    statement().drop("balance").write_csv("books.csv")
+    done = CliRunner().invoke(build_app(), [command[0], "bank.csv", *command[1:], "-q", "-o", "out.csv"])
+    assert done.exit_code == 0
+    assert done.stderr.startswith("bank.csv: the balance jumps by -300.25") and done.stderr.count("\n") == 1
 
 
 def test_a_doubled_line_is_named():

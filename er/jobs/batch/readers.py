@@ -1,5 +1,6 @@
 """How a job reads its rows. This is decided once, from a sample, so that every unit reads them alike."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -30,10 +31,13 @@ class SideReader:
     hashed: tuple[str, ...]
     schema: Schema
     date_order: str | None
+    aliases: Mapping[str, str]
 
     def input(self, rows: pl.DataFrame) -> Input:
         table = Table(self.name, _cells(rows, self.hashed))
-        return Input(self.label, table, rows[ID].alias("id"), self.id_column, self.schema, self.date_order)
+        return Input(
+            self.label, table, rows[ID].alias("id"), self.id_column, self.schema, self.date_order, aliases=self.aliases
+        )
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def _learn(job: Job, side: str, relation: Relation, rows: pl.DataFrame, is_whole
         table, kinds | dict(getattr(job.settings, f"{side}_columns")), id_column, ignore_constants=is_whole
     )
     order = job.settings.date_order or (None if is_whole else _date_order(table.frame, schema))
-    return SideReader(side, relation.name, id_column, hashed, schema, order)
+    return SideReader(side, relation.name, id_column, hashed, schema, order, job.settings.aliases)
 
 
 def _date_order(frame: pl.DataFrame, schema: Schema) -> str | None:

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -21,6 +22,7 @@ from er.jobs.batch.stage import open_stage
 from er.jobs.batch.verdicts import find_verdicts
 from er.messages import Tell
 from er.tables.write import write_table
+from er.workspace.aliases import with_typed_aliases
 from er.workspace.folder import create_workspace, workspace_folder
 
 
@@ -63,6 +65,7 @@ def run_job(job: Job, options: Options, tell: Tell, warn: Tell) -> Iterator[pl.L
         from er.jobs.batch.step_two import check_step_two, score
 
         check_step_two(job, options)
+        job = replace(job, settings=with_typed_aliases(job.settings, workspace))
     with _work_folder(job, workspace) as folder:
         candidates: Counter[str] | None = None
         with open_stage(folder / "spill") as stage:

@@ -32,6 +32,7 @@ ROWS_AT_ONCE = 250_000
 class Judged:
     exclusive: tuple[str, ...]  # the sides whose rows have one partner at most
     pairs: pl.DataFrame = field(default_factory=JUDGED.to_frame)
+    cleared: pl.DataFrame = field(default_factory=lambda: JUDGED.to_frame().select(IDS))  # rows that need no partner
 
     @property
     def confirmed(self) -> pl.DataFrame:
@@ -39,10 +40,21 @@ class Judged:
 
     def are_free(self, side: str, ids: pl.Series) -> pl.Series:
         """Which rows may still look for a partner."""
-        return ~ids.is_in(self.confirmed[f"{side}_id"].implode()) | (side not in self.exclusive)
+        is_taken = ids.is_in(self.confirmed[f"{side}_id"].implode()) & (side in self.exclusive)
+        return ~is_taken & self._are_uncleared(side, ids)
+
+    def _are_uncleared(self, side: str, ids: pl.Series) -> pl.Series:
+        return ~ids.is_in(self.cleared[f"{side}_id"].implode())
+
+    def _without_cleared(self, pairs: str) -> str:
+        if self.cleared.is_empty():
+            return pairs
+        return f"(FROM {pairs} ANTI JOIN cleared USING (left_id) ANTI JOIN cleared again USING (right_id))"
 
     def added_to(self, unit: Unit) -> Unit:
         """A unit that is to be searched, with the verdicts on its rows."""
+        for side in SIDES if self.cleared.height else ():
+            unit = replace(unit, **{side: (own := getattr(unit, side)).filter(self._are_uncleared(side, own[ID]))})
         if self.pairs.is_empty():
             return unit
         left, right = (pl.col(f"{side}_id").is_in(getattr(unit, side)[ID].implode()) for side in SIDES)
@@ -56,6 +68,7 @@ class Judged:
 
     def allowed(self, candidates: str) -> str:
         """SQL for the candidates that a scorer may choose from."""
+        candidates = self._without_cleared(candidates)
         if self.pairs.is_empty():
             return f"FROM {candidates}"
         free = (f"{side}_id NOT IN (SELECT {side}_id FROM confirmed)" for side in self.exclusive)
@@ -64,6 +77,7 @@ class Judged:
 
     def enforced(self, scored: str) -> str:
         """SQL for the scored pairs, as people decided them. Where a verdict is in doubt, a person looks again."""
+        scored = self._without_cleared(scored)
         if self.pairs.is_empty():
             return f"FROM {scored}"
         free = "".join(f" AND {side}_id NOT IN (SELECT {side}_id FROM decided)" for side in self.exclusive)
@@ -81,7 +95,7 @@ class Judged:
 
 
 def find_verdicts(workspace: Path, engine: Engine, queries: Queries, stage: Stage, tell: Tell, warn: Tell) -> Judged:
-    """The verdicts on the job's rows. They also become the stage's tables `verdicts` and `confirmed`."""
+    """The verdicts on the job's rows. They also become the stage's tables `verdicts`, `confirmed` and `cleared`."""
     job = queries.job
     shared = {"many-to-one": "right", "one-to-many": "left"}.get(job.settings.cardinality)
     # The rules give every candidate, however many a row has.
@@ -103,7 +117,9 @@ def find_verdicts(workspace: Path, engine: Engine, queries: Queries, stage: Stag
     named = (inputs.with_ids(getattr(labels, kind)).with_columns(verdict=pl.lit(kind)) for kind in VERDICTS)
     pairs = pl.concat([JUDGED.to_frame(), *named], how="diagonal_relaxed").select(JUDGED.names())
     judged = replace(judged, pairs=pairs.unique(IDS, keep="first", maintain_order=True).sort(IDS))
+    judged = replace(judged, cleared=inputs.with_ids(labels.cleared).select(IDS))
     stage.load("judged", [judged.pairs])
+    stage.load("cleared", [judged.cleared])
     stage.fetch(f"""
         CREATE TABLE verdicts AS SELECT judged.*, COALESCE(l."{SEGMENT}", r."{SEGMENT}", '') AS segment
         FROM judged JOIN left_all l ON left_id = l."{ID}" JOIN right_all r ON right_id = r."{ID}";

@@ -1,5 +1,6 @@
 """The rows to match again after a change, the pipeline on those rows, and the part of its answer to keep."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +120,7 @@ def rematch(
     if not linker.can_compare:
         return pl.DataFrame(schema=SLOTTED), links_of(pl.DataFrame(schema=SLOTTED))
     decided = linker.link(settings, model, are_neighbours=True)
+    decided = replace(decided, pairs=labels.commented(decided.pairs))
     contending = pairs_of(decided.scored).take(decided.scored["confidence"].to_numpy() >= CONTENDING)
     return published(inputs, decided, slots), _slotted(inputs, contending, slots)
 

@@ -84,7 +84,7 @@ class Rows:
         if new.height:
             has_conventions = bool(self.schema.of(Kind.amount, Kind.date))
             context = self.frame[spread(np.arange(self.frame.height), CONTEXT_ROWS * has_conventions)]
-            read = read_side(pl.concat([new, context]), self.schema, self.settings.date_order)
+            read = read_side(pl.concat([new, context]), self.schema, self.settings.date_order, self.settings.aliases)
             read = read.take(np.arange(new.height)) if context.height else read
             self.index.add(read)
             self.side = self.readings.extended([read])
@@ -113,4 +113,7 @@ class Rows:
         """These rows for the pipeline, which numbers them as `slots` lists them and parses nothing again."""
         table, parsed = Table(f"the {self.label} rows", self.frame[slots]), (readings or self.readings).take(slots)
         ids = table.frame.to_series()
-        return Input(self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed)
+        typed = {"aliases": self.settings.aliases, "no_partner": self.settings.no_partner}
+        return Input(
+            self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed, **typed
+        )

@@ -32,21 +32,25 @@ from er.jobs.watch.neighbourhood import (
 )
 from er.jobs.watch.rows import Rows
 from er.jobs.watch.store import Store
-from er.matching import RESULT_COLUMNS, Labels, Linker, result_table, shipped_model
+from er.matching import RESULT_COLUMNS, Labels, result_table, shipped_model
 from er.messages import Progress, Tell
 from er.parallel import in_threads
 from er.settings import Settings
+from er.tables.balances import read_balances
 from er.tables.inputs import Input, Inputs
 from er.tables.workbook import write_result
 from er.tables.write import write_table
+from er.workspace.aliases import with_typed_aliases
+from er.workspace.carry import in_workspace, inputs_revision
 from er.workspace.doubts import DOUBT
 from er.workspace.models import Models
-from er.workspace.run import active_model, passed_over
-from er.workspace.verdicts import Verdicts, as_labels
+from er.workspace.run import passed_over, run_match, with_closed_lines
+from er.workspace.verdicts import Verdicts
 
 VERDICTS_TOPIC = "rulings"  # its key in stored state
 BeforeAndAfter = tuple[pl.DataFrame, pl.DataFrame]
-# A doubted pair has no verdict.
+# The frames of `Labels`, by the `verdict` that their lines are stored with.
+LABELS = {"match": "confirmed", "no_match": "rejected", "no_partner": "cleared", "comment": "comments", None: "doubted"}
 VERDICT = {**DOUBT, "verdict": pl.String}
 
 
@@ -54,17 +58,24 @@ class State:
     """Every method that changes it also writes to the store, inside the caller's transaction."""
 
     def __init__(self, store: Store, settings: Settings, workspace: Path, tell: Tell) -> None:
-        self.store, self.settings, self.workspace, self._tell = store, settings, workspace, tell
+        self.store, self._own_settings, self.workspace, self._tell = store, settings, workspace, tell
+        self.settings = with_typed_aliases(settings, workspace)
         parts = [kind.name for kind in FIELDS] + [field.name for field in fields(Parameters)] + list(PUBLISHED)
         self._recipe = json.dumps([version("er-match"), READINGS_VERSION, asdict(settings), parts])
         self.is_usable = store.fact("recipe") == self._recipe
-        self.rows = {side: Rows.load(store, side, settings, self.is_usable) for side in OTHER}
+        self.rows = {side: Rows.load(store, side, self.settings, self.is_usable) for side in OTHER}
         steps = [step["pairs"] for step in store.steps("pairs")]
         # Pairs that an earlier release stored lack the newer columns.
         self.pairs = replay(pl.concat([pl.DataFrame(schema=SLOTTED | {"change": pl.String}), *steps], how="diagonal"))
         self.verdicts = (store.steps(VERDICTS_TOPIC) or [{"all": pl.DataFrame(schema=VERDICT)}])[0]["all"]
+        self._continued: Inputs | None = None  # the rows as last matched, if closed periods bear on them
         parameters = store.fact("parameters")
         self.parameters = Parameters(**parameters) if parameters and self.is_usable else None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it was matched with today's settings, aliases and closed periods."""
+        return self.is_usable and self.store.fact("inputs") == inputs_revision(self.workspace)
 
     @property
     def size(self) -> int:
@@ -84,43 +95,66 @@ class State:
         }
         return Inputs(parts["left"], parts["right"], self.store.fact("records", "left"))
 
+    def whole_inputs(self, with_balances: bool) -> Inputs:
+        """All rows, and those that closed periods add."""
+        if self._continued:
+            return self._continued
+        inputs, has_periods = self.inputs(), self.store.fact("has_periods")
+        if has_periods or with_balances:
+            left, right = (
+                replace(each, balances=read_balances(each.table, each.schema, each.ids, each.date_order))
+                for each in (inputs.left, inputs.right)
+            )
+            inputs = replace(inputs, left=left, right=right)
+        return in_workspace(inputs, self.settings, self.workspace) if has_periods else inputs
+
     def adopt(self, pairs: pl.DataFrame) -> None:
         """Take these as the published pairs, in place of all before."""
         self.pairs = pl.concat([self.pairs.clear(), pairs], how="diagonal").select(*SLOTTED)
         self.store.append("pairs", {"pairs": self.pairs.with_columns(change=pl.lit("added"))}, afresh=True)
 
     def can_extend(self, arrivals: dict[str, Arrival]) -> bool:
-        """Whether what was learned still applies: no side has new columns, or is left without rows."""
-        return self.parameters is not None and all(
-            arrivals[side].rows.columns == rows.frame.columns and len(arrivals[side].gone) < rows.alive.sum()
-            for side, rows in self.rows.items()
+        """Whether what was learned still applies: no side has new columns, or is left without rows.
+
+        Which rows a closed period holds can only be told from the whole tables.
+        """
+        return (
+            self.parameters is not None
+            and not self.store.fact("has_periods")
+            and all(
+                arrivals[side].rows.columns == rows.frame.columns and len(arrivals[side].gone) < rows.alive.sum()
+                for side, rows in self.rows.items()
+            )
         )
 
     def match_all(self, arrivals: dict[str, Arrival], progress: Progress) -> BeforeAndAfter:
         """Do what `er match` does. Returns the pairs before and after."""
         read: dict[str, Input] = {}
         self.store.remember(revision=Verdicts(self.workspace).revision(), models=model_names(self.workspace))
+        self.store.remember(inputs=inputs_revision(self.workspace), has_periods=False)
+        self.settings = with_typed_aliases(self._own_settings, self.workspace)
         for side, arrival in arrivals.items():
+            self.rows[side].settings = self.settings
             self.rows[side], found = self.rows[side].afresh(arrival.rows, self.rows[side].slots(arrival.gone))
             self.rows[side].save(self.store)
             read |= {side: found} if found else {}
-        old, new, self.parameters = self.pairs, self.pairs.clear(), None
+        old, new, self.parameters, self._continued = self.pairs, self.pairs.clear(), None, None
         self.store.remember(lapsed=[], passed_over=[], remarks=[])
         if len(read) == len(OTHER):
-            inputs = Inputs(read["left"], read["right"])
+            inputs = in_workspace(Inputs(read["left"], read["right"]), self.settings, self.workspace)
+            remarks = [*inputs.left.balances.alerts, *inputs.right.balances.alerts, *inputs.period.remarks]
+            self._continued = inputs if inputs.period.name or inputs.period.earlier or inputs.period.doubt else None
+            self.store.remember(has_periods=self._continued is not None, remarks=remarks)
             self.store.remember(records=inputs.records.label, passed_over=passed_over(inputs, self.workspace))
             self._find_verdicts(inputs)
-            model, sides = active_model(inputs, self.workspace)
             try:
-                labels = _labels_in(inputs, self.verdicts)
-                linker = Linker.fitted(inputs, self.settings, sides=sides, labels=labels, progress=progress)
+                run = run_match(inputs, self.settings, self.workspace, progress, _labels_in(inputs, self.verdicts))
             except UserError as error:  # the next rows may have something in common
                 self._tell(str(error))
             else:
-                decided = linker.link(self.settings, model)
-                new = published(inputs, decided, {side: each.place for side, each in read.items()})
-                self.parameters = linker.parameters
-                self.store.remember(threshold=decided.threshold, remarks=decided.remarks)
+                new = published(inputs, run.decided, {each.label: each.place for each in (inputs.left, inputs.right)})
+                self.parameters = run.linker.parameters
+                self.store.remember(threshold=run.decided.threshold, remarks=[*remarks, *run.decided.remarks])
         self.adopt(steadied(new, old))
         self.is_usable = True
         self.store.remember(recipe=self._recipe, parameters=self.parameters and asdict(self.parameters), unlearned=0)
@@ -204,22 +238,30 @@ def model_names(workspace: Path) -> list[str]:
 def _binding_verdicts(workspace: Path, inputs: Inputs) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """What binds these tables, by their ids, and the notices on verdicts that no longer do."""
     labels = Verdicts(workspace).labels(inputs)
-    settled = {"match": labels.confirmed, "no_match": labels.rejected}
-    parts = [pairs.with_columns(verdict=pl.lit(verdict)) for verdict, pairs in settled.items()]
-    found = inputs.with_ids(pl.concat([*parts, labels.doubted], how="diagonal_relaxed"))
+    parts = [getattr(labels, name).with_columns(verdict=pl.lit(verdict, pl.String)) for verdict, name in LABELS.items()]
+    found = inputs.with_ids(pl.concat(parts, how="diagonal_relaxed"))
     return pl.concat([pl.DataFrame(schema=VERDICT), found], how="diagonal").select(*VERDICT), labels.notices
 
 
 def _labels_in(inputs: Inputs, verdicts: pl.DataFrame) -> Labels:
     if verdicts.is_empty():
         return Labels()
-    here = inputs.with_rows(verdicts).drop_nulls(PAIR)
-    return as_labels(here, here.filter(pl.col("verdict").is_null()))
+    here = inputs.with_rows(verdicts)
+    here = here.filter(pl.sum_horizontal(pl.col(PAIR).is_null()) == pl.sum_horizontal(pl.col(IDS).is_null()))
+    own = {name: here.filter(pl.col("verdict").eq_missing(verdict)) for verdict, name in LABELS.items()}
+    return Labels(
+        confirmed=own["confirmed"][PAIR],
+        rejected=own["rejected"][PAIR],
+        doubted=own["doubted"][[*PAIR, "reason", "was_confirmed"]],
+        cleared=own["cleared"][[*PAIR, "reason"]],
+        comments=own["comments"][[*PAIR, "reason"]],
+    )
 
 
 def current_result(state: State, output: Path | None = None) -> pl.DataFrame:
     """The table that `er match` gives, which is also written to `output`."""
-    inputs = state.inputs() if state.size else None
+    is_workbook = output is not None and output.suffix.lower() == ".xlsx"
+    inputs = state.whole_inputs(is_workbook) if state.size else None
     if inputs is None:
         result = pl.DataFrame(
             schema={name: (PUBLISHED | {"fee": pl.Float64}).get(name, pl.String) for name in RESULT_COLUMNS}
@@ -234,15 +276,13 @@ def current_result(state: State, output: Path | None = None) -> pl.DataFrame:
 
 
 def _result(inputs: Inputs, state: State) -> pl.DataFrame:
-    named = {"record": inputs.records.label, "note": inputs.notes.label}
-    places = {name: (state.rows[side].alive.cumsum() - 1)[state.pairs[side].to_numpy()] for name, side in named.items()}
     of_group = pl.when(pl.col("group").is_not_null()).then(pl.col("difference").max().over("group"))
-    pairs = state.pairs.select(
-        "confidence", "decision", "ambiguous", "reason", pl.coalesce("difference", of_group), sum="group", **places
+    pairs = inputs.with_rows(state.pairs).select(
+        *PAIR, "confidence", "decision", "ambiguous", "reason", pl.coalesce("difference", of_group), sum="group"
     )
     groups = state.pairs.select(*IDS, "group").drop_nulls()
     return (
-        result_table(inputs, pairs)
+        result_table(inputs, pairs, with_closed_lines(_labels_in(inputs, state.verdicts), inputs))
         .drop("group")
         .join(groups, on=IDS, how="left", maintain_order="left")
         .select(*RESULT_COLUMNS, pl.exclude(RESULT_COLUMNS))

@@ -108,7 +108,7 @@ class Watcher:
         return edit.changes
 
     def refresh(self) -> pl.DataFrame:
-        """Obey the verdicts and the model that the workspace has gained. Every other change does this too."""
+        """Obey what the workspace has gained: verdicts, aliases, closed periods, a model. Any change does too."""
         return self.add()
 
     def settle(self) -> pl.DataFrame:
@@ -123,7 +123,7 @@ class Watcher:
 
     def result(self) -> pl.DataFrame:
         """The table that `er match` gives, for the rows held now."""
-        if self._state.size and not self._state.is_usable:
+        if self._state.size and not self._state.is_current:
             self.refresh()
         return current_result(self._state)
 
@@ -173,7 +173,7 @@ class Watcher:
 
     def _match(self, state: State, arrivals: dict[str, Arrival], afresh: bool) -> BeforeAndAfter | None:
         changed = sum(arrival.size for arrival in arrivals.values())
-        if afresh or not state.is_usable or self.store.fact("models") != model_names(self.workspace):
+        if afresh or not state.is_current or self.store.fact("models") != model_names(self.workspace):
             return state.match_all(arrivals, self._progress)
         if not changed and Verdicts(self.workspace).revision() == self.store.fact("revision"):
             return None
