@@ -133,6 +133,8 @@ class Causes:
         fees = [sum((book.fee(entry.row) for entry in entries), Decimal(0)) for book, entries in sides]
         if gap.size in (*fees, sum(fees)):
             yield "the stated fee" + "s" * (gap.parts > 1)
+        if gap.parts > 1 and {abs(entry.amount) for _, entries in sides for entry in entries} == {gap.low}:
+            yield f"as the whole amount stands {gap.parts} times on one side"
         figures = [[(entry, each) for entry in entries for each in book.figures(entry)] for book, entries in sides]
         yield from _in_columns(gap, figures)
         written = {exact(each.value) for own in figures for _, each in own if each.is_written}

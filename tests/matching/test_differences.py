@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import er
 from er.matching import Labels, Linker, difference_between, result_table, summary
+from er.matching.explain import with_difference
 from er.settings import Settings
 from er.tables.inputs import read_inputs
 
@@ -70,6 +71,21 @@ def test_a_difference_is_exact_and_named_only_on_evidence(paid, booked, words, d
     found = first(confirmed(left, right, ("L1", "R1")))
     assert found["difference"] == difference
     assert said in found["reason"] and found["reason"].startswith("confirmed by a person; amounts differ by")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("amounts differ by 2.50, like a fee, same date", "same date; WHY"),
+        ("same date; but amounts differ by 900", "same date; WHY"),
+        ("same date; but other currency, 9 days apart", "same date; but 9 days apart; WHY"),
+        ("same amount; but no name agrees", "WHY; but no name agrees"),
+        ("same amount, less a fee, same date", "same date; WHY"),
+        ("one of 3 amounts that add up, less fees", "one of 3 amounts that add up, less fees; WHY"),
+    ],
+)
+def test_a_reason_speaks_of_the_amounts_once(before, after):
+    assert with_difference(before, "WHY") == after
 
 
 def test_the_sign_is_the_left_tables():
@@ -263,6 +279,8 @@ def test_a_duplicate_is_offered_until_a_person_has_judged_it(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     tables = table("L", *PAID), table("R", INVOICE)
     assert ("L2", "R1", "review") in decided(confirmed(*tables, ("L1", "R1")), "L2")
+    both = first(confirmed(*tables, ("L1", "R1"), ("L2", "R1")))
+    assert both["difference"] == 590.35 and "whole amount stands 2 times" in both["reason"]
     er.audit(*tables, pl.DataFrame({"left_id": ["L2"], "right_id": ["R1"], "verdict": ["no_match"]}))
     assert decided(er.match(*tables), "L1", "L2") == [("L1", "R1", "match"), ("L2", None, "unmatched")]
 
