@@ -169,7 +169,7 @@ def _stated(
 
 def _statement_runs(statements: list[StatedBalance]) -> _Runs:
     steps = [(at, at, each.day.toordinal(), each.opening, each.closing) for at, each in enumerate(statements)]
-    schema = {"row": pl.Int64, "turn": pl.Int64, "day": pl.Int64, "before": EXACT, "after": EXACT}
+    schema = pl.Schema({"row": pl.Int64(), "turn": pl.Int64(), "day": pl.Int64(), "before": EXACT, "after": EXACT})
     return _runs(pl.DataFrame(steps, schema, orient="row"))
 
 

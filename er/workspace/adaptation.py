@@ -170,10 +170,12 @@ def standardised(values: np.ndarray, centre: float, spread: float) -> np.ndarray
     return np.nan_to_num(np.clip((values - centre) / spread, -FURTHEST, FURTHEST))
 
 
-def not_overruled(learned: Aliases, typed: Iterable[str]) -> dict[str, str]:
+def not_overruled(learned: Aliases, typed: Mapping[str, str]) -> dict[str, str]:
     """A typed "the landlord" overrules a learned "landlord" too, and the other way round."""
-    words = split_words(pl.Series(list(typed), dtype=pl.String)) if learned and typed else None
-    said = [] if words is None else words.group_by("row").agg(pl.col("word").str.join(" "))["word"]
+    if not (learned and typed):
+        return dict(learned)
+    words = split_words(pl.Series(list(typed), dtype=pl.String))
+    said = words.group_by("row").agg(pl.col("word").str.join(" "))["word"]
     return {
         phrase: name
         for phrase, name in learned.items()

@@ -83,7 +83,7 @@ def choose_books(given: dict[str, Given], sets: dict[str, list[Closed]], named: 
 
 def new_name(bank: Traits, taken: list[str]) -> str:
     """A name for a new set of books, from its bank file's."""
-    stem = "-".join(_name_words(PurePath(bank.path or "").stem)) or "books"
+    stem = "-".join(_name_words(PurePath(bank.path or "").stem)) or "main"
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     return next(name for name in names if name not in taken)
 
@@ -144,7 +144,7 @@ def _has_like_columns(given: Given, then: Traits) -> bool:
     return len(ours) == len(theirs) == 1 or 2 * len(ours & theirs) > min(len(ours), len(theirs))
 
 
-def _likeness(given: dict[str, Given], period: Closed) -> tuple[float, int, int]:
+def _likeness(given: dict[str, Given], period: Closed) -> tuple[float, ...]:
     """Greater for the way round that suits the tables."""
     both = [(given[side], period.traits(side)) for side in SIDES]
     columns = [({name.casefold() for name in now.table.cells.columns}, _columns(then)) for now, then in both]
@@ -152,6 +152,8 @@ def _likeness(given: dict[str, Given], period: Closed) -> tuple[float, int, int]
         sum(len(ours & theirs) / len(ours | theirs) for ours, theirs in columns),
         sum(_name_likeness(now.traits, then) for now, then in both),
         sum(bool(now.table.balances.each) == bool(then.closing) for now, then in both),
+        sum(now.traits.is_in_capitals == then.is_in_capitals for now, then in both),
+        sum(now.traits.words == then.words for now, then in both),
     )
 
 

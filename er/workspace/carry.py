@@ -95,9 +95,9 @@ def _continued(
         remarks += _changed_rows(given[side], periods, known[side], set(waiting))
         remarks += _jumps(table, balances, earlier[-1]) if earlier and not own and side == bank else []
     period = Period(
-        name=own and own.name,
-        closed_by=own and own.who,
-        closed_at=own and own.time,
+        name=own.name if own else None,
+        closed_by=own.who if own else None,
+        closed_at=own.time if own else None,
         earlier=tuple(each.name for each in earlier),
         carried=pl.concat(carried),
         closings=tuple(closing for each in earlier for closing in each.closings),

@@ -50,16 +50,13 @@ def close_period(
     )
     result = result.with_columns(reason=pl.when(is_new).then(pl.col("reason") + CLOSED_IN + name).otherwise("reason"))
     lines, result = _lines(run, result.filter(is_new)), result.drop("period")
-    given, frames = given_tables(inputs.as_given or inputs), {}
+    given = given_tables(inputs.as_given or inputs)
+    frames: dict[str, pl.DataFrame] = {}
     for side, table in given.items():
         known = period.keys.filter(side=side)
-
-        def key(column: str, known: pl.DataFrame = known) -> pl.Expr:
-            ids = pl.col(column)
-            return ids.replace_strict(known["id"], known["key"], default=f"{name}:" + ids, return_dtype=pl.String)
-
-        lines = lines.with_columns(key(f"{side}_id").alias(f"{side}_id"))
-        frames |= {f"{side} cells": table.table.cells, f"{side} rows": table.rows.with_columns(key=key("id"))}
+        lines = lines.with_columns(_keys(f"{side}_id", known, name))
+        rows = table.rows.with_columns(key=_keys("id", known, name))
+        frames |= {f"{side} cells": table.table.cells, f"{side} rows": rows}
     traits = {side: table.traits for side, table in given.items()}
     books = period.books or new_name(next(each for each in traits.values() if each.is_bank), list(store.closed()[0]))
     closings = reconcile_balances(result, inputs).closings(name)
@@ -68,6 +65,12 @@ def close_period(
         if output:
             write_result(output, result, replace(inputs, period=closed))
     return result, _said(lines, result, name, books)
+
+
+def _keys(column: str, known: pl.DataFrame, name: str) -> pl.Expr:
+    """A row keeps the key that an earlier period gave it."""
+    ids = pl.col(column)
+    return ids.replace_strict(known["id"], known["key"], default=f"{name}:" + ids, return_dtype=pl.String)
 
 
 def _refuse(run: MatchRun, name: str) -> None:

@@ -62,6 +62,7 @@ class Given:
             has_ids=table.id_column is not None and not isinstance(table.table, Log),
             date_order=table.date_order,
             is_bank=self.is_bank,
+            is_in_capitals=2 * table.side.title.str.contains(r"\p{Lu}{4}").sum() > len(table.ids),
             size=len(table.ids),
             days=either_way(self.rows["day"].drop_nulls().unique()).unique().sort().to_list(),
             span=(min(days), max(days)) if days else None,

@@ -44,6 +44,7 @@ class Traits:
     has_ids: bool
     date_order: str | None
     is_bank: bool
+    is_in_capitals: bool  # as a bank writes, and people do not
     size: int
     days: list[str]  # those of its date column
     span: tuple[int, int] | None  # its first and last date, in days since 1970

@@ -59,6 +59,15 @@ def test_the_closed_result_holds_with_the_rows_sorted_and_the_tables_swapped(jan
     assert lines(er.match(*files("feb")[::-1])) == {pair[::-1] for pair in FEBRUARY}
 
 
+def test_tables_with_the_same_columns_are_told_apart_when_swapped():
+    def tables(month):
+        statement = bank(month).drop("balance")
+        return statement, books(month).rename(dict(zip(books(month).columns, statement.columns, strict=True)))
+
+    er.close(*tables("jan"), "2025-01")
+    assert lines(er.match(*tables("feb")[::-1])) == {pair[::-1] for pair in FEBRUARY}
+
+
 @pytest.mark.parametrize("ids", [None, "", "new"], ids=["row numbers", "ids that restart", "other ids"])
 def test_an_overlapping_download_changes_no_closed_pair_and_carries_no_row_twice(ids):
     def numbered(frame, start=""):

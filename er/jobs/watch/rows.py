@@ -1,6 +1,6 @@
 """One side's rows in memory, parsed once. A row keeps its slot until everything is read afresh."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import polars as pl
@@ -113,7 +113,5 @@ class Rows:
         """These rows for the pipeline, which numbers them as `slots` lists them and parses nothing again."""
         table, parsed = Table(f"the {self.label} rows", self.frame[slots]), (readings or self.readings).take(slots)
         ids = table.frame.to_series()
-        typed = {"aliases": self.settings.aliases, "no_partner": self.settings.no_partner}
-        return Input(
-            self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed, **typed
-        )
+        read = Input(self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed)
+        return replace(read, aliases=self.settings.aliases, no_partner=self.settings.no_partner)
