@@ -54,7 +54,7 @@ def reasons(
     if opening is not None:
         doubts.append(pl.when(has(Contradiction.DIRECTION)).then(pl.lit("money went the other way")))
     if "amount_claims" in pairs.columns and opening is None:
-        is_one_of_several = (pl.col("amount_claims") > 1) & pl.col("note").is_duplicated()
+        is_one_of_several = (pl.col("amount_claims").fill_nan(0) > 1) & pl.col("note").is_duplicated()
         support.append(pl.when(is_one_of_several).then(pl.lit("one of several payments in this note")))
     if "level:status:" in pairs.columns:
         is_warned = has(Contradiction.STATUS) & (pl.col("level:status:") == STATUS["done"])
