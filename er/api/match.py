@@ -61,7 +61,7 @@ def match(
     if report is not None:
         from er.reviewing.overview import write_report
 
-        write_report(Path(report), inputs, run.decided)
+        write_report(Path(report), run)
     return like(result, left)
 
 

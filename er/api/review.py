@@ -69,10 +69,10 @@ def review(
     return like(session.store.current(inputs).drop("record", "note"), left)
 
 
-def _retrain(session: "Review") -> str:
+def _retrain(session: "Review", progress: Progress) -> str:
     from er.api.train import train_on
 
-    _, summary = train_on(session.inputs, session.settings, session.workspace, None, Progress(), _hold_back)
+    _, summary = train_on(session.inputs, session.settings, session.workspace, None, progress, _hold_back)
     return summary
 
 

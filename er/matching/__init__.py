@@ -12,12 +12,12 @@ from er.matching.features import pair_features
 from er.matching.labels import Labels
 from er.matching.linker import Limit, Linker
 from er.matching.reconciliation import Difference, difference_between, reconcile
-from er.matching.result import RESULT_COLUMNS, result_table, summary
+from er.matching.result import RESULT_COLUMNS, result_table, summary, unpaired_rows
 
 # fmt: off
 __all__ = [
     "RESULT_COLUMNS", "Cardinality", "Decisions", "Difference", "Evidence", "Labels", "Limit", "Linker", "Model",
     "decision", "difference_between", "encode", "left_difference", "once_per_group", "pair_features", "reconcile",
-    "result_table", "shipped_model", "summary",
+    "result_table", "shipped_model", "summary", "unpaired_rows",
 ]
 # fmt: on

@@ -12,10 +12,13 @@ from babel.numbers import get_currency_precision
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from scipy.stats import beta
 
-from er.matching import Decisions, decision
+from er.matching import Decisions, Labels, decision, result_table
+from er.messages import some
 from er.tables.inputs import Input, Inputs
+from er.tables.ledger import bank_and_books
 from er.tables.totals import DECISIONS, totals
 from er.tables.write import replacing
+from er.workspace.run import MatchRun
 
 # Narrower towards certainty, where most pairs and every useful threshold lie.
 EDGES = (0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1)
@@ -64,6 +67,8 @@ class Overview:
     pairs: dict[str, int]  # by decision
     confirmed: int
     unmatched: dict[str, int]  # by side
+    cleared: int
+    carried: int
     totals: list[dict[str, Any]]  # the rows of `er.tables.totals`
     histogram: list[Bar]
     threshold: float
@@ -71,16 +76,19 @@ class Overview:
     remarks: tuple[str, ...]
 
 
-def overview(inputs: Inputs, decided: Decisions) -> Overview:
-    pairs = inputs.with_ids(decided.pairs)
-    sides = (inputs.left, inputs.right)
-    automatic = pairs.filter(pl.col("confidence") < 1)
+def overview(inputs: Inputs, decided: Decisions, labels: Labels) -> Overview:
+    pairs, result, given = decided.pairs, result_table(inputs, decided.pairs, labels), inputs.as_given or inputs
+    sides, bank = (inputs.left, inputs.right), bank_and_books(inputs)[0].label
+    automatic, unmatched = pairs.filter(pl.col("confidence") < 1), result.filter(decision="unmatched")
+    file_ids = {"left": given.left.ids, "right": given.right.ids}
     return Overview(
         names={each.label: title(each) for each in sides},
         pairs={each: pairs.filter(decision=each).height for each in DECISIONS[:2]},
         confirmed=pairs.height - automatic.height,
-        unmatched={each.label: len(each.ids) - pairs[f"{each.label}_id"].n_unique() for each in sides},
-        totals=totals(pairs, inputs.left.money, inputs.right.money).to_dicts(),
+        unmatched={each.label: unmatched[f"{each.label}_id"].count() for each in sides},
+        cleared=result.filter(decision="cleared").height,
+        carried=inputs.period.carried.height,
+        totals=totals(result, inputs.left.money, inputs.right.money, bank, file_ids).to_dicts(),
         histogram=_histogram(automatic),
         threshold=decided.threshold,
         trade_off=[_trade_off(pairs, threshold) for threshold in sorted({*THRESHOLDS, decided.threshold})],
@@ -112,9 +120,9 @@ def _trade_off(pairs: pl.DataFrame, threshold: float) -> TradeOff:
     return TradeOff(threshold, len(accepted), pairs.height - len(accepted), float((1 - accepted).sum()))
 
 
-def write_report(path: Path, inputs: Inputs, decided: Decisions) -> None:
+def write_report(path: Path, run: MatchRun) -> None:
     """One HTML file that needs no other file and runs no script."""
-    page = render("report.html", overview=overview(inputs, decided))
+    page = render("report.html", overview=overview(run.inputs, run.decided, run.linker.labels))
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -132,7 +140,13 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"percent": percent, "money": money_text, "number": "{:,}".format}
+_templates.filters |= {
+    "percent": percent,
+    "money": money_text,
+    "number": "{:,}".format,
+    "sentence": lambda text: text[:1].upper() + text[1:],
+    "some": lambda names: some(pl.Series(names)),
+}
 
 
 def render(template: str, **values: Any) -> str:

@@ -1,158 +1,169 @@
-"""A row and its candidates as the page shows them, and the search for others. Rows are numbered as in the pipeline."""
+"""A question as the page asks it: a row and its candidates, or a list of alike pairs."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from er.fields.comparison import PAIR, Level, pairs_of
-from er.fields.text import fold
-from er.reviewing.highlight import Marks, Piece, find_links, mark_pair, pieces, read_mentions, shown_cells
+from er.matching import decision
+from er.reviewing.highlight import Marks, find_links, mark_pair, read_mentions
 from er.reviewing.overview import title
-from er.reviewing.queue import SPOT_CHECK
+from er.reviewing.queue import SPOT_CHECK, alike_pairs, is_duplicate
+from er.reviewing.rows import OTHER, Role, ShownRow, show_rows, table_of
 from er.reviewing.session import Snapshot
-from er.tables.inputs import Input, Inputs
 
-Role = Literal["record", "note"]
-OTHER: dict[Role, Role] = {"record": "note", "note": "record"}
 MOST_CANDIDATES = 4
 LEAST_CONFIDENCE = 0.002
+# A larger group is shown with one line for each row, and no words marked.
+LARGEST_MARKED_GROUP = 8
+MOST_ALIKE = 50
 _PART_OF_SUM = Level("part", 0, "")
-MOST_TERMS = 12
-
-
-@dataclass(frozen=True)
-class ShownRow:
-    role: Role
-    number: int
-    side: str
-    table: str
-    id: str
-    amount: float | None
-    cells: dict[str, list[Piece]]
-    partners: list[tuple[str, str]]  # id, and "confirmed", "match" or "review"
-    verdicts: list[int]  # the numbers of those that hold for it; an answer says by them what the person has seen
 
 
 @dataclass(frozen=True)
 class ShownCandidate:
     row: ShownRow
-    subject: dict[str, list[Piece]]  # the cells of the row in question, marked against this candidate
+    subject: ShownRow  # the row in question, marked against this candidate
     confidence: float | None  # None for a pair that the model never saw
     support: str
     doubt: str
     is_proposed: bool
     verdict: dict | None
+    pairs: list[dict[str, Any]]  # what an answer on it stores, but for the verdict
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.verdict is not None and self.verdict["verdict"] == "match"
+
+    @property
+    def is_ticked(self) -> bool:
+        return self.is_confirmed or (self.is_proposed and (self.confidence or 0) > decision.REVIEW)
 
 
 @dataclass(frozen=True)
 class Question:
     kind: str  # as in the queue; empty for a row opened by hand
     subject: ShownRow
+    companions: list[ShownRow]  # the rest of its side, in a group of several against several
     candidates: list[ShownCandidate]
     other_table: str
+    is_large: bool
+    alike: int  # how many pairs to review have the same reason, with this one
     only_checks_left: bool
     is_contradicted: bool  # whether a contradiction holds back the proposed pair, whatever its confidence
-
-
-def table_of(inputs: Inputs, role: Role) -> Input:
-    return inputs.records if role == "record" else inputs.notes
 
 
 def next_question(snapshot: Snapshot) -> Question | None:
     if snapshot.queue.is_empty():
         return None
     first = snapshot.queue.row(0, named=True)
-    pairs = snapshot.queue.head(1) if first["sum"] is None else snapshot.decided.pairs.filter(sum=first["sum"])
-    role: Role = "note" if pairs["note"].n_unique() == 1 else "record"
-    proposed = pairs.filter(**{role: first[role]})[OTHER[role]].to_list()
-    return question(snapshot, role, first[role], proposed, first["kind"])
+    proposed = snapshot.queue.head(1) if first["sum"] is None else snapshot.decided.pairs.filter(sum=first["sum"])
+    role: Role = "note" if proposed["note"].n_unique() <= proposed["record"].n_unique() else "record"
+    if snapshot.decided.pairs.filter(is_duplicate("note"), record=first["record"]).height:
+        role = "record"  # the question is about the row that may stand twice
+    if role != snapshot.run.linker.cardinality.shared:
+        # An answer adds to the row's confirmed partners, so they must be in sight.
+        confirmed = snapshot.decided.pairs.filter(confidence=1, **{role: first[role]})
+        proposed = pl.concat([proposed.select(PAIR), confirmed.select(PAIR)], how="vertical_relaxed")
+    return _question(snapshot, role, first[role], proposed, first["kind"])
 
 
-def question(snapshot: Snapshot, role: Role, row: int, proposed: list[int] | None = None, kind: str = "") -> Question:
-    """The `proposed` partners come first; by default they are those that the row has."""
+def question_about(snapshot: Snapshot, role: Role, row: int, first: int | None = None) -> Question:
+    """A row with the partners that it has. `first` is a candidate to put before them."""
+    return _question(snapshot, role, row, snapshot.decided.pairs.filter(**{role: row}), "", first)
+
+
+def _question(
+    snapshot: Snapshot, role: Role, row: int, proposed: pl.DataFrame, kind: str, first: int | None = None
+) -> Question:
     other, decided = OTHER[role], snapshot.decided
-    if proposed is None:
-        proposed = decided.pairs.filter(**{role: row})[other].to_list()
-    rivals = decided.scored.filter(**{role: row}).filter(~pl.col(other).is_in(proposed))
+    proposed = proposed.select(PAIR).unique(maintain_order=True)
+    listed = list(dict.fromkeys([*([] if first is None else [first]), *proposed[other]]))
+    rivals = decided.scored.filter(**{role: row}).filter(~pl.col(other).is_in(listed))
     rivals = rivals.filter(snapshot.allows(rivals)).sort("confidence", other, descending=True)
     # The runner-up is shown however weak it is: that it is weak is worth seeing.
     rivals = rivals.filter((pl.col("confidence") >= LEAST_CONFIDENCE) | (pl.int_range(pl.len()) == 0))
-    rows = proposed + rivals[other].head(max(1, MOST_CANDIDATES - len(proposed))).to_list()
-    offered = candidates(snapshot, role, row, rows, proposed)
-    other_table = title(table_of(snapshot.run.inputs, other))
-    only_checks_left = kind == SPOT_CHECK and bool((snapshot.queue["kind"] == SPOT_CHECK).all())
-    is_contradicted = bool(decided.pairs.filter(**{role: row})["contradictions"].sum())
-    return Question(kind, show_row(snapshot, role, row), offered, other_table, only_checks_left, is_contradicted)
+    others = listed + rivals[other].head(max(1, MOST_CANDIDATES - len(listed))).to_list()
+    subject, *companions = show_rows(snapshot, role, [row, *proposed[role]]).values()
+    is_large = len(listed) > LARGEST_MARKED_GROUP
+    return Question(
+        kind=kind,
+        subject=subject,
+        companions=companions,
+        candidates=candidates(snapshot, role, [(row, each) for each in others], proposed, kind, not is_large),
+        other_table=title(table_of(snapshot.run.inputs, other)),
+        is_large=is_large,
+        alike=alike_pairs(snapshot.queue, decided, role, row).height,
+        only_checks_left=kind == SPOT_CHECK and bool((snapshot.queue["kind"] == SPOT_CHECK).all()),
+        is_contradicted=bool(decided.pairs.filter(**{role: row})["contradictions"].sum()),
+    )
+
+
+def alike_candidates(snapshot: Snapshot, role: Role, row: int) -> list[ShownCandidate]:
+    """The row's pair, and other pairs that wait for review for the same reason."""
+    pairs = alike_pairs(snapshot.queue, snapshot.decided, role, row).head(MOST_ALIKE)
+    return candidates(snapshot, role, pairs.select(role, OTHER[role]).rows(), pairs)
 
 
 def candidates(
-    snapshot: Snapshot, role: Role, row: int, others: list[int], proposed: list[int]
+    snapshot: Snapshot,
+    role: Role,
+    offered: Sequence[tuple[int, int]],
+    proposed: pl.DataFrame | None = None,
+    kind: str = "",
+    with_marks: bool = True,
 ) -> list[ShownCandidate]:
-    if not others:
+    """`offered` holds a row in question and a candidate for it. `proposed` are the pairs that the match suggests."""
+    if not offered:
         return []
-    inputs, other, levels_by_name = snapshot.run.inputs, OTHER[role], snapshot.run.linker.levels
-    rows = {role: [row], other: others}
-    mentions = dict(
-        zip(OTHER, read_mentions((inputs.records, rows["record"]), (inputs.notes, rows["note"])), strict=True)
+    other, model = OTHER[role], snapshot.run.model.name
+    partners = defaultdict(list)  # of each proposed candidate: in a group it may have several
+    for row, candidate in () if proposed is None else proposed.select(role, other).rows():
+        partners[candidate].append(row)
+    # In a group of several against several, a candidate may be paired with a companion of the row in question only.
+    weighed = _weighed(
+        snapshot, role, [(row if row in partners.get(it, [row]) else partners[it][0], it) for row, it in offered]
     )
-    links = find_links(*([m for found in mentions[each].values() for m in found] for each in OTHER))
+    own = show_rows(snapshot, role, [*weighed[role], *(row for rows in partners.values() for row in rows)])
+    theirs = show_rows(snapshot, other, weighed[other])
+    judged = snapshot.verdicts.join(weighed.select(PAIR), on=PAIR, how="semi").iter_rows(named=True)
+    verdicts = {(each[role], each[other]): each for each in judged}
+    marks = _marks(snapshot, weighed) if with_marks else ({"record": {}, "note": {}} for _ in offered)
     found = []
-    for pair in _weighed(snapshot, role, row, others).iter_rows(named=True):
-        levels = {name: levels.each[pair[f"level:{name}"]] for name, levels in levels_by_name.items()}
+    for (asked, number), pair, marked in zip(offered, weighed.iter_rows(named=True), marks, strict=True):
+        row, verdict, paired = theirs[number], verdicts.get((pair[role], number)), partners.get(number, [asked])
+        # A spot check that is corrected later stays one.
+        was_check = verdict is not None and verdict["spot_check"] and verdict["model"] == model
+        stored = {"confidence": pair["confidence"], "model": model}
+        stored["spot_check"] = was_check or (kind == SPOT_CHECK and number in partners)
         support, _, doubt = pair["reason"].partition("; but ")
-        # A difference that the reason passes over as harmless is not marked either.
-        levels = {name: level for name, level in levels.items() if level.agrees or _is_said(level, doubt)}
-        if pair["sum"] is not None:
-            levels["amount:"] = _PART_OF_SUM
-        marked = mark_pair(mentions["record"][pair["record"]], mentions["note"][pair["note"]], levels, links)
-        marks = dict(zip(OTHER, marked, strict=True))
+        elsewhere = [each for each in row.partners if each.number not in paired]
         found.append(
             ShownCandidate(
-                row=show_row(snapshot, other, pair[other], marks[other], besides=row),
-                subject=_marked(table_of(inputs, role), row, marks[role]),
+                row=replace(row.marked(marked[other]), partners=elsewhere),
+                subject=own[asked].marked(marked[role] if asked == pair[role] else {}),
                 confidence=pair["confidence"],
                 support=support,
                 doubt=doubt,
-                is_proposed=pair[other] in proposed,
-                verdict=snapshot.verdict_on(pair["record"], pair["note"]),
+                is_proposed=number in partners,
+                verdict=verdict,
+                pairs=[{f"{each.side}_id": each.id for each in (own[mine], row)} | stored for mine in paired],
             )
         )
     return found
 
 
-def show_row(snapshot: Snapshot, role: Role, row: int, marks: Marks | None = None, besides: int = -1) -> ShownRow:
-    table, other = (table_of(snapshot.run.inputs, each) for each in (role, OTHER[role]))
-    pairs = snapshot.decided.pairs.filter(pl.col(OTHER[role]) != besides, **{role: row}).head(MOST_CANDIDATES)
-    partners = [
-        (other.ids[int(other.place[partner])], "confirmed" if confidence == 1 else decision)
-        for partner, confidence, decision in pairs.select(OTHER[role], "confidence", "decision").iter_rows()
-    ]
-    place = int(table.place[row])
-    cells = _marked(table, row, marks or {})
-    amount, verdicts = table.money["amount"][place], snapshot.verdicts.filter(**{role: row})["number"].to_list()
-    return ShownRow(role, row, table.label, title(table), table.ids[place], amount, cells, partners, verdicts)
-
-
-def _is_said(level: Level, sentence: str) -> bool:
-    return all(words in sentence for words in re.split(r"\{\w+\}", level.phrase))
-
-
-def _marked(table: Input, row: int, marks: Marks) -> dict[str, list[Piece]]:
-    return {name: pieces(name, cell, marks) for name, cell in shown_cells(table, row).items()}
-
-
-def _weighed(snapshot: Snapshot, role: Role, row: int, others: list[int]) -> pl.DataFrame:
+def _weighed(snapshot: Snapshot, role: Role, offered: list[tuple[int, int]]) -> pl.DataFrame:
     """The pairs' levels, `reason`, `confidence` and `sum`, whether or not the search had found them."""
     run = snapshot.run
-    pairs = pl.DataFrame({role: [row] * len(others), OTHER[role]: others})
-    table = run.linker.explain(pairs_of(pairs))
-    chosen = snapshot.decided.pairs.filter(**{role: row}).select(*PAIR, "sum", sure="confidence", said="reason")
-    scored = run.decided.scored.filter(**{role: row}).select(*PAIR, "confidence")
-    for known in (chosen, scored):
+    table = run.linker.explain(pairs_of(pl.DataFrame(offered, [role, OTHER[role]], orient="row")))
+    chosen = snapshot.decided.pairs.select(*PAIR, "sum", sure="confidence", said="reason")
+    for known in (chosen, run.decided.scored.select(*PAIR, "confidence")):
+        known = known.filter(pl.col(role).is_in([row for row, _ in offered]))
         table = table.join(known, on=PAIR, how="left", maintain_order="left")
     by_model = pl.col("sure") < 1
     return table.with_columns(
@@ -161,34 +172,20 @@ def _weighed(snapshot: Snapshot, role: Role, row: int, others: list[int]) -> pl.
     )
 
 
-class Finder:
-    """Finds rows by the words, amounts or ids that a person types."""
-
-    def __init__(self, table: Input) -> None:
-        self.table = table
-
-    @cached_property
-    def texts(self) -> pl.Series:
-        """Each row as one text, with its amount also as a plain number, in the pipeline's order."""
-        table = self.table
-        amount = table.money["amount"].abs().cast(pl.Decimal(38, 3), strict=False).cast(pl.String)
-        parts = [*map(pl.lit, (table.ids, *table.cells, amount))]
-        return _plain(pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series().gather(table.place))
-
-    def find(self, query: str, paired: pl.Series) -> np.ndarray:
-        """The rows that hold every word of the query; without one, the rows that are not `paired`.
-
-        A row with that very id comes first, then rows without a partner, each in the file's order.
-        """
-        is_paired = np.zeros(len(self.table.ids), bool)
-        is_paired[paired.to_numpy()] = True
-        terms = _plain(pl.Series([query]))[0].split()[:MOST_TERMS]
-        holds = [self.texts.str.contains(term, literal=True).to_numpy() for term in terms]
-        rows = np.flatnonzero(np.all(holds, axis=0) if terms else ~is_paired)
-        places = self.table.place[rows]
-        is_named = (self.table.ids.gather(places).str.to_lowercase() == query.strip().lower()).to_numpy()
-        return rows[np.lexsort((places, is_paired[rows], ~is_named))]
+def _marks(snapshot: Snapshot, weighed: pl.DataFrame) -> Iterator[dict[str, Marks]]:
+    """For each pair, the marks of its record and of its note."""
+    inputs, levels_by_name = snapshot.run.inputs, snapshot.run.linker.levels
+    records, notes = read_mentions(*((table_of(inputs, role), weighed[role].unique().to_list()) for role in OTHER))
+    links = find_links(*([mention for found in each.values() for mention in found] for each in (records, notes)))
+    for pair in weighed.iter_rows(named=True):
+        levels = {name: levels.each[pair[f"level:{name}"]] for name, levels in levels_by_name.items()}
+        # A difference that the reason passes over as harmless is not marked either.
+        doubt = pair["reason"].partition("; but ")[2]
+        levels = {name: level for name, level in levels.items() if level.agrees or _is_said(level, doubt)}
+        if pair["sum"] is not None:
+            levels["amount:"] = _PART_OF_SUM
+        yield dict(zip(PAIR, mark_pair(records[pair["record"]], notes[pair["note"]], levels, links), strict=True))
 
 
-def _plain(texts: pl.Series) -> pl.Series:
-    return fold(texts).str.replace_all(",", "", literal=True)
+def _is_said(level: Level, sentence: str) -> bool:
+    return all(words in sentence for words in re.split(r"\{\w+\}", level.phrase))

@@ -4,13 +4,14 @@ import numpy as np
 import polars as pl
 
 from er.fields.comparison import PAIR
-from er.matching import Decisions
+from er.matching import Decisions, decision
 
 DOUBTFUL, UNMATCHED, SPOT_CHECK = "doubtful", "unmatched", "spot_check"
 SPOT_CHECK_EVERY = 10
 # However likely the classifier finds a contradicted pair, it is asked as early as a pair with this confidence.
 CONTRADICTED_RANKS_AS = 0.75
 _PAIR_TYPES = pl.Schema(dict.fromkeys(PAIR, pl.Int64))
+_FIGURE = r"[0-9][0-9.,]*( days?)?"
 _COLUMNS = (*PAIR, "sum", "confidence", "kind")
 
 
@@ -43,6 +44,23 @@ def review_queue(decided: Decisions, judged: pl.DataFrame | None = None, seed: i
         for part, chosen in ((questions, ~is_check), (accepted, is_check))
     ]
     return pl.concat(placed, how="vertical_relaxed").sort("slot").drop("slot")
+
+
+def is_duplicate(shared: str) -> pl.Expr:
+    """Whether a chosen pair offers a `shared` row that has a better pair, as that of a payment entered twice does."""
+    return pl.col("sum").is_null() & (pl.col("confidence") <= decision.REVIEW) & pl.col(shared).is_duplicated()
+
+
+def alike_pairs(queue: pl.DataFrame, decided: Decisions, side: str, row: int) -> pl.DataFrame:
+    """The row's pair, if it waits for review, then the others that wait with the same reason but for its figures."""
+    waiting = queue.filter(pl.col("sum").is_null(), kind=DOUBTFUL).select(PAIR)
+    # A duplicate needs a choice of its own: whether the other row keeps the partner.
+    plain = decided.pairs.filter(~pl.any_horizontal(map(is_duplicate, PAIR)))
+    reasons = plain.select(*PAIR, pl.col("reason").str.replace_all(_FIGURE, "")).cast(_PAIR_TYPES)
+    waiting = waiting.join(reasons, on=PAIR, maintain_order="left")
+    is_own = pl.col(side) == row
+    alike = waiting.filter(pl.col("reason").is_in(pl.col("reason").filter(is_own).head(1).implode()))
+    return alike.sort(~is_own, maintain_order=True).select(PAIR)
 
 
 def _pattern(scored: pl.DataFrame) -> pl.Expr:

@@ -1,38 +1,32 @@
-"""The review page's server: its routes, its guard, and the thread that serves it on loopback.
+"""The review page's server: its guard, and the thread that serves it on loopback.
 
-Fragments of HTML go out, and verdicts come in as JSON. The thread lets it work inside a notebook's event loop too.
+The thread lets it work inside a notebook's event loop too.
 """
 
 import os
 import secrets
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from hmac import compare_digest
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Lock, Thread
-from typing import Annotated, Any, Literal
+from threading import Thread
 
 import uvicorn
-from fastapi import Body, FastAPI, Request
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.types import ASGIApp
 
 from er.errors import UserError
-from er.matching import result_table, shipped_model
-from er.reviewing.answers import Answers, ConflictError, Verdict
-from er.reviewing.overview import STATIC, overview, render, title
-from er.reviewing.question import OTHER, Finder, Role, candidates, next_question, question, show_row, table_of
-from er.reviewing.queue import DOUBTFUL
+from er.reviewing.answers import ConflictError
+from er.reviewing.overview import STATIC, render, title
+from er.reviewing.routes import actions, questions, views
 from er.reviewing.session import Review
-from er.tables.workbook import write_result
+from er.reviewing.training import Train, Training
 
 LOOPBACK = "127.0.0.1"
 FAREWELL_SECONDS = 3
-MOST_FOUND, MOST_LISTED = 6, 25
 LARGEST_BODY = 1_000_000
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -56,11 +50,12 @@ def listen(port: int = 0) -> socket.socket:
 
 
 @contextmanager
-def serving(review: Review, listener: socket.socket, retrain: Callable[[], str]) -> Iterator[str]:
+def serving(review: Review, listener: socket.socket, train: Train) -> Iterator[str]:
     """The page's address, with its token, for as long as the block lasts."""
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    training = Training(review, train)
     config = uvicorn.Config(
-        build_app(review, port, token, retrain),
+        build_app(review, training, port, token),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -77,20 +72,16 @@ def serving(review: Review, listener: socket.socket, retrain: Callable[[], str])
         finally:
             server.should_exit = True
             thread.join()
+    training.wait()  # which stops at its next step, now that the review has ended
 
 
-def build_app(review: Review, port: int, token: str, retrain: Callable[[], str]) -> FastAPI:
-    """`retrain` trains on the workspace's verdicts, and says what came of it."""
+def build_app(review: Review, training: Training, port: int, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=HTMLResponse)
     app.add_middleware(Guard, port=port, token=token)
     app.mount("/static", StaticFiles(directory=STATIC))
-    inputs, training = review.inputs, Lock()
-    answers = Answers(review.store, inputs, review.settings.cardinality)
-    finders = {role: Finder(table_of(inputs, role)) for role in OTHER}
-
-    def check_row(role: Role, row: int) -> None:
-        if not 0 <= row < len(table_of(inputs, role).ids):
-            raise UserError(f"{title(table_of(inputs, role))} has no such row.")
+    app.include_router(questions(review))
+    app.include_router(views(review, training))
+    app.include_router(actions(review, training))
 
     @app.exception_handler(UserError)
     def explain(_: Request, error: UserError) -> Response:
@@ -98,82 +89,7 @@ def build_app(review: Review, port: int, token: str, retrain: Callable[[], str])
 
     @app.get("/")
     def page() -> str:
-        return render("page.html", token=token, names=[title(inputs.left), title(inputs.right)])
-
-    @app.get("/state", response_class=JSONResponse)
-    def state() -> dict[str, Any]:
-        snapshot = review.snapshot()
-        return {
-            "verdicts": snapshot.verdicts.height,
-            "doubtful": snapshot.queue.filter(kind=DOUBTFUL).height,
-            "revision": snapshot.revision,
-            "model": snapshot.run.model.name,
-            "trained": snapshot.run.model is not shipped_model(),
-            "updating": snapshot.is_stale,
-            "trouble": review.trouble,
-        }
-
-    @app.get("/next")
-    def ask_next() -> str:
-        snapshot = review.snapshot()
-        return render("question.html", question=next_question(snapshot), model=snapshot.run.model.name)
-
-    @app.get("/question")
-    def ask_about(role: Role, row: int) -> str:
-        check_row(role, row)
-        snapshot = review.snapshot()
-        return render("question.html", question=question(snapshot, role, row), model=snapshot.run.model.name)
-
-    @app.get("/partners")
-    def find_partners(role: Role, row: int, query: str) -> str:
-        check_row(role, row)
-        snapshot = review.snapshot()
-        found = finders[OTHER[role]].find(query, snapshot.decided.pairs[OTHER[role]])
-        shown = candidates(snapshot, role, row, found[:MOST_FOUND].tolist(), [])
-        return render("partners.html", candidates=shown, count=len(found))
-
-    @app.get("/rows")
-    def list_rows(query: str = "") -> str:
-        snapshot, tables = review.snapshot(), {}
-        for role, finder in finders.items():
-            found = finder.find(query, snapshot.decided.pairs[role])
-            rows = [show_row(snapshot, role, row) for row in found[:MOST_LISTED].tolist()]
-            tables[finder.table.label] = {"name": title(finder.table), "count": len(found), "rows": rows}
-        return render("rows.html", tables=[tables["left"], tables["right"]], query=query.strip())
-
-    @app.get("/overview")
-    def show_overview() -> str:
-        snapshot = review.snapshot()
-        figures = overview(inputs, snapshot.decided)
-        return render("progress.html", overview=figures, checks=snapshot.spot_checks, model=snapshot.run.model.name)
-
-    @app.post("/verdicts", response_class=JSONResponse)
-    def record(verdicts: Annotated[list[Verdict], Body(min_length=1)]) -> dict[str, int | None]:
-        return {"batch": answers.save(verdicts)}
-
-    @app.post("/undo", response_class=JSONResponse)
-    def undo(batch: Annotated[int, Body(embed=True, ge=1, lt=2**63)]) -> dict[str, int]:
-        return {"replaced": answers.undo(batch)}
-
-    @app.post("/retrain", response_class=PlainTextResponse)
-    def train() -> str:
-        if not training.acquire(blocking=False):
-            raise UserError("Training is already running.")
-        try:
-            outcome = retrain()
-            review.settled()
-        finally:
-            training.release()
-        return outcome
-
-    @app.get("/result.{extension}")
-    def download(extension: Literal["csv", "xlsx"]) -> Response:
-        result = result_table(inputs, review.settled().decided.pairs)
-        with TemporaryDirectory() as folder:
-            path = Path(folder, f"result.{extension}")
-            write_result(path, result, inputs)
-            headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
-            return Response(path.read_bytes(), headers=headers, media_type="application/octet-stream")
+        return render("page.html", token=token, names=[title(review.inputs.left), title(review.inputs.right)])
 
     return app
 

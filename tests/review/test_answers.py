@@ -15,24 +15,35 @@ from er.workspace.verdicts import Verdicts
 
 
 def server(workspace, inputs, cardinality="one-to-one"):
-    return Answers(Verdicts(workspace), inputs, cardinality)
+    return Answers(Verdicts(workspace), lambda: inputs, cardinality)
+
+
+def blank(word):
+    return None if word == "-" else word
 
 
 def say(answers, *verdicts, is_fresh=False):
     """Each verdict is like "B01 N02 match". Unless it `is_fresh`, the tab was opened before any verdict."""
     seen = answers.store.current(answers.inputs)["number"].to_list() if is_fresh else []
-    parts = (dict(zip(("left_id", "right_id", "verdict"), each.split(), strict=True)) for each in verdicts)
-    return answers.save([Verdict(**each, seen=seen) for each in parts])
+    parts = (dict(zip(("left_id", "right_id", "verdict"), map(blank, each.split()), strict=True)) for each in verdicts)
+    return answers.save([Verdict(**each) for each in parts], seen)
 
 
 def held(answers):
-    return sorted(map(" ".join, answers.store.current(answers.inputs).select("left_id", "right_id", "verdict").rows()))
+    return sorted(
+        map(
+            " ".join,
+            answers.store.current(answers.inputs).select("left_id", "right_id", "verdict").fill_null("-").rows(),
+        )
+    )
 
 
 @pytest.mark.parametrize(
     ("first", "second"),
     [
         (["B01 N02 unsure"], ["B01 N02 match"]),
+        (["B01 - no_partner"], ["B01 N02 match"]),
+        (["B01 N02 match"], ["- N02 no_partner"]),
         (["B01 N02 match"], ["B03 N02 match"]),
         (["B01 N02 match"], ["B01 N03 match"]),
         (["B01 N02 match"], ["B01 N02 match", "B03 N02 match"]),
@@ -66,6 +77,16 @@ def test_an_undo_does_not_bring_back_a_match_whose_row_has_found_another_partner
     assert (answers.undo(other), answers.undo(rejection), held(answers)) == (0, 0, ["B01 N02 match"])
     with pytest.raises(ConflictError, match="Nothing to undo"):
         answers.undo(rejection)
+
+
+def test_a_clearing_is_stored_once_and_its_undo_brings_back_no_match_that_is_taken(tmp_path, demo):
+    answers = server(tmp_path, demo)
+    say(answers, "B01 N02 match")
+    clearing = say(answers, "B01 - no_partner", is_fresh=True)
+    assert say(answers, "B01 - no_partner") is None
+    say(answers, "B03 N02 match", is_fresh=True)
+    with pytest.raises(ConflictError, match="Not undone"):
+        answers.undo(clearing)
 
 
 def test_an_undo_counts_what_a_later_verdict_has_replaced(tmp_path, demo):

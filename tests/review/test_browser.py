@@ -1,5 +1,8 @@
 import re
 import shutil
+from random import Random
+from threading import Event
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
@@ -25,7 +28,7 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def patient_page(browser):
     """Fails the test on a script error, a breach of the security policy, or a request to another place."""
     faults = []
     with browser.new_context() as context:
@@ -37,6 +40,24 @@ def page(browser):
     assert faults == []
 
 
+@pytest.fixture
+def page(patient_page):
+    """Does not wait for a person to see each question."""
+    patient_page.context.add_init_script(
+        "const later = setTimeout; setTimeout = (work, ms) => later(work, ms === 400 ? 0 : ms)"
+    )
+    return patient_page
+
+
+@pytest.fixture(scope="module")
+def paired():
+    """Every row has a plain partner, so every question comes with a tick."""
+    paid = {"Reed Clinic": "81.40", "Wong Bakery": "12.35", "Norby Gas": "57.18", "Ashby Garage": "240.90"}
+    bank = pl.DataFrame({"id": list("abcd"), "date": "2025-03-14", "amount": paid.values(), "payee": paid.keys()})
+    notes = pl.DataFrame({"note": [f"{payee} {amount} on 14 March 2025" for payee, amount in paid.items()]})
+    return read_inputs(bank, notes, Settings())
+
+
 def press(page, *keys):
     for key in keys:
         settle(page)
@@ -45,20 +66,24 @@ def press(page, *keys):
 
 
 def settle(page):
-    page.wait_for_function("() => document.querySelector('#question').ariaBusy === 'false'", polling=50)
+    page.wait_for_function("() => $('#question[aria-busy]') && !$('[aria-busy=true]')", polling=50)
 
 
 def asked(page):
     """The ids of the record and the note on the screen."""
     settle(page)
-    return tuple(sorted(page.locator(each).first.get_attribute("data-id") for each in (".question", ".candidate")))
+    shown = [page.locator(each).first for each in (".question", ".candidate")]
+    return tuple(
+        each.get_attribute("data-id")
+        for each in sorted(shown, key=lambda it: it.get_attribute("data-role") != "record")
+    )
 
 
 def open_row(page, row_id):
     settle(page)
     page.get_by_role("button", name="Rows").click()
     page.get_by_label("Find any row").fill(row_id)
-    expect(page.locator("#row-list")).to_contain_text("found")
+    expect(page.locator("#rows .content")).to_contain_text("found")
     page.get_by_role("button", name=f"Open {row_id}", exact=True).click()
     settle(page)
 
@@ -69,8 +94,8 @@ def search(page, text):
     press(page, "Enter")
 
 
-def test_keys_give_verdicts_and_undo_takes_them_back_even_after_a_reload(serve, page):
-    client = serve()
+def test_keys_give_verdicts_and_undo_takes_them_back_even_after_a_reload(serve, page, paired):
+    client = serve(paired)
     page.goto(client.address)
     given = []
     for key, verdict in (("a", "match"), ("r", "no_match"), ("u", "unsure")):
@@ -105,7 +130,7 @@ def test_a_split_payment_is_gathered_from_several_searches(serve, page):
     for text in ("window cleaner", "marlow"):
         search(page, text)
         press(page, " ")
-    expect(page.locator("#sum")).to_contain_text("add up to 890.00, which is 886.83 more")
+    expect(page.locator("#sum")).to_contain_text("2 rows of notes.csv")
     press(page, "a")
     page.get_by_role("button", name="Overview").click()
     expect(page.locator(".tile.match")).to_contain_text("2 confirmed by a person")
@@ -131,8 +156,8 @@ def test_spot_checks_are_marked_and_counted(serve, page):
     expect(page.locator("#precision")).to_contain_text("between 2.5% and 100%")
 
 
-def test_a_verdict_that_cannot_be_stored_is_not_shown_as_saved(serve, page):
-    client = serve()
+def test_a_verdict_that_cannot_be_stored_is_not_shown_as_saved(serve, page, paired):
+    client = serve(paired)
     page.goto(client.address)
     before = asked(page)
     client.review.workspace.write_text("a file stands where the workspace should")
@@ -189,8 +214,7 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
 
     def retrain(outcome):
         page.get_by_role("button", name="Retrain").click()
-        expect(page.get_by_role("button", name="Retrain")).to_be_enabled(timeout=600_000)
-        expect(page.locator("#outcome")).to_contain_text(outcome)
+        expect(page.locator("#training")).to_contain_text(outcome, timeout=600_000)
 
     def use_page(address):
         page.goto(address)
@@ -203,6 +227,8 @@ def test_retrain_says_what_it_lacks_then_trains_on_the_verdicts(page, tmp_path, 
             remote.setenv("MLFLOW_TRACKING_URI", address.split("/?")[0])
             retrain("Nothing was sent")
         retrain("v1")
+        expect(page.locator("#training")).to_contain_text(re.compile("your result", re.IGNORECASE))
+        expect(page.locator("#training")).not_to_contain_text("threshold 0")
         raise KeyboardInterrupt
 
     er.review(*tables, workspace=tmp_path, ready=use_page)
@@ -249,7 +275,7 @@ def test_a_stale_tab_cannot_give_a_note_a_second_payment(serve, tabs):
     given = client.verdicts()
     press(second, "ArrowDown", "a")
     expect(second.get_by_role("alert")).to_contain_text("Not saved")
-    assert client.verdicts() == given and len(given) == 1
+    assert client.verdicts() == given and len(confirmed(client)) == 1
 
 
 def test_the_same_answer_in_two_tabs_is_stored_once_and_undone_by_the_tab_that_stored_it(serve, tabs):
@@ -269,6 +295,7 @@ def test_the_same_answer_in_two_tabs_is_stored_once_and_undone_by_the_tab_that_s
 def test_a_verdict_from_er_audit_is_not_overruled_unseen(serve, page, demo_files):
     client = serve()
     page.goto(client.address)
+    open_row(page, "N10")
     verdict = (*asked(page), "no_match")
     frame = pl.DataFrame([verdict], ["left_id", "right_id", "verdict"], orient="row")
     er.audit(*demo_files, frame, who=MARKUP, workspace=client.review.workspace)
@@ -282,8 +309,8 @@ def answers_given(page, client):
     return client.review.store.history()["batch"].n_unique()
 
 
-def test_a_double_click_or_a_held_key_answers_one_question_however_late_it_repeats(serve, page):
-    client = serve()
+def test_a_double_click_or_a_held_key_answers_one_question_however_late_it_repeats(serve, page, paired):
+    client = serve(paired)
     page.goto(client.address)
     settle(page)
     page.get_by_role("button", name="Accept").hover()
@@ -296,8 +323,8 @@ def test_a_double_click_or_a_held_key_answers_one_question_however_late_it_repea
         assert answers_given(page, client) == 2
 
 
-def test_a_key_that_comes_as_the_next_question_appears_does_not_answer_it(serve, page):
-    client = serve()
+def test_a_key_that_comes_as_the_next_question_appears_does_not_answer_it(serve, patient_page, paired):
+    client, page = serve(paired), patient_page
     page.clock.install()
     page.goto(client.address)
     first = asked(page)
@@ -335,3 +362,228 @@ def test_an_open_page_follows_training_and_a_rollback(serve, page, tmp_path, mon
     er.models(workspace, rollback=True)
     assert downloaded() != trained
     expect(page.locator("#state")).not_to_contain_text("model v1")
+
+
+def click(page, name):
+    settle(page)
+    page.get_by_role("button", name=name).first.click()
+    settle(page)
+
+
+def ticked(page):
+    return page.locator(".candidate:has(:checked)").evaluate_all("cards => cards.map((card) => card.dataset.id)")
+
+
+def confirmed(client):
+    return {(left, right) for left, right, verdict in client.verdicts() if verdict == "match"}
+
+
+def test_a_real_double_click_saves_one_answer_though_the_next_question_comes_between_its_clicks(
+    serve, patient_page, paired
+):
+    client, page = serve(paired), patient_page
+    page.goto(client.address)
+    settle(page)
+    page.get_by_role("button", name="Accept").dblclick(delay=200)
+    assert answers_given(page, client) == 1
+
+
+def test_a_tick_by_mouse_takes_the_place_of_the_suggestion_and_further_ones_add_to_it(serve, page, books):
+    client = serve(books)
+    page.goto(client.address)
+    open_row(page, "N4")
+    assert ticked(page) == ["B7"]
+    page.locator("#search").fill("birch")
+    page.get_by_role("checkbox", name="B3").check()
+    expect(page.locator("#plan")).to_have_text("Accept saves: N4 matches B3, not B7.")
+    page.get_by_role("checkbox", name="B4").check()
+    expect(page.locator("#sum")).to_contain_text("The currencies differ")
+    page.get_by_role("checkbox", name="B4").uncheck()
+    click(page, "Accept")
+    assert set(client.verdicts()) == {("B3", "N4", "match"), ("B7", "N4", "no_match")}
+
+
+def test_a_second_instalment_joins_the_confirmed_one_and_can_be_rejected_alone(serve, page, books):
+    client = serve(books)
+    client.judge("B1", "N1")
+    page.goto(client.address)
+    open_row(page, "N1")
+    search(page, "damson")
+    press(page, "r")
+    open_row(page, "N1")
+    search(page, "20 June")
+    expect(page.locator("#sum")).to_contain_text("No difference")
+    press(page, "a")
+    assert set(client.verdicts()) == {("B1", "N1", "match"), ("B2", "N1", "match"), ("B7", "N1", "no_match")}
+
+
+def test_a_row_that_is_confirmed_elsewhere_is_moved_or_split_only_by_choice(serve, page, books):
+    client = serve(books)
+    client.judge("B8", "N5")
+    page.goto(client.address)
+    open_row(page, "N4")
+    search(page, "elder")
+    press(page, "a")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("B8 with N5.*-100.00.*2 rows.*58.10", re.DOTALL))
+    press(page, "r", "Escape")
+    assert client.verdicts() == [("B8", "N5", "match")]
+    for choice, pairs in (("Move", {("B8", "N4")}), ("Split", {("B8", "N4"), ("B8", "N5")})):
+        search(page, "elder")
+        press(page, "a")
+        click(page, choice)
+        assert confirmed(client) == pairs
+        press(page, "z")
+        assert confirmed(client) == {("B8", "N5")}
+
+
+def test_an_unsure_pair_still_counts_and_is_found_and_changed_among_the_verdicts(serve, page, books):
+    client = serve(books)
+    client.judge("B7", "N5", "no_match")
+    page.goto(client.address)
+    open_row(page, "N4")
+    waiting = client.review.settled().decided.pairs.filter(decision="review").height
+    press(page, "u")
+    expect(page.locator("#state")).to_contain_text(f"{waiting} to review (1 unsure)")
+    click(page, "Verdicts")
+    page.get_by_label("Show").select_option("Unsure")
+    expect(page.locator("#verdicts li")).to_have_text([re.compile("Marked unsure.*Damson", re.DOTALL)])
+    click(page, "Change N4")
+    press(page, "a")
+    click(page, "Verdicts")
+    page.get_by_label("Show").select_option("Rejected")
+    click(page, "Change N5")
+    assert (asked(page), ticked(page)) == (("B7", "N5"), [])
+    press(page, "u")
+    assert set(client.verdicts()) == {("B7", "N4", "match"), ("B7", "N5", "unsure")}
+
+
+def test_alike_pairs_are_accepted_at_once_and_an_unticked_one_stays_open(serve, page, paired):
+    client = serve(paired)
+    page.goto(client.address)
+    click(page, "List 4 alike pairs")
+    page.get_by_role("checkbox", name="2 with b").uncheck()
+    press(page, "a")
+    assert sorted(client.verdicts()) == [("a", "1", "match"), ("c", "3", "match"), ("d", "4", "match")]
+    assert asked(page) == ("b", "2")
+    press(page, "z")
+    assert (client.verdicts(), len(ticked(page))) == ([], 4)
+
+
+def test_every_unmatched_row_can_be_reached_and_the_mouse_leads_back(serve, page):
+    bank = pl.DataFrame({"id": [f"B{n}" for n in range(66)], "amount": [f"-{100 + 7 * n}.31" for n in range(66)]})
+    bank = bank.with_columns(date=pl.lit("2025-03-14"), payee=pl.format("Shop {}", "id"))
+    client = serve(read_inputs(bank, pl.DataFrame({"note": ["Shop B0 100.31 on 14 March 2025"]}), Settings()))
+    page.goto(client.address)
+    first = asked(page)
+    for name in ("Rows", "Next", "Next"):
+        click(page, name)
+    expect(page.locator(".pager")).to_contain_text("51 to 65 of 65")
+    click(page, "Open B65")
+    click(page, "Back to the queue")
+    assert asked(page) == first
+    click(page, "Rows")
+    expect(page.locator(".pager")).to_contain_text("51 to 65 of 65")
+
+
+def test_the_alarm_of_a_lost_connection_clears_and_the_answer_can_be_given_again(serve, page, books):
+    client = serve(books)
+    page.goto(client.address)
+    open_row(page, "N4")
+    page.context.set_offline(True)
+    press(page, "a")
+    expect(page.get_by_role("alert")).to_contain_text("not answering")
+    page.context.set_offline(False)
+    expect(page.locator("#alert")).to_be_hidden()
+    expect(page.locator("#said")).to_contain_text("Not saved")
+    press(page, "a")
+    assert confirmed(client) == {("B7", "N4")}
+
+
+def test_a_reloaded_page_follows_the_training_that_runs(serve, page, books):
+    may_end, runs = Event(), []
+
+    def train(progress):
+        with progress.stage("Learning"):
+            runs.append(may_end.wait(60))
+        return "Promoted."
+
+    client = serve(books, retrain=train)
+    page.goto(client.address)
+    click(page, "Overview")
+    click(page, "Retrain")
+    page.reload()
+    click(page, "Overview")
+    expect(page.locator("#training")).to_contain_text("Learning")
+    expect(page.get_by_role("button", name="Retrain")).to_be_disabled()
+    client.send("/retrain", {})
+    may_end.set()
+    expect(page.locator("#training")).to_contain_text("the same matches as before")
+    assert runs == [True]
+
+
+CLIPPED = """() => [...document.querySelectorAll("td, th, dd, button")].filter((each) => {
+  const [own, card] = [each, each.closest(".card") ?? document.body].map((box) => box.getBoundingClientRect());
+  return own.right > Math.min(card.right, innerWidth);
+}).map((each) => each.textContent)"""
+
+
+def test_no_amount_of_the_report_is_cut_off_at_any_width(page, tmp_path):
+    bank = pl.DataFrame({"amount": ["-91250000000.25", "73400000000.25"], "payee": ["Reed Clinic", "Wong Bakery"]})
+    notes = pl.DataFrame({"note": ["Paid Reed Clinic IDR 91,250,000,000.25", "Norby Gas IDR 5,000,000"]})
+    er.match(bank, notes, report=tmp_path / "report.html", workspace=tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("tr.all").first).to_contain_text("-91,250,000,000.25")
+    for width in (375, 780, 1000, 1280):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate(CLIPPED) == []
+
+
+def test_a_printed_profile_has_every_typo_and_its_bars(page, tmp_path):
+    names = ["".join(Random(seed).choices("abcdefghijklmnop", k=9)) for seed in range(41)]
+    typos = [f"{name[:4]}z{name[5:]}" for name in names]
+    er.profile(pl.DataFrame({"payee": names * 8 + typos}), report=tmp_path / "profile.html")
+    page.goto((tmp_path / "profile.html").as_uri())
+    page.emulate_media(media="print")
+    assert page.locator("tr", has_text="→").count() == 41
+    is_hiding = "(box) => box.scrollHeight > box.clientHeight + 1"
+    assert page.evaluate(f"[...document.querySelectorAll('section :is(div, table)')].filter({is_hiding}).length") == 0
+    expect(page.locator(".bar").first).to_have_css("print-color-adjust", "exact")
+
+
+def test_a_month_is_finished_on_the_page(serve, page, books):
+    client = serve(books)
+    page.goto(client.address)
+    open_row(page, "N4")
+    click(page, "Add alias")
+    expect(page.get_by_label("means this party")).to_have_value("Damson Grocers")
+    page.get_by_label("This phrase").fill(MARKUP)
+    press(page, "Enter", "c")
+    page.keyboard.type("a run")  # its a, r, u and n are typed, not taken as verdicts
+    press(page, "Enter")
+    click(page, "Rows")
+    page.get_by_label("Find any row").fill("fee")
+    click(page, "No partner for B9")
+    press(page, "Enter")
+    expect(page.locator("#rows li")).to_contain_text(["Cleared by a person"])
+    held = client.review.store.current(client.review.inputs).select("left_id", "right_id", "verdict", "comment")
+    assert held.rows() == [(None, "N4", "no_partner", "a run"), ("B9", None, "no_partner", None)]
+    click(page, "Undo")
+    assert len(client.verdicts()) == 1
+    click(page, "Aliases")
+    expect(page.locator("#aliases li")).to_contain_text([MARKUP])
+    click(page, "Period")
+    click(page, "Close the period")
+    page.get_by_label("Name, such as").fill("06:2025")
+    press(page, "Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("cannot name a period")
+    page.get_by_label("Name, such as").fill("June")
+    page.get_by_role("button", name="Close it").dblclick()
+    with page.expect_download() as download:
+        click(page, "Download its workbook")
+    assert download.value.suggested_filename == "June.xlsx"
+    assert b"June, closed by" in b"".join(map((book := ZipFile(download.value.path())).read, book.namelist()))
+    assert er.close(history=True, workspace=client.review.workspace).height == 1
+    page.set_viewport_size({"width": 375, "height": 700})
+    for view in ("Period", "Rows", "Verdicts", "Overview"):
+        click(page, view)
+        assert page.evaluate(CLIPPED) == []

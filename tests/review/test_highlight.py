@@ -18,10 +18,10 @@ def snapshot(demo, tmp_path_factory):
 
 def marks(snapshot, left_id, right_id):
     pair = snapshot.run.inputs.with_rows(pl.DataFrame({"left_id": [left_id], "right_id": [right_id]}))
-    [shown] = candidates(snapshot, "note", pair["note"][0], [pair["record"][0]], [])
+    [shown] = candidates(snapshot, "note", pair.select("note", "record").rows())
     return [
         {piece.text: piece.tone for cell in cells.values() for piece in cell if piece.tone}
-        for cells in (shown.row.cells, shown.subject)
+        for cells in (shown.row.cells, shown.subject.cells)
     ]
 
 
@@ -69,7 +69,7 @@ def test_other_kinds_of_table_are_shown_as_written_with_their_agreements(family,
     scenario, plain = generate(1, 12, family), Settings(encoder="none")
     snapshot = Review(read_inputs(scenario.left, scenario.right, plain), plain, tmp_path).snapshot()
     pair = snapshot.run.inputs.with_rows(scenario.truth).row(0, named=True)
-    shown = candidates(snapshot, "note", pair["note"], [pair["record"]], [])[0].row
+    shown = candidates(snapshot, "note", [(pair["note"], pair["record"])])[0].row
     written = getattr(scenario, shown.side).filter(id=shown.id).drop("id").row(0, named=True)
     joined = {name: "".join(piece.text for piece in cell) for name, cell in shown.cells.items()}
     assert joined == {name: cell for name, cell in written.items() if cell}

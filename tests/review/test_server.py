@@ -1,5 +1,4 @@
 import json
-import re
 import signal
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from er.tables.inputs import read_inputs
 from er.workspace.verdicts import Verdicts
 
 VERDICT = [{"left_id": "B01", "right_id": "N02", "verdict": "match"}]
+ANSWER = {"verdicts": VERDICT}
 
 
 def state(client):
@@ -32,10 +32,10 @@ def test_other_hosts_other_sites_and_wrong_tokens_are_refused(serve):
     wrongs = [{"headers": {"Host": "other.test"}}, {"token": ""}, {"token": "é"}]
     wrongs += [{"headers": {"Origin": origin}} for origin in ("http://other.test", "http://127.0.0.1:1", "null")]
     for wrong in wrongs:
-        for path, body in (("/", None), ("/next", None), ("/result.csv", None), ("/verdicts", VERDICT)):
+        for path, body in (("/", None), ("/next", None), ("/result.csv", None), ("/verdicts", ANSWER)):
             assert client.send(path, body, **wrong)[0] == 403
     assert client.verdicts() == []
-    status, _, headers = client.send("/verdicts", VERDICT, {"Origin": client.address.split("/?")[0]})
+    status, _, headers = client.send("/verdicts", ANSWER, {"Origin": client.address.split("/?")[0]})
     assert status == 200
     assert "default-src 'none'" in headers["Content-Security-Policy"]
     assert "unsafe" not in headers["Content-Security-Policy"]
@@ -51,12 +51,13 @@ def test_it_listens_on_loopback_and_names_a_port_that_is_taken(demo_files):
 
 def test_bad_requests_are_refused_and_store_nothing(serve):
     client = serve()
-    status, text, _ = client.send("/verdicts", [*VERDICT, {"left_id": "B99", "right_id": "N01", "verdict": "match"}])
+    status, text, _ = client.send("/verdicts", {"verdicts": [*VERDICT, VERDICT[0] | {"left_id": "B99"}]})
     assert (status, "B99" in text) == (400, True)
-    assert client.send("/verdicts", [{**VERDICT[0], "verdict": "maybe"}])[0] == 422
-    assert client.send("/verdicts", [])[0] == 422
-    assert client.send("/verdicts", VERDICT, {"Content-Length": "2000000"})[0] == 413
-    assert [client.send("/question", role="note", row=row)[0] for row in (-1, 39, 40)] == [400, 200, 400]
+    assert client.send("/verdicts", {"verdicts": [VERDICT[0] | {"verdict": "maybe"}]})[0] == 422
+    assert client.send("/verdicts", {"verdicts": []})[0] == 422
+    assert client.send("/verdicts", ANSWER, {"Content-Length": "2000000"})[0] == 413
+    assert [client.send("/question", role="note", id=row)[0] for row in ("", "N40", "B01")] == [400, 200, 400]
+    assert client.send("/sums", {"role": "note", "id": "N01", "ticked": ["N02"]})[0] == 400
     assert client.verdicts() == []
 
 
@@ -87,7 +88,7 @@ def test_a_contradicted_pair_is_said_to_conflict_not_to_be_unsure(tmp_path):
     notes = pl.DataFrame({"note": [f"{payee} {amount} EUR on 14 March 2025" for payee, amount in paid.items()]})
     notes = notes.with_columns(pl.col("note").str.replace("81.40 EUR", "81.40 USD"))
     snapshot = session.Review(read_inputs(bank, notes, Settings()), Settings(), tmp_path).snapshot()
-    page = render("question.html", question=next_question(snapshot), model="shipped")
+    page = render("question.html", question=next_question(snapshot))
     assert "81.40" in page and "in these rows conflicts" in page and "Not sure enough" not in page
 
 
@@ -113,25 +114,23 @@ def test_only_spot_checks_of_the_model_in_use_estimate_precision(serve):
     assert "1 right, 1 wrong, 0 unsure" in client.send("/overview")[1]
 
 
-def test_rows_are_found_whatever_the_case_accents_or_grouping(serve):
-    client = serve()
-
-    def found(query):
-        return re.findall('aria-label="Open (.*?)"', client.send("/rows", query=query)[1])
-
-    assert found("SOREN") == ["B14", "N15"]
-    assert found("1043.5") == ["B15", "N16"]
-    assert found("fenwick 750") == ["B11", "N10"]  # the note has it in words
-    assert found("n07") == ["N07"]
-    assert found(".*") == []
-
-
 def test_tables_with_no_likely_pair_can_still_be_reviewed(serve):
     left = pl.DataFrame({"date": ["2024-01-05"], "amount": ["10.00"], "payee": ["Ada Quill"]})
     right = pl.DataFrame({"note": ["sent Bo Marsh 98,765.43 on 9 August 2025"]})
     client = serve(read_inputs(left, right, Settings()))
-    for path in ("/next", "/overview", "/rows", "/question", "/partners"):
-        assert client.send(path, role="note", row=0, query="ada")[0] == 200
+    for path in (
+        "/next",
+        "/overview",
+        "/rows",
+        "/verdicts",
+        "/differences",
+        "/question",
+        "/partners",
+        "/alike",
+        "/aliases",
+        "/period",
+    ):
+        assert client.send(path, role="note", id="1", query="ada")[0] == 200
     client.judge("1", "1")
     assert "Nothing is left" in client.send("/next")[1]
 
@@ -193,3 +192,13 @@ def test_a_verdict_whose_row_was_edited_is_named_and_its_pair_asked_again(demo_f
 
     er.review(demo_files[0], notes, workspace=tmp_path, ready=answer_again, tell=said.append)
     assert any("N02" in sentence for sentence in said)
+
+
+def test_every_view_opens_on_tables_without_money_or_dates(serve):
+    people = pl.DataFrame({"id": ["a", "b"], "name": ["Ada Quill", "Bo Marsh"], "town": ["Leeds", "York"]})
+    client = serve(read_inputs(people, people.with_columns(id=pl.Series(["x", "y"])), Settings()))
+    for path in ("/next", "/overview", "/verdicts", "/differences", "/aliases", "/period"):
+        assert client.send(path)[0] == 200
+    assert "Bo Marsh" not in client.text("/rows", query="ada")
+    assert "Ada" not in client.text("/rows", query="£20 on 3 June")
+    assert client.text("/sums", client.row("a") | {"ticked": ["x"]}) == ""

@@ -7,6 +7,8 @@ const GLANCE_MS = 400;
 const MOST_UNDOS = 100;
 
 const undos = JSON.parse(sessionStorage.getItem(token) ?? "[]");
+const starts = {}; // for each view, where its lists begin
+const shownViews = {};
 let view = "review";
 let shownHtml = "";
 let busy = false;
@@ -46,47 +48,73 @@ async function ask(path = "/next", query = {}) {
   present(await (await request(path, query)).text());
 }
 
-async function judge(verdict, chosen, passedOver = []) {
-  const verdicts = [
-    ...chosen.map((card) => verdictOn(card, verdict)),
-    ...passedOver.map((card) => verdictOn(card, "no_match")),
-  ];
-  const ids = (some) => some.map((card) => card.dataset.id).join(", ");
-  const phrase = { match: "matches", no_match: "does not match", unsure: "may match" }[verdict];
-  const text = `${$(".question").dataset.id} ${phrase} ${ids(chosen)}${passedOver.length ? `, not ${ids(passedOver)}` : ""}`;
-  const { role, row } = $(".question").dataset;
-  const subject = { role, row };
+function say(text) {
+  $("#said").textContent = text;
+}
+
+async function save(verdicts, text, numbers = seen()) {
+  // What an undo or a conflict goes back to. An answer from a list has neither.
+  const { about, html } = view === "review" ? { about: subject(), html: shownHtml } : {};
+  say(`Not saved yet: ${text}.`);
   try {
-    const { batch } = await (await post("/verdicts", verdicts)).json();
-    undos.push({ batch, text, subject, html: shownHtml });
+    const { batch } = await (await post("/verdicts", { verdicts, seen: numbers })).json();
+    undos.push({ batch, text, about, html });
     keepUndos();
-    $("#said").textContent = `${batch ? "Saved" : "Already saved"}: ${text}.`;
+    say(`${batch ? "Saved" : "Already saved"}: ${text}.`);
   } catch (error) {
-    return showConflict(error, subject);
+    return showConflict(error, about);
   }
-  await ask();
+  await goOn();
+}
+
+// If the next question cannot be had, the answered one must not stay.
+async function goOn() {
+  try {
+    if (view === "review") return await ask();
+  } catch (error) {
+    warn(error);
+  }
+  showQuestion("");
+  if (view !== "review") await refresh();
+}
+
+const judge = (verdict, chosen) => save(verdictsOn(chosen, verdict), sentence(verdict, chosen));
+
+// `more` are verdicts on the other pairs that the ticked rows stand in.
+function accept(more = []) {
+  const verdicts = [...verdictsOn(ticked(), "match"), ...verdictsOn(passedOver(), "no_match"), ...more];
+  return save(verdicts, sentence("match", ticked(), passedOver()));
+}
+
+async function acceptOrAsk() {
+  const isTaken = subject() && ticked().some((card) => "taken" in card.dataset && !isConfirmed(card));
+  const choice = isTaken && (await (await post("/choice", ticks())).text());
+  if (!choice) return accept();
+  $("#choice").innerHTML = choice;
+  $("#choice").showModal();
 }
 
 async function undo() {
-  const { batch, text, subject, html } = undos.at(-1);
+  const { batch, text, about, html } = undos.at(-1);
   try {
     if (!batch) throw new Conflict(`Nothing to undo: “${text}” had been saved already, so your answer added nothing.`);
     const { replaced } = await (await post("/undo", { batch })).json();
     if (replaced) throw new Conflict(`Undone in part: ${text}. A verdict given since then still holds.`);
-    $("#said").textContent = `Undone: ${text}.`;
-    present(html);
+    say(`Undone: ${text}.`);
+    if (html) present(html);
+    await (html ? show("review") : goOn());
   } catch (error) {
-    await showConflict(error, subject);
+    await showConflict(error, about);
   }
   undos.pop();
   keepUndos();
 }
 
-async function showConflict(error, subject) {
+async function showConflict(error, about) {
   if (!(error instanceof Conflict)) throw error;
   warn(error);
-  $("#said").textContent = "This is the row as it stands now. Answer to change it, or press Esc to go on.";
-  await ask("/question", subject);
+  say(about ? "This is the row as it stands now. Answer to change it, or go back to the queue." : "");
+  await (about ? actions.open({ dataset: about }) : goOn());
 }
 
 async function show(name) {
@@ -95,73 +123,112 @@ async function show(name) {
     $(`#${button.dataset.view}`).hidden = button.dataset.view !== name;
     button.ariaCurrent = button.dataset.view === name ? "page" : null;
   }
+  $("#answers").hidden = name !== "review";
   if (name === "review") $("#question").focus({ preventScroll: true });
   await refresh();
 }
 
 // A question is never replaced unasked, as a key may be on its way.
 async function refresh() {
-  if (view === "overview") await fill("#figures", "/overview");
-  else if (view === "rows") await fill("#row-list", "/rows", { query: $("#row-search").value });
-  else if (!$(".question")) await ask();
+  if (view === "review") return $(".question, .alike") || ask();
+  const filters = Object.fromEntries($$(`#${view} .filters [name]`).map((field) => [field.name, field.value]));
+  const [name, content] = [view, $(`#${view} .content`)];
+  content.ariaBusy = true;
+  const html = await latest(name, request(`/${name}`, { ...filters, ...starts[name] }));
+  if (html === null) return;
+  // Drawing the same again would swallow a click, and lose the focus.
+  if (html !== shownViews[name]) content.innerHTML = shownViews[name] = html;
+  content.ariaBusy = false;
 }
 
 const answers = {
-  accept: () => judge("match", ticked(), cards().filter((card) => isProposed(card) && !box(card).checked)),
-  reject: () => judge("no_match", ticked()),
+  accept: acceptOrAsk,
+  reject: () => judge("no_match", doubted()),
   none: () => judge("no_match", $$("#candidates .candidate")),
-  unsure: () => judge("unsure", ticked()),
+  unsure: () => judge("unsure", doubted()),
 };
 
+// Each is given the button that was pressed.
 const actions = {
   ...answers,
+  ...formActions,
   undo,
-  flip: () => actions.open(pointed().dataset),
-  async open({ role, row }) {
-    await ask("/question", { role, row });
+  move: (button) => accept(verdictsOn([button], "no_match")),
+  split: (button) => accept(verdictsOn([button], "match")),
+  cancel: async () => {},
+  regroup: async () => tickGroup(),
+  more: ({ dataset }) => searchPartners(dataset.start),
+  queue: () => ask(),
+  alike: () => ask("/alike", subject()),
+  flip: () => actions.open(pointed()),
+  async open({ dataset: { role, id, first } }) {
+    await ask("/question", { role, id, ...(first && { first }) });
     await show("review");
   },
-  show: (data) => show(data.view),
+  retrain: () => post("/retrain"),
 };
 
-// These take long, so reviewing goes on meanwhile.
-const errands = {
-  async retrain() {
-    $("#outcome").textContent = "Training. You can go on reviewing.";
-    return (await post("/retrain")).text();
-  },
-  async download({ file }) {
-    $("#outcome").textContent = "Matching with every verdict.";
+async function download(button) {
+  const { file, name = file } = button.dataset;
+  button.disabled = true;
+  say("Matching with every verdict…");
+  try {
     const href = URL.createObjectURL(await (await request(`/${file}`)).blob());
-    Object.assign(document.createElement("a"), { href, download: file }).click();
+    Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    return `Downloaded ${file}.`;
+    say(`Downloaded ${name}.`);
+  } finally {
+    button.disabled = false;
+  }
+}
+
+// These only read, so they neither wait for an answer that is on its way nor hold one up.
+const errands = {
+  download,
+  show: ({ dataset }) => show(dataset.view),
+  async turn({ dataset: { name, start } }) {
+    starts[view] = { ...starts[view], [name]: start };
+    await refresh();
+    scrollTo(0, 0);
   },
 };
-
-function warn(error) {
-  $("#alert").textContent = error.message;
-}
 
 // Keys pressed while a verdict is on its way are dropped: they were not meant for a question not yet seen.
 async function exclusively(work) {
   if (busy) return;
   busy = true;
   showBusy();
-  $("#alert").textContent = "";
+  warn(null);
   await work().catch(warn);
   busy = false;
   showBusy();
   poll();
 }
 
+function showState(state) {
+  const count = (number) => number.toLocaleString("en");
+  const parts = [
+    state.closed && `${state.closed} closed`,
+    state.training && "training…",
+    state.updating && "matching again…",
+    `${count(state.doubtful)} to review${state.unsure ? ` (${count(state.unsure)} unsure)` : ""}`,
+    `${count(state.verdicts)} saved`,
+    state.trained && `model ${state.model}`,
+  ];
+  $("#state").textContent = parts.filter(Boolean).join(" · ");
+  $("[data-action=retrain]").disabled = state.training;
+  if ($("#training").textContent !== state.training_status) $("#training").textContent = state.training_status;
+}
+
 async function poll() {
   try {
     const state = await (await request("/state")).json();
-    const parts = [`${state.doubtful.toLocaleString("en")} to review`, `${state.verdicts.toLocaleString("en")} saved`];
-    if (state.trained) parts.push(`model ${state.model}`);
-    $("#state").textContent = [...(state.updating ? ["matching again…"] : []), ...parts].join(" · ");
-    if (state.trouble) throw new Error(state.trouble);
+    showState(state);
+    if (state.trouble) throw new Outage(state.trouble);
+    if (alarm instanceof Outage) {
+      warn(null);
+      lastState = "";
+    }
     if (busy || JSON.stringify(state) === lastState) return;
     lastState = JSON.stringify(state);
     await refresh();
@@ -170,32 +237,31 @@ async function poll() {
   }
 }
 
-document.addEventListener("click", async ({ target, detail }) => {
+document.addEventListener("click", ({ target, detail }) => {
   const button = target.closest("button[data-action]");
   const card = target.closest(".candidate");
   if (button?.dataset.action in errands) {
-    button.disabled = true;
-    $("#outcome").textContent = await errands[button.dataset.action](button.dataset).catch((error) => error.message);
-    button.disabled = false;
-    poll();
+    errands[button.dataset.action](button).catch(warn);
   } else if (button?.dataset.action in answers && glance !== null) {
     startGlance(); // Starting again keeps a stream of presses from ever getting through.
-  } else if (button) {
+  } else if (button && detail < 2) {
     // The second click of a double click would act on whatever the first one has brought up.
-    if (detail < 2) exclusively(() => actions[button.dataset.action](button.dataset));
+    button.closest("dialog")?.close();
+    exclusively(() => actions[button.dataset.action](button));
   } else if (card && target === box(card)) {
-    tickFollows = false;
-    point(card);
-  } else if (card && !target.closest("label")) {
+    tick(card, target.checked);
+  } else if (card && !target.closest("label") && detail < 2) {
     point(card);
   }
 });
 
 let typing;
 document.addEventListener("input", ({ target }) => {
-  if (target.type !== "search") return;
+  const update = target.id === "search" ? searchPartners : target.closest(".filters") && refresh;
+  if (!update) return;
+  starts[view] = {};
   clearTimeout(typing);
-  typing = setTimeout(() => target.isConnected && (target.id === "search" ? searchPartners() : refresh()).catch(warn), TYPING_MS);
+  typing = setTimeout(() => target.isConnected && update().catch(warn), TYPING_MS);
 });
 
 async function enterResults() {
@@ -209,9 +275,9 @@ function keyAction({ key, target, repeat }) {
     const enter = () => exclusively(enterResults);
     return { Enter: enter, ArrowDown: enter, Escape: () => $("#question").focus() }[key];
   }
-  const button = $$("footer button").find((each) => each.dataset.key === key.toLowerCase());
+  const button = $$("button[data-key]").find((each) => each.dataset.key === key.toLowerCase());
   if (button) return () => repeat || button.click();
-  if (key === " ") return pointed() && target.tagName !== "BUTTON" && (() => tick(pointed()));
+  if (key === " ") return pointed() && target.tagName !== "BUTTON" && (() => toggle(pointed()));
   return {
     ArrowDown: () => move(1),
     ArrowUp: () => move(-1),
@@ -221,8 +287,8 @@ function keyAction({ key, target, repeat }) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const isOurs = view === "review" && !(event.ctrlKey || event.metaKey || event.altKey || event.isComposing);
-  const action = isOurs && keyAction(event);
+  const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.isComposing);
+  const action = isPlain && view === "review" && !$("dialog[open]") && keyAction(event);
   if (!action) return;
   event.preventDefault();
   if (!busy) action();

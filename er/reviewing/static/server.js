@@ -7,10 +7,12 @@ const $$ = (selector) => [...document.querySelectorAll(selector)];
 
 // Another tab or program has changed the verdicts on the rows in question.
 class Conflict extends Error {}
+// A fault whose alarm ends when the server is well again.
+class Outage extends Error {}
 
 async function request(path, query = {}, options = {}) {
   const response = await fetch(`${path}?${new URLSearchParams({ ...query, token })}`, options).catch(() => {
-    throw new Error("er review is not answering. Verdicts shown as saved are safe. Start it again to go on.");
+    throw new Outage("er review is not answering. Verdicts shown as saved are safe. If it has stopped, start it again.");
   });
   if (!response.ok) throw new (response.status === 409 ? Conflict : Error)(await response.text());
   return response;
@@ -23,16 +25,16 @@ function post(path, body = {}) {
 
 const latestRequests = new Map();
 
-// The answer, or null where a later request on the same topic has overtaken it.
-async function fragment(topic, path, query) {
-  const asked = request(path, query).then((response) => response.text());
+// The answer's text, or null where a later request on the same topic has overtaken it.
+async function latest(topic, asked) {
   latestRequests.set(topic, asked);
-  const html = await asked;
+  const html = await (await asked).text();
   return latestRequests.get(topic) === asked ? html : null;
 }
 
-async function fill(selector, path, query) {
-  const target = $(selector);
-  const html = await fragment(selector, path, query);
-  if (html !== null) target.innerHTML = html;
+let alarm = null;
+
+function warn(error) {
+  alarm = error;
+  $("#alert").textContent = error?.message ?? "";
 }
