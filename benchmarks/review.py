@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from html import unescape
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 from er.reviewing.server import listen, serving
@@ -45,15 +45,14 @@ def main() -> None:
 
             for turn in range(given.verdicts):
                 page = timed("next")
-                side, role, row = (re.search(f'data-{name}="(.*?)"', page)[1] for name in ("side", "role", "row"))
-                ids = [unescape(each) for each in re.findall('data-id="(.*?)"', page)[:2]]
-                left, right = ids if side == "left" else reversed(ids)
+                role = re.findall('data-role="(.*?)"', page)[0]
+                row, candidate = (unescape(each) for each in re.findall('data-id="(.*?)"', page)[:2])
+                timed("sums", body={"role": role, "id": row, "ticked": [candidate]})
                 if turn % 5 == 0:
-                    timed("partners", f"role={role}&row={row}&query={quote(ids[1][:4])}")
+                    timed("partners", urlencode({"role": role, "id": row, "query": candidate[:4]}))
                     timed("overview")
-                timed(
-                    "verdicts", body=[{"left_id": left, "right_id": right, "verdict": ("match", "no_match")[turn % 2]}]
-                )
+                pair = json.loads(re.findall("data-pairs='(.*?)'", page)[0])[0]
+                timed("verdicts", body={"verdicts": [pair | {"verdict": ("match", "no_match")[turn % 2]}]})
     usage = resource.getrusage(resource.RUSAGE_SELF)
     print(f"{len(inputs.left.ids):,} x {len(inputs.right.ids):,} rows; one full match takes {whole:.1f} s")
     print(f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU in all; peak memory {usage.ru_maxrss / 1024:,.0f} MB")
