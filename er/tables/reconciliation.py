@@ -328,6 +328,8 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
     end = last_day(bank.entries) or last_day(books.entries)
     bank_lines: dict[Key, pl.DataFrame] = bank.entries.partition_by(KEY, as_dict=True)
     bank_ends, books_ends = _bank_balances(bank, list(bank_lines)), _books_balances(books, bank)
+    if len(getattr(inputs.as_given or inputs, books_table.label).ids) == 1:
+        books_ends = {key: _nearer(each, bank_ends.get(key)) for key, each in books_ends.items()}
     fees = _fees(bank, bank_ends)
     sets = pl.concat([_paired(pairs, bank, books), *_alone(lines, bank, books), fees], how="diagonal_relaxed")
     sets = sets.with_columns(
@@ -539,6 +541,13 @@ def _turned(balance: Balance, turn: int = 1) -> Balance:
     sign = balance.sign * turn
     jump = None if balance.jump is None else sign * balance.jump
     return replace(balance, opening=sign * balance.opening, closing=sign * balance.closing, jump=jump, sign=1)
+
+
+def _nearer(balance: Balance, at_bank: Balance | None) -> Balance:
+    """A single row does not show which way its balance runs, so it is read the way that lies nearer the bank's."""
+    if at_bank is None or balance.closing * at_bank.closing >= 0:
+        return balance
+    return replace(balance, opening=balance.opening - 2 * balance.closing, closing=-balance.closing)
 
 
 def _bank_balances(bank: Ledger, keys: list[Key]) -> dict[Key, Balance]:

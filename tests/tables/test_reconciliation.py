@@ -188,6 +188,12 @@ def test_a_line_that_both_files_lack_is_no_clean_result():
     assert (found.accounts[0].unexplained, found.verdict[:14]) == (0, "Not reconciled")
 
 
+@pytest.mark.parametrize("style", ["signed", "turned", "cash book"])
+def test_a_month_of_one_line(style):
+    (account,) = reconciled(statement(MAY[:1], 1000), books(MAY[:1], 1000, style), matches(1)).accounts
+    assert (account.books.opening, account.unexplained) == (1000, 0)
+
+
 def test_without_balances_nothing_is_claimed():
     found = reconciled(statement(MAY), books(MAY[:5]))
     assert found.accounts[0].unexplained is None
