@@ -181,8 +181,8 @@ def _in_currencies(lines: pl.DataFrame, rows: pl.DataFrame, pairs: pl.DataFrame)
         return lines.with_columns(CURRENCY.str.head(3)), rows.with_columns(currency=currency)
     # The bank names none, or has only a sign such as "$". Rows of the books with the very same amounts may know more.
     partners = rows[pairs["books"]].filter(pl.col("figure").abs() == lines["figure"].gather(pairs["bank"]).abs())
-    shown = partners["currency"].drop_nulls().value_counts(name="rows")
-    shown = shown.sort(pl.col("rows") * -1, CURRENCY.str.len_bytes(), CURRENCY)["currency"]
+    counts = partners["currency"].drop_nulls().value_counts(name="rows")
+    shown = counts.sort(pl.col("rows") * -1, CURRENCY.str.len_bytes(), CURRENCY)["currency"]
     codes = next(
         (str(each[0]) for each in (shown, stated, rows["currency"].drop_nulls().mode().sort()) if len(each)), ""
     )

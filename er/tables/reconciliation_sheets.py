@@ -40,7 +40,7 @@ class _Page:
     def __init__(self, book: Book, name: str) -> None:
         self.book, self.sheet, self.row = book, book.add_sheet(name), 0
 
-    def line(self, cells: dict[int, Any], height: float | None = None, **look: Any) -> None:
+    def line(self, cells: dict[int, Any], height: float | None = None, /, **look: Any) -> None:
         """Cells by their column. `look` runs across the whole line."""
         if height:
             self.sheet.set_row(self.row, height)

@@ -1,9 +1,10 @@
 """Write the sheets of an XLSX workbook, set up for printing, in which text never becomes a formula."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from math import ceil
 from typing import Any, BinaryIO, NamedTuple
 
@@ -89,14 +90,15 @@ class Book:
             styles.append((formats, known))
         lines = pl.select(pl.max_horizontal(wrapped)).to_series().to_list()
         for start in range(0, height, _ROWS_AT_ONCE):
-            values = zip(*(_cells(column, start) for column in columns), strict=True)
+            writers, cells = zip(*(_cells(sheet, column, start) for column in columns), strict=True)
             looks = (map(known.get, formats.slice(start, _ROWS_AT_ONCE).to_list()) for formats, known in styles)
-            for row, (cells, cell_styles) in enumerate(zip(values, zip(*looks, strict=True), strict=True), start + 1):
+            rows = zip(zip(*cells, strict=True), zip(*looks, strict=True), strict=True)
+            for row, (values, cell_styles) in enumerate(rows, start + 1):
                 if lines[row - 1] > 1:
                     sheet.set_row(row, LINE_POINTS * lines[row - 1])
-                for at, value in enumerate(cells):
+                for at, value in enumerate(values):
                     if value is not None:
-                        write_cell(sheet, row, at, value, cell_styles[at])
+                        writers[at](row, at, value, cell_styles[at])
         sheet.set_landscape()
         sheet.repeat_rows(0)
         sheet.freeze_panes(1, 0)
@@ -159,12 +161,18 @@ def _check_fits(name: str, columns: Sequence[SheetColumn], height: int) -> None:
             )
 
 
-def _cells(column: SheetColumn, start: int) -> list[Any]:
-    values = _as_stored(column.values.slice(start, _ROWS_AT_ONCE)).to_list()
-    if column.written is None:
-        return values
-    written = column.written.slice(start, _ROWS_AT_ONCE).to_list()
-    return [text if value is None else value for value, text in zip(values, written, strict=True)]
+def _cells(sheet: Any, column: SheetColumn, start: int) -> tuple[Callable[..., object], list[Any]]:
+    """Some of a column's cells, and how to write them. Where they are all alike, none needs a look of its own."""
+    values, write = _as_stored(column.values.slice(start, _ROWS_AT_ONCE)), partial(write_cell, sheet)
+    if column.written is not None:
+        written = column.written.slice(start, _ROWS_AT_ONCE)
+        if written.filter(values.is_null()).count():
+            return write, [text if value is None else value for value, text in zip(values, written, strict=True)]
+    if values.dtype == pl.String and not values.str.contains("^(?:<r>|$)").any():
+        return sheet.write_string, values.to_list()
+    if values.dtype in (pl.Int64, pl.Float64) and (values.cast(pl.Float64).abs() < 10**_EXACT_DIGITS).all():
+        return sheet.write_number, values.to_list()
+    return write, values.to_list()
 
 
 def _as_stored(values: pl.Series) -> pl.Series:

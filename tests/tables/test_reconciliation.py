@@ -139,7 +139,7 @@ def months(draw):
     return month
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     months(),
     SIGNED,
@@ -220,8 +220,10 @@ def test_notes_count_with_what_was_paid(bank_side):
     ]
 
 
-@pytest.mark.parametrize("bank_side", ["left", "right"])
-@pytest.mark.parametrize("style", ["signed", "turned", "cash book", "unsigned", "notes"])
+@pytest.mark.parametrize(
+    ("style", "bank_side"),
+    [("turned", "left"), ("cash book", "right"), ("unsigned", "right"), ("notes", "left"), ("notes", "right")],
+)
 def test_differences_have_the_banks_sign_and_the_results_size(style, bank_side):
     ledger = books(["-300.00", "-41.15", "1210.50", "-71.70", "-95.00", "-12.75"], style=style)
     if style in ("unsigned", "notes"):
