@@ -82,7 +82,8 @@ def parse(
     texts = table.frame.select(pl.concat_str(columns, separator="; ", ignore_nulls=True)).to_series()
     anchors = _written_on(table, schema, order)
     mentions = scan(texts, anchors)
-    result = summarise(mentions, len(texts), texts, order).hstack(claims(mentions, texts)).insert_column(0, ids)
+    summary = summarise(mentions, len(texts), texts, order)
+    result = summary.hstack(claims(mentions, texts, summary["name"])).insert_column(0, ids)
     return like(result.hstack(making_room(table.frame.drop(id_name or []), result.columns)), notes)
 
 

@@ -16,8 +16,8 @@ _LEAST_AMOUNT, _LEAST_WORKING, _LEAST_MONTH, _LEAST_STATUS = 0.2, 0.35, 0.5, 0.7
 _CLAUSE_END = "\x1e"
 
 
-def claims(mentions: Mentions, texts: pl.Series) -> pl.DataFrame:
-    """One row per note: `status`, `direction`, `month`, and its payments as `claims`."""
+def claims(mentions: Mentions, texts: pl.Series, names: pl.Series) -> pl.DataFrame:
+    """One row per note: `status`, `direction`, `month`, and its payments as `claims`. `names` are the notes' own."""
     wording = read_wording(mentions.words.with_columns(source=pl.lit("")))
     status = pl.coalesce(*(pl.when(pl.col(name) >= _LEAST_STATUS).then(pl.lit(name)) for name in STATUSES))
     months = mentions.periods.filter(pl.col("weight") >= _LEAST_MONTH, unit="month")
@@ -28,13 +28,13 @@ def claims(mentions: Mentions, texts: pl.Series) -> pl.DataFrame:
         wording.select("row", status=status),
         noted_directions([mentions], wording).select("row", direction=direction),
         months.group_by("row").agg(month=month.unique(maintain_order=True).str.join(", ")),
-        _payments(mentions, texts),
+        _payments(mentions, texts, names),
     ):
         found = found.join(table, on="row", how="left", maintain_order="left")
     return found.drop("row")
 
 
-def _payments(whole: Mentions, texts: pl.Series) -> pl.DataFrame:
+def _payments(whole: Mentions, texts: pl.Series, names: pl.Series) -> pl.DataFrame:
     """Each clause that has an amount, as that amount and the name beside it."""
     # "And" ends a clause only after a figure in digits: not in "seven hundred and fifty".
     marked = texts.str.replace_all(rf"(?i)(\d.*?)\s{pattern('arithmetic.plus')}\s(\pL)", f"${{1}}{_CLAUSE_END}$2")
@@ -53,8 +53,9 @@ def _payments(whole: Mentions, texts: pl.Series) -> pl.DataFrame:
         amounts, on=["note", "amount"], how="left", maintain_order="left"
     )
     paid = read.filter(pl.col("is_payment") | pl.col("value").is_not_null())
-    names = pl.lit(summarise(whole, len(texts), texts)["name"]).gather("note")
-    paid = paid.with_columns(name=pl.when(pl.len().over("note") == 1).then(names).otherwise("name"))
+    paid = paid.with_columns(
+        name=pl.when(pl.len().over("note") == 1).then(pl.lit(names).gather("note")).otherwise("name")
+    )
     figure = pl.coalesce("value", "amount").cast(pl.String).str.strip_suffix(".0")
     claim = pl.concat_str(figure, pl.format("({})", "text"), "name", separator=" ", ignore_nulls=True)
     return paid.group_by(row="note").agg(claims=claim.str.join("; "))

@@ -98,6 +98,7 @@ class Parameters:
     typical_weight: float = float("nan")
     lags: str = "short"  # see `learn_lags`
     usual_fees: list[list[float]] | None = None  # a rate and a fixed sum each; unknown until pairs are chosen
+    sets_prose_aside: bool = False  # see `without_prose`
 
     def log_m(self, name: str, levels: ComparisonLevels) -> np.ndarray:
         shares = np.array(self.m_probabilities.get(name, levels.m_probabilities), np.float32)

@@ -18,7 +18,7 @@ from er.parallel import side_by_side
 # A new kind of field is a package and an entry here. Reasons follow this order.
 FIELDS: list[FieldKind] = [AMOUNTS, DATES, TIMES, WORDS, CODES, PERIODS, WORDING, DIRECTIONS]
 # Raise this whenever a parser reads some text differently: watchers then parse their stored rows again.
-READINGS_VERSION = 2
+READINGS_VERSION = 3
 
 
 def column_kinds() -> list[FieldKind]:
@@ -42,6 +42,7 @@ class Comparers:
         self.codes: Codes | None = self.by_name.get("codes")
         self.amounts_in_text = bool(notes["amounts"]["source"].str.ends_with("/amount").any())
         self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
+        self.amounts_are_usual = min(records.stated_share("amounts"), notes.stated_share("amounts")) >= 0.25
         # Where amounts and dates cannot decide, the text has to.
         self.by_text = min(side.stated_share(name) for side in (records, notes) for name in ("amounts", "dates")) < 0.5
 

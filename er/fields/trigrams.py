@@ -1,4 +1,6 @@
-"""Texts as TF-IDF vectors of character trigrams."""
+"""Texts as TF-IDF vectors: of character trigrams, or of any numbered terms."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -10,35 +12,39 @@ from er.fields.text import TRIGRAMS, letter_numbers, trigrams
 LONGEST_ROW = 300
 
 
-VECTOR_WIDTH = 256
+class TermVectors:
+    """TF-IDF weights of two tables' terms. `keys` are each table's distinct `row * terms + term`, sorted."""
 
-
-class Trigrams:
-    """TF-IDF weights of the character trigrams of two lists of tidy texts."""
-
-    def __init__(self, mine: pl.Series, theirs: pl.Series) -> None:
-        self.keys = [_trigram_keys(texts) for texts in (mine, theirs)]
-        self.gram = [keys % TRIGRAMS for keys in self.keys]
-        rarity = np.log((len(mine) + len(theirs) + 30) / (np.bincount(np.concatenate(self.gram), minlength=1) + 1)) + 1
+    def __init__(self, keys: Sequence[np.ndarray], rows: Sequence[int], terms: int) -> None:
+        self.keys, self.terms = keys, terms
+        self.gram = [each % terms for each in keys]
+        rarity = np.log((sum(rows) + 30) / (np.bincount(np.concatenate(self.gram), minlength=1) + 1)) + 1
         self.starts, self.weight = [], []
-        for keys, gram, texts in zip(self.keys, self.gram, (mine, theirs), strict=True):
-            row, weight = keys // TRIGRAMS, rarity[gram]
-            self.starts.append(np.searchsorted(row, np.arange(len(texts) + 1)))
+        for own, gram, count in zip(keys, self.gram, rows, strict=True):
+            row, weight = own // terms, rarity[gram]
+            self.starts.append(np.searchsorted(row, np.arange(count + 1)))
             self.weight.append((weight / np.sqrt(np.bincount(row, weight**2))[row]).astype(np.float32))
 
     def cosine(self, pairs: Pairs) -> np.ndarray:
         pair, item = expand(self.starts[0], pairs.record)
-        found, other = find(self.keys[1], pairs.note[pair].astype(np.int64) * TRIGRAMS + self.gram[0][item])
+        found, other = find(self.keys[1], pairs.note[pair].astype(np.int64) * self.terms + self.gram[0][item])
         return np.bincount(pair[found], self.weight[0][item[found]] * self.weight[1][other], pairs.size)
 
-    def vectors(self, side: int, rows: np.ndarray) -> np.ndarray:
-        """The rows' trigrams hashed, with random signs, into short dense vectors."""
+    def vectors(self, side: int, rows: np.ndarray, width: int) -> np.ndarray:
+        """The rows' terms hashed, with random signs, into short dense vectors."""
         owner, item = expand(self.starts[side], rows)
         hashed = self.gram[side][item] * 2654435761 >> 11
-        signed = self.weight[side][item] * (1 - 2 * (hashed // VECTOR_WIDTH % 2)).astype(np.float32)
-        vectors = np.zeros(len(rows) * VECTOR_WIDTH, np.float32)
-        np.add.at(vectors, owner * VECTOR_WIDTH + hashed % VECTOR_WIDTH, signed)
-        return vectors.reshape(-1, VECTOR_WIDTH)
+        signed = self.weight[side][item] * (1 - 2 * (hashed // width % 2)).astype(np.float32)
+        vectors = np.zeros(len(rows) * width, np.float32)
+        np.add.at(vectors, owner * width + hashed % width, signed)
+        return vectors.reshape(-1, width)
+
+
+class Trigrams(TermVectors):
+    """For two lists of tidy texts."""
+
+    def __init__(self, mine: pl.Series, theirs: pl.Series) -> None:
+        super().__init__([_trigram_keys(texts) for texts in (mine, theirs)], (len(mine), len(theirs)), TRIGRAMS)
 
 
 def _trigram_keys(texts: pl.Series) -> np.ndarray:

@@ -12,13 +12,16 @@ import polars as pl
 
 from er.arrays import first_of_runs, run_heads
 from er.fields.locales import phrases
-from er.fields.tokens import LETTERS, Flags, Floats, Ints, Tokens
+from er.fields.tokens import END, LETTERS, Flags, Floats, Ints, Tokens
 
 MOST_FIGURES = 4
 # With more figures a note is a list, such as a receipt, and some of them add up by chance.
 LIST_FIGURES = 7
 LEAST_WEIGHT, COUNT_WEIGHT = 0.1, 0.2
 LARGEST_COUNT = 400
+LABELLED_WEIGHT = 0.04  # of "order 640", which is a sum after all if a percentage is taken of it
+# The rates of VAT and sales tax that are in wide use.
+TAX_RATES = (5, 6, 7, 7.5, 8, 8.1, 9, 10, 11, 12, 13, 14, 14.975, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 25.5, 27)
 WORKING = pl.Schema({"start": pl.Int64, "end": pl.Int64, "value": pl.Float64, "base": pl.Float64, "weight": pl.Float64})
 
 
@@ -39,13 +42,14 @@ class Term(NamedTuple):
 
 def find_workings(tokens: Tokens, amounts: pl.DataFrame, percents: pl.DataFrame) -> pl.DataFrame:
     """Readings with `value` and `base`. `amounts` are the figures that `find_amounts` gives."""
-    figures = pl.concat([_figures(tokens, amounts), _glued_factors(tokens)], how="diagonal_relaxed")
+    has_percent = np.bincount(tokens.row[percents["start"].to_numpy()], minlength=tokens.row.max() + 1) > 0
+    figures = pl.concat([_figures(tokens, amounts, has_percent), _glued_factors(tokens)], how="diagonal_relaxed")
     figures = figures.sort("start", "weight", descending=[False, True])
     figures = figures.filter(pl.col("start") >= pl.col("end").cum_max().shift(fill_value=0))
     row = tokens.row[figures["start"].to_numpy()]
     counts = np.bincount(row, minlength=tokens.row.max() + 1)
-    has_percent = np.bincount(tokens.row[percents["start"].to_numpy()], minlength=len(counts)) > 0
-    rows = np.flatnonzero((counts + has_percent > 1) & (counts < LIST_FIGURES))
+    has_tax = np.bincount(row, _is_before_tax(tokens, figures["end"].to_numpy()), len(counts)) > 0
+    rows = np.flatnonzero((counts + (has_percent | has_tax) > 1) & (counts < LIST_FIGURES))
     if not len(rows):
         return WORKING.to_frame().with_columns(sure=False)
     figures = figures.with_columns(row=row).filter(np.isin(row, rows, kind="table"))
@@ -60,10 +64,11 @@ def find_workings(tokens: Tokens, amounts: pl.DataFrame, percents: pl.DataFrame)
     return workings.with_columns(pl.col("value").round(2), sure=False)
 
 
-def _figures(tokens: Tokens, amounts: pl.DataFrame) -> pl.DataFrame:
+def _figures(tokens: Tokens, amounts: pl.DataFrame, has_percent: Flags) -> pl.DataFrame:
     """What may be money, and the counts beside it, such as "three days" and "38hrs", which look like none."""
     start, end, value, weight = (amounts[name].to_numpy() for name in ("start", "end", "value", "weight"))
     is_count = (value > 1) & (value <= LARGEST_COUNT) & (tokens.kind[end] == LETTERS) & ~tokens.joined[start]
+    is_count |= has_percent[tokens.row[start]] & (weight >= LABELLED_WEIGHT)
     counted = amounts.with_columns(weight=np.where(is_count, np.maximum(weight, COUNT_WEIGHT), weight))
     return counted.filter(pl.col("weight") >= LEAST_WEIGHT)
 
@@ -116,6 +121,16 @@ def _worked_out(tokens: Tokens, figures: list[Term], percents: list[Term]) -> It
     sums = [one.joined(other, one.value + other.value, 0.2) for one, other in pairwise(figures)]
     for term in (*figures, *products.values(), *sums, *totals) if percents else ():
         yield from _with_percentages(term, percents, figures)
+    for term in (*figures, *products.values()):
+        if (is_net := _is_before_tax(tokens, np.nan_to_num(term.end).astype(np.int64))).any():
+            for rate in TAX_RATES:
+                yield term._replace(value=term.value * (1 + rate / 100), weight=term.weight * is_net * 0.1)
+
+
+def _is_before_tax(tokens: Tokens, end: Ints) -> Flags:
+    """In any language, "120 + iva" is a plus and a word with no figure of its own, perhaps after a currency."""
+    word = end + ((tokens.kind[end] != END) & ~tokens.gap(end, r".*\+.*"))
+    return tokens.gap(word, r"[^+]*\+ ?") & (tokens.kind[word] == LETTERS)
 
 
 def _with_percentages(term: Term, percents: list[Term], figures: list[Term]) -> Iterator[Term]:
@@ -133,6 +148,7 @@ def _with_percentages(term: Term, percents: list[Term], figures: list[Term]) -> 
         # A processor takes a percentage and a few cents.
         for fixed in figures:
             yield net.joined(fixed, net.value - fixed.value, 0.5 * (fixed.value < 0.2 * net.value))
+            yield net.joined(fixed, net.value - fixed.value / 100, 0.3 * np.isin(fixed.value, np.arange(5, 55, 5)))
     if len(percents) > 1:
         first, second = (percent.value / 100 for percent in percents)
         for added, taken in ((first, second), (second, first)):

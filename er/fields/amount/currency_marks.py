@@ -141,7 +141,8 @@ def attach_marks(
 
 def with_currencies(tokens: Tokens, marks: CurrencyMarks, amounts: pl.DataFrame) -> pl.DataFrame:
     """Add `currency`. A note's only currency goes to all its amounts if it stands beside none: "45, in EUR"."""
-    is_clear = marks.trust_before == 1
+    # Two letters on their own are more often someone's initials than a currency.
+    is_clear = (marks.trust_before == 1) & ((tokens.kind[marks.start] != LETTERS) | (tokens.size[marks.start] > 2))
     named = pl.DataFrame({"row": tokens.row[marks.start[is_clear]], "stray": marks.entry[is_clear]}).unique()
     named = named.filter(pl.col("row").is_unique())
     amounts = with_rows(tokens, amounts)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from er.arrays import numbered
+from er.arrays import numbered, run_heads, scatter
 from er.fields.amount.cells import Money
-from er.fields.comparison import ComparisonLevels, Level, value_hashes
+from er.fields.amount.recall import RecalledAmounts
+from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters, value_hashes
 from er.fields.readings import BestReading, density, first_of_rows, likeliest, share_of_others, stacked
 from er.fields.scan import Mentions, scan
 from er.fields.side import FieldKind, Side, TypedCells, both_state
@@ -20,6 +21,7 @@ LARGEST_FEE = 40 * UNIT
 THOUSANDS_UNSAID_FROM = 10_000
 LEAST_FIGURE, MOST_CLAIMS = 0.1, 6
 BESIDE_A_COLUMN = 0.2
+WITH_CENTS = 0.75 * BESIDE_A_COLUMN
 USUAL_SHARE = 0.25
 IS_WORKED = pl.col("role") == "worked"
 GRAINS = np.array([1, 10, 100, 500, 1000, 5000, 10_000, 50_000, 100_000, 1_000_000])
@@ -79,7 +81,8 @@ class Amounts(BestReading):
     levels = LEVELS
 
     def __init__(self, records: Side, notes: Side) -> None:
-        stated = records["amounts"].filter(~IS_WORKED, pl.col("role") != "aside")
+        # A figure with cents in a bank's text may be the amount before fees, or in another currency.
+        stated = records["amounts"].filter(~IS_WORKED, (pl.col("role") != "aside") | (WEIGHT >= WITH_CENTS))
         super().__init__(stated, _fitting(notes, np.unique(stated["value"].to_numpy())), records.rows, notes.rows)
         mine, theirs = self.records.items, self.notes.items
         self.values = value_hashes(first_of_rows(mine, 1), "value", records.rows)
@@ -91,9 +94,20 @@ class Amounts(BestReading):
         self.is_booked = np.isin(self.note_units, self.record_units)
         self.is_noted = np.isin(self.record_units, self.note_units[~self.note_worked])
         self.claim, self.claims, self.figures = _claims(theirs, self.is_booked, notes)
+        self.recalled = RecalledAmounts(notes, mine["value"].to_numpy())
+        main = run_heads(self.records.row)
+        self.main_value = np.zeros(records.rows)
+        self.main_value[self.records.row[main]] = mine["value"].to_numpy()[main]
+        self.main_noted = scatter(self.records.row[main], self.is_noted[main], records.rows, False)
         self.crowding = density(self.record_logs, self.record_logs, reach=0.15, usual=0.2)
         self.repeats = share_of_others(self.record_units, self.records.weight, records.rows)
         self.record_currency, self.note_currency, self.clash = _currency_clashes(mine["currency"], theirs["currency"])
+
+    def compare(self, pairs: Pairs, parameters: Parameters) -> list[Comparison]:
+        [amounts] = super().compare(pairs, parameters)
+        amounts.details["recalled"] = self.recalled.holds(pairs.note, self.main_value[pairs.record])
+        amounts.details["main_noted"] = self.main_noted[pairs.record].astype(np.float32)
+        return [amounts]
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         mine, theirs = self.record_units[record], self.note_units[note]
@@ -313,7 +327,12 @@ AMOUNTS = FieldKind(
     "amounts",
     read=lambda cells: gather_amounts(cells.money, cells.texts | _scanned_memos(cells)),
     comparer=Amounts,
-    comparisons={"amount": ("gap", "ratio", "reading", "roundness", "booked", "noted", "claim", "claims", "figures")},
+    comparisons={
+        "amount": (
+            *("gap", "ratio", "reading", "roundness", "booked", "noted", "claim", "claims", "figures"),
+            *("recalled", "main_noted"),
+        )
+    },
     flags={
         "amount_same": ("amount", LEVELS.among("same", "gross", "worked")),
         "amount_fee": ("amount", LEVELS.among("fee_below", "fee_above")),

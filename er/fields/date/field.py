@@ -5,7 +5,7 @@ import polars as pl
 
 from er.arrays import scatter
 from er.fields.clock.zones import days_in_utc, read_offsets
-from er.fields.comparison import ComparisonLevels, Level
+from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
 from er.fields.date.cells import ORDERS
 from er.fields.readings import BestReading, density, first_of_rows, share_of_others, stacked
 from er.fields.scan import Mentions
@@ -27,6 +27,7 @@ LEVELS = ComparisonLevels(
     Level("unclear", 0.01, "no such date found", agrees=False),
     prior_strength=8,
 )
+REACH = np.array([np.nan, *BANDS, *BANDS, np.inf, 0, np.nan])  # the most days apart at each level
 
 
 class Dates(BestReading):
@@ -48,6 +49,14 @@ class Dates(BestReading):
             items["source"].str.ends_with("/utc").to_numpy() for items in (mine, theirs)
         )
         self.repeats = share_of_others(self.record_day, self.records.weight, records.rows)
+
+    def compare(self, pairs: Pairs, parameters: Parameters) -> list[Comparison]:
+        [dates] = super().compare(pairs, parameters)
+        # Forty days are nothing in books where half of the partners lie further apart.
+        shares = np.exp(parameters.log_m("date:", LEVELS))
+        as_far = (REACH[None, :] >= REACH[:, None]) @ shares
+        dates.details["lag_share"] = np.where(np.isnan(REACH), np.nan, as_far).astype(np.float32)[dates.level]
+        return [dates]
 
     def grade(self, record: np.ndarray, note: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lag = self.note_day[note] - self.record_day[record]
@@ -156,7 +165,7 @@ DATES = FieldKind(
         cells.dates, cells.texts, cells.written_on, cells.date_order, cells.columns.get("date", {})
     ),
     comparer=Dates,
-    comparisons={"date": ("gap",)},
+    comparisons={"date": ("gap", "lag_share")},
     is_comparable=both_state("dates"),
     needed_by_others=True,
 )

@@ -52,7 +52,7 @@ class Directions:
 
 
 # What a verb such as "received" adds to the wording model's odds, and the odds from which a note has a direction.
-VERB_LOG_ODDS, SURE_LOG_ODDS = 2.0, 3.0
+VERB_LOG_ODDS, SURE_LOG_ODDS = 2.25, 3.0
 LAYOUT = {"direction": pl.Int8}
 
 

@@ -8,7 +8,7 @@ from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Par
 from er.fields.locales import phrases
 from er.fields.side import FieldKind, Side, TypedCells, both_state
 from er.fields.text import phrase_key
-from er.fields.wording.model import STATUSES, Wording, wording_model
+from er.fields.wording.model import STATUSES, TableWords, wording_model
 from er.fields.words.index import FOLLOWS
 
 LEVELS = ComparisonLevels(
@@ -32,7 +32,7 @@ def read_wording(words: pl.DataFrame) -> pl.DataFrame:
     """Per row that has `words`: the probability of each status, and the log odds of `money_in`."""
     model, distinct = wording_model(), words["word"].unique()
     place = words["word"].cast(pl.Enum(distinct)).to_physical().to_numpy()
-    wording = Wording(
+    wording = TableWords(
         model.vocabulary, distinct, place, words.select(FOLLOWS).to_series().to_numpy(), words["capital"].to_numpy()
     )
     return model.of_rows(wording, words["row"].to_numpy(), model.of_words(wording))
@@ -58,13 +58,7 @@ def gather_wording(cells: TypedCells) -> pl.DataFrame:
 
 class Statuses:
     def __init__(self, records: Side, notes: Side) -> None:
-        self.record, self.note = (
-            {
-                name: scatter(each["row"].to_numpy(), each[name].to_numpy(), side.rows, np.nan)
-                for name in (*STATUSES, "money_in", "warning")
-            }
-            for side, each in ((records, records["wording"]), (notes, notes["wording"]))
-        )
+        self.record, self.note = _by_row(records, "elsewhere", "void"), _by_row(notes, *STATUSES, "money_in", "warning")
         self.level = np.select([self.note[name] >= LIKELY for name in STATUSES[1:]], np.arange(2, 6), LEVELS["done"])
         self.u = np.bincount(self.level, minlength=len(USUAL_SHARES)) + PRIOR_NOTES * USUAL_SHARES
         self.u /= self.u.sum()
@@ -84,13 +78,18 @@ class Statuses:
         level[is_pending & ~has_failed] = LEVELS["pending"]
         level[np.where(is_void | is_pending, is_void & ~has_failed, self.note_void[pairs.note])] = LEVELS["cancelled"]
         details = {name: self.note[name][pairs.note] for name in (*STATUSES, "warning")}
-        details |= {f"record_{name}": self.record[name][pairs.record] for name in ("elsewhere", "void")}
+        details |= {f"record_{name}": values[pairs.record] for name, values in self.record.items()}
         sign = self.sign[pairs.record] * (-1 if parameters.opposite_signs else 1)
         details["direction"] = probability(self.note["money_in"][pairs.note] * sign)
         return [Comparison("status", "", LEVELS, level, -np.log(self.u[level]).astype(np.float32), details)]
 
     def learn(self, sure: Pairs, parameters: Parameters) -> None:
         """The m-probabilities are all there is to learn: in a list of invoices, most partners are open."""
+
+
+def _by_row(side: Side, *names: str) -> dict[str, np.ndarray]:
+    read = side["wording"]
+    return {name: scatter(read["row"].to_numpy(), read[name].to_numpy(), side.rows) for name in names}
 
 
 def _rows(side: Side, chosen: pl.Expr) -> np.ndarray:

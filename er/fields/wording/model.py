@@ -43,21 +43,23 @@ class Vocabulary:
 
     def __init__(self, words: pl.Series, couples: np.ndarray) -> None:
         self.words, self.couples = words, couples
-        self._entries = words.to_frame("stem").with_row_index("entry")
+        self._order = words.arg_sort().to_numpy()
+        self._sorted = words.gather(self._order)
 
     def entries_of(self, words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """The entry of each word or of its longest known stem, and which are stems."""
         entry, is_stem = np.full(len(words), UNKNOWN, np.int64), np.zeros(len(words), bool)
-        asked = words.to_frame("stem").with_row_index()
+        asking, stems = np.arange(len(words)), words
         for cut in range(LONGEST_ENDING + 1):
-            found = asked.join(self._entries, on="stem")
-            entry[found["index"]], is_stem[found["index"]] = found["entry"], cut > 0
-            asked = asked.join(found, on="index", how="anti").filter(pl.col("stem").str.len_bytes() > SHORTEST_STEM)
-            asked = asked.with_columns(pl.col("stem").str.head(-1))
+            place = np.minimum(self._sorted.search_sorted(stems).to_numpy(), len(self._sorted) - 1)
+            is_known = (self._sorted.gather(place) == stems).to_numpy()
+            entry[asking[is_known]], is_stem[asking[is_known]] = self._order[place[is_known]], cut > 0
+            goes_on = ~is_known & (stems.str.len_bytes().to_numpy() > SHORTEST_STEM)
+            asking, stems = asking[goes_on], stems.filter(goes_on).str.head(-1)
         return entry, is_stem
 
 
-class Wording:
+class TableWords:
     """A table's words as the model sees them.
 
     `word` is each one's place among the `distinct` words, and `follows` ties it to the word before.
@@ -118,32 +120,32 @@ class WordingModel:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(pl.Series([self.words.tobytes().decode()]).str.split("\n")[0], self.couples)
 
-    def of_words(self, wording: Wording) -> np.ndarray:
+    def of_words(self, wording: TableWords) -> np.ndarray:
         """The probability that each word is part of the other party's name, and not a thing or a remark."""
         around = sum(self.by_bucket[-1, bucket].astype(np.float32) for bucket in wording.surroundings)
         return probability((self._own(wording, -1, wording.run_sizes()) + around) * STEP + self.intercepts[-1])
 
-    def of_rows(self, wording: Wording, row: np.ndarray, party: np.ndarray) -> pl.DataFrame:
+    def of_rows(self, wording: TableWords, row: np.ndarray, party: np.ndarray) -> pl.DataFrame:
         """For each `row` that has words: the probability of each status, and the log odds of `money_in`.
 
         `warning` is the most that any one word, such as "cash", adds to the log odds against "done".
         """
+        if not len(row):
+            return pl.DataFrame(
+                schema={"row": pl.UInt32} | dict.fromkeys((*STATUSES, "money_in", "warning"), pl.Float32)
+            )
         heads, couples, sizes = run_heads(row), wording.couples(party >= 0.5), wording.run_sizes()
         lengths = np.diff(heads, append=len(row))
         scale = STEP * np.minimum(lengths, LONGEST_NOTE) ** (1 - LENGTH_POWER) / lengths
-        scores = np.zeros((len(STATUSES) + 1, len(heads)), np.float32)
-        own = np.array([self._own(wording, line, sizes) for line in range(len(scores))]) if len(row) else scores
-        for line in range(len(scores) if len(row) else 0):
-            scores[line] = (
-                np.add.reduceat(own[line] + self.by_bucket[line, couples], heads) * scale + self.intercepts[line]
-            )
-        against = (own[1:-1].max(axis=0) - own[0]) * STEP
-        warning = np.maximum.reduceat(against, heads) if len(row) else against
+        own = np.array([self._own(wording, line, sizes) for line in range(len(STATUSES) + 1)])
+        summed = np.add.reduceat(own + self.by_bucket[:-1, couples], heads, axis=1)
+        scores = (summed * scale + self.intercepts[:-1, None]).astype(np.float32)
+        warning = np.maximum.reduceat((own[1:-1].max(axis=0) - own[0]) * STEP, heads)
         odds = np.exp(scores[:-1] - scores[:-1].max(axis=0))
         shares = dict(zip(STATUSES, odds / odds.sum(axis=0), strict=True))
         return pl.DataFrame({"row": row[heads], **shares, "money_in": scores[-1], "warning": warning})
 
-    def _own(self, wording: Wording, line: int, run_sizes: np.ndarray) -> np.ndarray:
+    def _own(self, wording: TableWords, line: int, run_sizes: np.ndarray) -> np.ndarray:
         spelled = np.bincount(wording.run_word, self.by_bucket[line, wording.run_bucket] * run_sizes)
         return spelled.astype(np.float32)[wording.word] + self.by_entry[line, wording.entry]
 

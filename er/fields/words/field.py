@@ -21,7 +21,7 @@ from er.fields.readings import stacked
 from er.fields.scan import Mentions
 from er.fields.side import FieldKind, Side, both_state
 from er.fields.text import phrase_key
-from er.fields.wording.model import Wording, wording_model
+from er.fields.wording.model import TableWords, wording_model
 from er.fields.words.index import WordIndex
 from er.fields.words.leftover import compare_leftover
 from er.fields.words.places import Found, Places
@@ -253,7 +253,7 @@ class Words:
 def _party(vocabulary: pl.DataFrame, words: pl.DataFrame) -> np.ndarray:
     model = wording_model()
     columns = (words[name].to_numpy() for name in ("id", "follows", "capital"))
-    return model.of_words(Wording(model.vocabulary, vocabulary["word"], *columns)).astype(np.float32)
+    return model.of_words(TableWords(model.vocabulary, vocabulary["word"], *columns)).astype(np.float32)
 
 
 def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
