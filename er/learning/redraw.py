@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,8 @@ from er.tables.inputs import read_input
 from er.tables.values import read_date_columns
 
 Row = dict[str, str | None]
+Figure = tuple[str, str]  # the whole units and the cents
+DECOY = "~"  # ends the id of a row that was added
 # A figure with its separators, but not a part of a date, a time or a code.
 FIGURE = re.compile(
     r"(?<![\w/:.,-])-?\d{1,3}(?:[,.' ]\d{3})+(?:[.,]\d\d)?(?![\d/:%])|(?<![\d/:.,])\d+(?:[.,]\d\d)?(?![\d/:%]|[.,]\d)"
@@ -33,6 +34,7 @@ def redrawn(month: Month, seed: int, names: Sequence[str]) -> Month:
     amount_columns = [column.name for column in schema.of(Kind.amount)][:2]
     _redraw_amounts(feed, notes, amount_columns, random)
     notes = _with_coincidences(feed, notes, amount_columns, random)
+    _add_near_amounts(feed, notes, amount_columns, random)
     _redraw_names(feed, notes, names, random)
     # Real books have more rows without a partner, and may be far shorter.
     kept = random.choice([1, 1, 1, 0.6, 0.25])
@@ -57,17 +59,16 @@ def _partners(note: Row) -> list[str]:
     return (note["@partners"] or "").split()
 
 
-def _digits(figure: str) -> tuple[str, str]:
-    """The whole units and the cents."""
+def _digits(figure: str) -> Figure:
     cents = CENTS.search(figure)
     return re.sub(r"\D", "", CENTS.sub("", figure)), cents[1] if cents else "00"
 
 
-def _figures(row: Row, columns: Sequence[str]) -> set[tuple[str, str]]:
+def _figures(row: Row, columns: Sequence[str]) -> set[Figure]:
     return {_digits(figure) for name in columns for figure in FIGURE.findall(row[name] or "")} - {("0", "00")}
 
 
-def _rewrite(row: Row, columns: Sequence[str], old: tuple[str, str], new: tuple[str, str]) -> None:
+def _rewrite(row: Row, columns: Sequence[str], old: Figure, new: Figure) -> None:
     """Put in other digits of the same count, and keep the separators."""
 
     def changed(found: re.Match[str]) -> str:
@@ -84,7 +85,7 @@ def _redraw_amounts(feed: dict[str, Row], notes: list[Row], columns: list[str], 
     for at, note in enumerate(notes):
         cells = _written_columns(note)
         partners, written = _partners(note), {figure for figure in _figures(note, cells) if len(figure[0]) > 1}
-        if len(partners) == 1 and claimed.count(partners[0]) == 1 and note["@kind"] in ("plain", "late"):
+        if _own_partner(note, claimed) and note["@kind"] in ("plain", "late", "period"):
             written &= _figures(feed[partners[0]], columns)
         elif partners or len(written) > 1:
             continue
@@ -96,11 +97,34 @@ def _redraw_amounts(feed: dict[str, Row], notes: list[Row], columns: list[str], 
             if alike and random.random() < (0.04 if partners else 0.12):
                 new = alike[random.integers(len(alike))]
             else:
-                # Zeros and fives stay, so that round amounts stay round.
-                new = tuple(re.sub("[1-46-9]", lambda _: str(random.choice(list("12346789"))), part) for part in old)  # type: ignore[assignment]
+                new = _other_digits(old, random)
             _rewrite(note, cells, old, new)
             for key in partners:
                 _rewrite(feed[key], columns, old, new)
+    for row in (row for key, row in feed.items() if key not in claimed):
+        for old in sorted(_figures(row, columns))[:1]:
+            # An amount that stands twice belongs to a series, a reversal or a trap, and stays.
+            if booked.count(old) == 1 and not any(old in _figures(note, _written_columns(note)) for note in notes):
+                _rewrite(row, columns, old, _other_digits(old, random))
+
+
+def _other_digits(figure: Figure, random: np.random.Generator) -> Figure:
+    """Zeros and fives stay, so that round amounts stay round."""
+    whole, cents = (re.sub("[1-46-9]", lambda _: str(random.choice(list("12346789"))), part) for part in figure)
+    return whole, cents
+
+
+def _own_partner(note: Row, claimed: list[str]) -> str | None:
+    """The note's one row, if no other note has it too."""
+    partners = _partners(note)
+    return partners[0] if len(partners) == 1 and claimed.count(partners[0]) == 1 else None
+
+
+def _written_amount(note: Row) -> Figure | None:
+    """A note may also hold a day or a year. Its largest other figure is taken for the amount."""
+    figures = sorted(_figures(note, _written_columns(note)))
+    amounts = [figure for figure in figures if len(figure[0]) > 1 and not YEAR.fullmatch(figure[0])]
+    return max(amounts, key=lambda figure: int(figure[0]), default=None)
 
 
 def _with_coincidences(
@@ -108,29 +132,31 @@ def _with_coincidences(
 ) -> list[Row]:
     """Some notes without a partner get the amount of a near row, and that row loses its own note."""
     claimed = [key for note in notes for key in _partners(note)]
-    share, displaced = random.choice([0.05, 0.25, 0.5]), set()
+    share, displaced = random.choice([0.03, 0.15, 0.4]), set()
     for at, note in enumerate(notes):
-        if _partners(note) or random.random() > share:
+        if _partners(note) or random.random() > share or not (new := _written_amount(note)):
             continue
-        cells = _written_columns(note)
-        written = [figure for figure in sorted(_figures(note, cells)) if len(figure[0]) > 1]
-        near = (notes[at + step] for step in (-1, 1, -2, 2, -3, 3) if 0 <= at + step < len(notes))
-        alike = (
-            (other["id"], key, old, new)
-            for other in near
-            for key in _partners(other)
-            if _partners(other) == [key] and claimed.count(key) == 1 and other["id"] not in displaced
-            for old in sorted(_figures(feed[key], columns))
-            # A note may also hold a day or a year. Its largest other figure is taken for the amount.
-            for new in sorted(
-                (each for each in written if not YEAR.fullmatch(each[0])), key=lambda each: -int(each[0])
-            )[:1]
-            if len(old[0]) == len(new[0])
-        )
-        for other, key, old, new in islice(alike, 1):
-            _rewrite(feed[key], columns, old, new)
-            displaced.add(other)
+        for other in (notes[at + step] for step in (-1, 1, -2, 2, -3, 3) if 0 <= at + step < len(notes)):
+            key = None if other["id"] in displaced else _own_partner(other, claimed)
+            if key and (alike := sorted(old for old in _figures(feed[key], columns) if len(old[0]) == len(new[0]))):
+                _rewrite(feed[key], columns, alike[0], new)
+                displaced.add(other["id"])
+                break
     return [note for note in notes if note["id"] not in displaced]
+
+
+def _add_near_amounts(feed: dict[str, Row], notes: list[Row], columns: list[str], random: np.random.Generator) -> None:
+    """Beside some amounts that a note works out exactly, the same party gets a row that is nearer to its figure."""
+    claimed = [key for note in notes for key in _partners(note)]
+    for note in notes:
+        key, written = _own_partner(note, claimed), _written_amount(note)
+        if not (key and written and note["@kind"] in ("arithmetic", "fee") and random.random() < 0.4):
+            continue
+        near = str(int(written[0]) + random.choice([-2, -1, 1, 2])), written[1]
+        for old in sorted(_figures(feed[key], columns) - {near}):
+            if len(old[0]) == len(near[0]) and "%" in "".join(cell or "" for cell in note.values()):
+                feed[key + DECOY] = feed[key] | {"id": key + DECOY}
+                _rewrite(feed[key + DECOY], columns, old, near)
 
 
 def _written_columns(note: Row) -> list[str]:
@@ -163,6 +189,7 @@ def _redraw_names(feed: dict[str, Row], notes: list[Row], names: Sequence[str], 
 def _booked_later(feed: pl.DataFrame, schema: Schema, random: np.random.Generator) -> pl.DataFrame:
     """As a slower bank would book the same payments."""
     lag = random.integers(0, 2) + random.binomial(2, random.choice([0.1, 0.4]), feed.height)
+    lag *= ~feed["id"].str.ends_with(DECOY).to_numpy()
     later = pl.Series([timedelta(int(days)) for days in lag])
     read = read_date_columns(feed, schema, None)
     is_settled = {

@@ -1,7 +1,6 @@
 from collections import Counter
 
 import polars as pl
-import pytest
 
 from er.fields.wording.model import STATUSES
 from er.learning.build import FOLDS, language_folds
@@ -12,8 +11,8 @@ MONTHS = read_months()
 
 
 def test_the_corpus_is_as_large_as_described():
-    assert (len(MONTHS), len({month.language for month in MONTHS})) == (140, 35)
-    assert sum(month.truth.height for month in MONTHS) == 4476
+    assert (len(MONTHS), len({month.language for month in MONTHS})) == (176, 35)
+    assert sum(month.truth.height for month in MONTHS) == 5740
 
 
 def test_every_label_is_known_and_every_partner_exists():
@@ -36,12 +35,8 @@ def test_only_the_commonest_language_is_in_several_folds():
     assert {language: count for language, count in folds.items() if count > 1} == {"en": FOLDS}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_redrawn_month_has_other_figures_and_keeps_its_true_pairs_true(seed):
+def test_a_redrawn_month_has_other_figures_and_keeps_its_true_pairs_true():
     (month,) = (each for each in MONTHS if each.name == "en-gb-pub")
-    drawn = redrawn(month, seed, party_names(MONTHS))
-    assert set(drawn.truth.rows()) <= set(month.truth.rows())
-    assert set(drawn.feed["Amount"]) - set(month.feed["Amount"])
 
     def quoting(each):
         notes = each.notes.select(right_id="id", text=pl.concat_str(pl.exclude("id"), separator=" ", ignore_nulls=True))
@@ -49,4 +44,11 @@ def test_a_redrawn_month_has_other_figures_and_keeps_its_true_pairs_true(seed):
         quotes = pl.col("text").str.contains(pl.col("Amount").str.strip_prefix("-"), literal=True)
         return set(pairs.filter(quotes, kind="plain").select("left_id", "right_id").rows())
 
-    assert quoting(drawn) >= quoting(month) & set(drawn.truth.select("left_id", "right_id").rows()) != set()
+    checked = 0
+    for drawn in (redrawn(month, seed, party_names(MONTHS)) for seed in range(4)):
+        assert set(drawn.truth.rows()) <= set(month.truth.rows())
+        assert len(set(drawn.feed["Amount"]) - set(month.feed["Amount"])) >= drawn.feed.height / 4
+        kept = quoting(month) & set(drawn.truth.select("left_id", "right_id").rows())
+        assert quoting(drawn) >= kept
+        checked += len(kept)
+    assert checked >= 10

@@ -11,13 +11,16 @@ from er.learning.synthetic.entities.listing import Source, list_twice
 from er.learning.synthetic.entities.organisations import Organisations, TradingNames
 from er.learning.synthetic.entities.people import People
 from er.learning.synthetic.entities.products import Products
+from er.learning.synthetic.entities.prose import Articles, Catalogue
 from er.learning.synthetic.entities.publications import Publications
 from er.learning.synthetic.entities.serials import Serials
 from er.learning.synthetic.languages import Language, draw_languages
 from er.learning.synthetic.payments.families import (
+    bank_and_items,
     feed_and_notes,
     invoices_and_payments,
     records_and_documents,
+    register_and_declarations,
     two_feeds,
 )
 from er.learning.synthetic.random_source import RandomSource
@@ -52,7 +55,9 @@ def _listed(source: Callable[[RandomSource, list[Language], int], Source]) -> Bu
 
 
 _BUILDERS: dict[str, tuple[Builder, float]] = {
-    "notes": (feed_and_notes, 0.39),
+    "notes": (feed_and_notes, 0.26),
+    "registers": (register_and_declarations, 0.03),
+    "batches": (bank_and_items, 0.06),
     "invoices": (invoices_and_payments, 0.1),
     "feeds": (two_feeds, 0.13),
     "documents": (records_and_documents, 0.08),
@@ -61,6 +66,8 @@ _BUILDERS: dict[str, tuple[Builder, float]] = {
     "organisations": (_listed(Organisations), 0.04),
     "trading_names": (_listed(TradingNames), 0.02),
     "products": (_listed(Products), 0.04),
+    "catalogues": (_listed(Catalogue), 0.02),
+    "prose": (_listed(Articles), 0.02),
     "publications": (_listed(Publications), 0.03),
     "codes": (_listed(Serials), 0.03),
     "unrelated": (_unrelated, 0.04),

@@ -1,5 +1,6 @@
 """Fill two sets of books: plain pairs, series, groups, near misses and rows without a partner."""
 
+from itertools import pairwise
 from typing import Protocol
 
 from er.learning.synthetic.draft import Draft, DraftRow, Overlap, near_miss_rate
@@ -42,6 +43,9 @@ class Books:
         group_rates = [0.15, 0.4] if world.rows <= 12 else [0.02, 0.04, 0.08, 0.15]
         groups = rng.chance(group_share) and bool(self.fields & {"party", "account", "reference"})
         self.group_rate = rng.pick(group_rates) * groups
+        self.chain_rate = (
+            self.group_rate * rng.pick([0, 0.3]) * (world.setting == "invoices" and "reference" in self.fields)
+        )
         self.group_days = rng.pick([0, 2, 5, 10, 30] if world.setting != "invoices" else [5, 20, 45])
         self.oddity_rate = rng.pick([0, 0, 0.005, 0.02]) * (4 if world.rows <= 12 else 1)
         self.garble_rate = rng.pick([0, 0.003, 0.006, 0.015])
@@ -55,6 +59,8 @@ class Books:
                 self._record(payment, self.overlap.sides())
             elif rng.random() < self.near_miss_rate:
                 self._add_rivals(payment)
+            elif room > 2 and rng.random() < self.chain_rate:
+                self._add_chain(payment, min(room, rng.pick([2, 2, 3, 4])))
             elif rng.random() < self.group_rate:
                 self._add_group(payment, min(room, rng.pick([2, 2, 2, 2, 3, 3, 4, 5])), room)
             elif rng.random() < self.series_rate:
@@ -121,12 +127,38 @@ class Books:
             # Only the quoted references show that the single row for the same sum is not the one.
             self.draft.add([self.left.write(world.another(whole))], [])
             right[0].stressed += ("reference",)
+        if not batch and count > 2 and "reference" in self.fields and rng.chance(0.2):
+            right.pop()  # the last instalment is still to come
         if rng.chance(0.06):
             # The rows of a party whose sum never arrived, so that not every cluster adds up.
             self.draft.add([self.left.write(payment) for payment in left], [])
             return
         kind = "batch" if batch else "split"
         self.draft.add([self.left.write(one) for one in left], [self.right.write(one) for one in right], kind)
+
+    def _add_chain(self, first: Payment, count: int) -> None:
+        """Payments that each settle the rest of one invoice and a part of the next."""
+        world, rng, draft = self.world, self.rng, self.draft
+        first.stressed = ("amount", "reference")
+        invoices = [world.another(first) for _ in range(count)]
+        for number, invoice in enumerate(invoices):
+            invoice.amount, invoice.day = world.amount() + 4 * world.unit, first.day + number * rng.between(1, 14)
+        start, paid = len(draft.left), 0
+        draft.add([self.left.write(invoice) for invoice in invoices], [])
+        ends_open = rng.chance(0.3)
+        for number, (invoice, following) in enumerate(pairwise(invoices)):
+            is_settled = following is invoices[-1] and count > 2 and not ends_open
+            share = int(following.amount * rng.uniform(0.3, 0.8)) // world.unit * world.unit
+            payment = world.echo(following, exact_amount=True)
+            payment.amount = invoice.amount - paid + (following.amount if is_settled else share)
+            payment.references, paid = (*invoice.references, *following.references), share
+            draft.pairs += [(start + number + step, len(draft.right), "straddle") for step in (0, 1)]
+            draft.add([], [self.right.write(payment)])
+        if count == 2 and not ends_open:
+            rest = world.echo(invoices[1], exact_amount=True)
+            rest.amount, rest.day = rest.amount - paid, rest.day + rng.between(1, 20)
+            draft.pairs.append((start + 1, len(draft.right), "straddle"))
+            draft.add([], [self.right.write(rest)])
 
     def _batch_parts(self, whole: Payment, count: int) -> list[Payment]:
         world, rng = self.world, self.rng

@@ -2,6 +2,7 @@
 
 from er.learning.synthetic.draft import Draft
 from er.learning.synthetic.languages import Language
+from er.learning.synthetic.payments.batches import Batches
 from er.learning.synthetic.payments.books import Books, Writer
 from er.learning.synthetic.payments.documents import GENRES, Documents
 from er.learning.synthetic.payments.feed import SIGNS, Feed
@@ -50,6 +51,29 @@ def two_feeds(rng: RandomSource, languages: list[Language], rows: int) -> Draft:
     sign = rng.trait("sign", SIGNS)
     other_sign = sign if rng.chance(0.6) else rng.weighted({**SIGNS, "opposite": 4})
     return Books(world, Feed(world, left, sign), Feed(world, right, other_sign, second_hand=True)).fill()
+
+
+def register_and_declarations(rng: RandomSource, languages: list[Language], rows: int) -> Draft:
+    """Gifts or grants between many givers and many receivers, in round sums, declared weeks later."""
+    world = World(rng, languages, rows, "registers")
+    register = Feed(world, {"amount", "date", "party", "owner"} | _columns(rng, account=0.3), "unsigned")
+    declarations = Notes(world, register.fields)
+    declarations.rates |= {"amount": 1, "party": 1, "owner": rng.pick([0.8, 1])}
+    return Books(world, register, declarations).fill()
+
+
+def bank_and_items(rng: RandomSource, languages: list[Language], rows: int) -> Draft:
+    world = World(rng, languages, rows, "batches")
+    sign = rng.trait("sign", SIGNS)
+    bank = Feed(world, {"date", "amount", "memo"}, sign)
+    books: Writer
+    if rng.chance(0.3):
+        books = Notes(world, bank.fields)
+    else:
+        # A ledger often says what was bought, and not from whom.
+        naming = rng.weighted({"party": 3, "party purpose": 1, "purpose": 3})
+        books = Feed(world, {"date", "amount", *naming.split()}, rng.pick([sign, "signed"]), second_hand=True)
+    return Batches(world, bank, books).fill()
 
 
 def records_and_documents(rng: RandomSource, languages: list[Language], rows: int) -> Draft:

@@ -71,6 +71,8 @@ class Feed:
             quoted = payment.references if "reference" in stressed or rng.random() < self.reference_rate else ()
             form = rng.pick(self.reference_forms)
             row["reference"] = ", ".join([quote_reference(rng, reference, form) for reference in quoted])
+        if "purpose" in columns:
+            row["purpose"] = payment.purpose
         if self.memo:
             row["memo"] = self.memo.write(payment)
         for extra in self.extras:

@@ -17,12 +17,16 @@ _LAGS: dict[str, dict[str, float]] = {
     "invoices": {"terms": 4, "long": 3, "tail": 2, "settlement": 1},
     "feeds": {"none": 2, "near": 2, "settlement": 3, "tail": 4},
     "documents": {"none": 6, "settlement": 3, "near": 0.5},
+    "registers": {"long": 4, "terms": 2, "tail": 1},
+    "batches": {"none": 5, "near": 2, "settlement": 3},
 }
-_DRIFTS = {
+_DRIFTS: dict[str, dict[str, float]] = {
     "notes": {"none": 5, "fees": 4, "tips": 0.5, "exchange": 0.5, "rounding": 0.7},
     "invoices": {"none": 6, "fees": 2, "discount": 1, "rounding": 0.5},
     "feeds": {"none": 4, "fees": 1.5, "tips": 0.5, "exchange": 4, "rounding": 0.5},
     "documents": {"none": 8, "tips": 1, "rounding": 0.5},
+    "registers": {"none": 8, "rounding": 1},
+    "batches": {"none": 9, "fees": 0.5, "rounding": 0.5},
 }
 _LONGEST_LAG = {"none": 0, "near": 3, "settlement": 4, "tail": 20, "terms": 45, "long": 70}
 
@@ -67,13 +71,21 @@ class World:
         span = rng.trait("span", {1: 0.6 * (rows < 300), 7: 1.5 * (rows < 2000), 31: 3, 92: 2, 365: 3, 1500: 1})
         self.span = max(span, rows // 300)
         self.amounts = rng.trait("amounts", {"cents": 4, "whole": 1.5, "mixed": 5, "round": 1.5, "equal": 0.3})
+        if setting == "registers":
+            self.amounts, self.owners = rng.pick(["round", "round", "mixed"]), []
         self.magnitude = rng.uniform(2, 4.5) if genre == "receipt" else rng.uniform(3, 7.5)
         self.magnitude += 4 * (self.decimals == 0 or self.currency in ("INR", "HUF", "RUB"))
         self.spread = rng.uniform(0.6, 1.8)
         self.price_list = [self._round_amount() for _ in range(rng.between(4, 30))]
         self.lag = rng.trait("lag", _LAGS[setting])
         self.longest_lag = _LONGEST_LAG[self.lag]
-        self.lag_sign = 1 if setting == "invoices" else -1 if setting == "documents" else rng.pick([1, -1])
+        self.lag_sign = (
+            1
+            if setting in ("invoices", "registers")
+            else -1
+            if setting in ("documents", "batches")
+            else rng.pick([1, -1])
+        )
         self.lag_scale = rng.uniform(1.5, 8)
         self.drift = rng.trait("drift", _DRIFTS[setting])
         self.drift_rate = rng.pick([0.3, 0.6, 0.9] if self.drift == "exchange" else [0.05, 0.15, 0.3, 0.6])
