@@ -149,3 +149,18 @@ def best_rival(row: np.ndarray, score: np.ndarray, fill: float = np.nan) -> np.n
 
 def probability(log_odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.clip(log_odds, -40, 40)))
+
+
+def components(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For pairs of rows of two tables, a number that is the same for all the pairs that rows in common connect."""
+    ends = [np.unique(rows, return_inverse=True)[1] for rows in (one, other)]
+    label = np.arange(len(one))
+    while True:
+        before = label
+        for end in ends:
+            lowest = np.full(len(label), len(label))
+            np.minimum.at(lowest, end, label)
+            label = lowest[end]
+        label = label[label]
+        if (label == before).all():
+            return label

@@ -22,8 +22,8 @@ from er.fields.wording.model import (
     STATUSES,
     STEP,
     UNKNOWN,
+    TableWords,
     Vocabulary,
-    Wording,
     WordingModel,
     using_wording,
 )
@@ -124,7 +124,7 @@ def _fitted(
     used = np.flatnonzero(counts > 1)
     rarity = np.log(len(labels) / counts[used]) / np.log(len(labels))
     features = hstack([hashed[:, used] * rarity, csr_array(embedded * ENCODER_SHARE)], format="csr")
-    fitted = LogisticRegression(C=strength, max_iter=200, tol=1e-3).fit(features, labels)
+    fitted = LogisticRegression(C=strength, max_iter=200).fit(features, labels)
     by_bucket = np.zeros((len(fitted.coef_), hashed.shape[1]))
     by_bucket[:, used] = fitted.coef_[:, : len(used)] * rarity
     return by_bucket, fitted.coef_[:, len(used) :] * ENCODER_SHARE, fitted.intercept_
@@ -139,7 +139,9 @@ def fit_wording(words: pl.DataFrame, lexicon: Lexicon, tables: Sequence[int]) ->
     # A word that stands only once is fitted as if the vocabulary lacked it, as a new month's own words will be.
     vocabulary, places = _vocabulary(lexicon, seen > 1)
     distinct, word = np.unique(words["word"].to_numpy().astype(str), return_inverse=True)
-    wording = Wording(vocabulary, pl.Series(distinct), word, words["follows"].to_numpy(), words["capital"].to_numpy())
+    wording = TableWords(
+        vocabulary, pl.Series(distinct), word, words["follows"].to_numpy(), words["capital"].to_numpy()
+    )
     every, is_party = np.arange(words.height), words["is_party"].to_numpy()
     spelled = _hashed(wording.run_word, wording.run_bucket, wording.run_sizes())[word]
     embedded = embeddings[places[wording.entry]]

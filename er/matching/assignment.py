@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from er.arrays import best_rival
-from er.fields.comparison import Pairs
+from er.fields.comparison import PAIR, Pairs
 from er.matching.cardinality import Cardinality
 from er.trees import with_features
 
@@ -15,26 +15,42 @@ NEGLIGIBLE = 0.01
 
 def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
     """The pairs of the groups that beat every rival for their rows, with `ambiguous`."""
-    # A pair whose amounts differ is no rival on equal terms: it may well be one part of the group.
-    on_equal_terms = (pl.col("amount_weight") > 0) & (pl.col("contradicted") == 0)
-    to_beat = pl.min_horizontal("confidence", pl.when(on_equal_terms).then(0.9).otherwise(0.5)).max()
-    best_pair = {side: dict(scored.group_by(side).agg(to_beat).rows()) for side in ("record", "note")}
-    groups = (
-        sums.filter(pl.col("confidence") >= REVIEW - AMBIGUITY)
-        .group_by("sum")
-        .agg(pl.col("confidence").first(), "record", "note")
-    )
+    sums = sums.filter(pl.col("confidence") >= REVIEW - AMBIGUITY)
+    groups = sums.group_by("sum").agg(pl.col("confidence").first(), "record", "note", size=pl.len())
+    groups = groups.join(_to_beat(sums, scored), on="sum", how="left").with_columns(pl.col("to_beat").fill_null(0))
     holder: dict[tuple[str, int], tuple[int, float]] = {}
     ambiguous: dict[int, bool] = {}
-    for number, confidence, records, notes in groups.sort("confidence", "sum", descending=[True, False]).rows():
+    ranked = groups.sort("confidence", "size", "sum", descending=[True, True, False]).drop("size")
+    for number, confidence, records, notes, to_beat in ranked.rows():
         rows = [("record", row) for row in records] + [("note", row) for row in notes]
         if holders := [holder[row] for row in rows if row in holder]:
-            ambiguous |= {other: True for other, theirs in holders if theirs - confidence <= AMBIGUITY}
-        elif confidence >= max(REVIEW, *(best_pair[side].get(row, 0) for side, row in rows)):
+            # Some of a chosen group's own rows are no rival to it.
+            if len(holders) < len(rows) or len(set(holders)) > 1:
+                ambiguous |= {other: True for other, theirs in holders if theirs - confidence <= AMBIGUITY}
+        elif confidence >= max(REVIEW, to_beat):
             holder |= dict.fromkeys(rows, (number, confidence))
             ambiguous[number] = False
     chosen = pl.DataFrame(list(ambiguous.items()), {"sum": pl.Int64, "ambiguous": pl.Boolean}, orient="row")
     return sums.join(chosen, on="sum", maintain_order="left")
+
+
+def _to_beat(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
+    """For each group, the confidence that it needs to take its rows from the pairs."""
+    pairs = scored.select(
+        pl.col(PAIR).cast(pl.Int64),
+        "confidence",
+        agrees=(pl.col("amount_weight") > 0) & (pl.col("contradicted") == 0),
+        is_exact=pl.col("amount_same") > 0,
+    ).filter(pl.col("confidence") >= REVIEW)
+    rivals = pl.concat(sums["sum", side].unique().join(pairs, on=side).select("sum", *pairs.columns) for side in PAIR)
+    rivals = rivals.join(
+        sums.select("sum", *PAIR, is_own=True, is_single=pl.col("size") == 1), on=["sum", *PAIR], how="left"
+    )
+    # Where the group's own pairs agree one by one, they tell the same story, and the surer telling stands.
+    is_same_story = pl.col("is_own") & (pl.col("is_exact") | pl.col("is_single"))
+    # A pair whose amounts differ is no rival on equal terms: it may well be one part of the group.
+    most = pl.when(is_same_story).then(1).when(pl.col("agrees") & pl.col("is_own").is_null()).then(0.9).otherwise(0.5)
+    return rivals.group_by("sum").agg(to_beat=pl.min_horizontal("confidence", most).max())
 
 
 def choose_pairs(scored: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, first_of_runs, runs_of
+from er.arrays import distinct, first_of_runs, runs_of, scatter
 from er.fields.amount.field import with_digits_swapped
 from er.fields.comparison import Pairs, Parameters
 from er.fields.date.field import with_years
@@ -92,6 +92,14 @@ class Views:
         theirs = _by_day(self.note_keys.of(notes).first(WIDE.keys), self.note_days)
         note, record = nearest_on_plane(theirs, mine, count)
         return distinct_pairs(nearest_on_plane(mine, theirs, count), Pairs(record, note))
+
+    def days(self) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest day of each record and of each note, or NaN."""
+        mine, theirs = (
+            scatter(days.row, np.rint(days.value * DAYS), rows)
+            for days, rows in ((self.record_days.first(1), self.record_rows), (self.note_days.first(1), self.note_rows))
+        )
+        return mine, theirs
 
     def _slips(self, amounts: Values) -> Values:
         """The records' amounts that these would be with two digits swapped."""

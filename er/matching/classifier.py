@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,12 @@ from er.arrays import best_rival, probability
 from er.matching.cardinality import Cardinality, marginals
 from er.matching.contradictions import Contradiction
 from er.matching.features import pair_features
-from er.matching.splits import SUM_FEATURES, sum_features
+from er.matching.sums.features import SUM_FEATURES, sum_features
 from er.shipped import shipped_folder
 from er.trees import BoostedTrees, LogisticLine, StoredModel, with_features
 
 MODEL_NAME = "match"
+KINDS = ("events", "entities")
 AMONG_RIVALS = (
     "first",
     "first_marginal_log_odds",
@@ -28,29 +30,37 @@ AMONG_RIVALS = (
 # These two are the commonest, and mean very different things for a pair's chances.
 CONTRADICTED = {"party_contradicted": int(Contradiction.PARTY), "status_contradicted": int(Contradiction.STATUS)}
 NAME_FEATURES = ("trigrams_and_embedding", "trigrams_and_embedding_lead_least")
-CLASSIFIERS = ("alone", "among_rivals", "sums")
 # Each is compared with its best rival's, which counts as at least this much: what a stranger in a long list reaches.
 COMPARED_WITH_RIVALS = {
     **dict.fromkeys(("first", "weight"), -20.0),
-    **dict.fromkeys(("title_ratio", "title_trigrams", "row_trigrams", "embedding_cosine"), 0.0),
+    **dict.fromkeys(
+        ("title_ratio", "title_trigrams", "row_trigrams", "row_words", "title_words", "embedding_cosine"), 0.0
+    ),
     "trigrams_and_embedding": 0.9,
 }
+
+
+class PairClassifier(NamedTuple):
+    alone: BoostedTrees  # sees one pair
+    among_rivals: BoostedTrees  # sees that score beside those of the pair's rivals
 
 
 @dataclass(frozen=True)
 class Model:
     name: str
-    alone: BoostedTrees  # sees one pair
-    among_rivals: BoostedTrees  # sees that score beside those of the pair's rivals
-    sums: BoostedTrees  # sees a split or combined payment
+    # An amount and a date may settle an event with no name in common. Nothing of the kind holds for a product.
+    events: PairClassifier  # payments, and other things that happened on a day
+    entities: PairClassifier
+    sums: BoostedTrees  # sees a group
     name_line: tuple[float, ...]  # a logistic line on NAME_FEATURES: their weights, then the intercept
     thresholds: dict[str, float]  # for each precision, the confidence that gave it on data not fitted to
     fingerprint: str = ""  # of the stored trees
 
     def score(self, candidates: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:
         """The candidates with their `confidence`."""
-        table = with_rivals(candidates, self.alone.log_odds(candidates), cardinality)
-        log_odds = self.among_rivals.log_odds(table)
+        classifier = self.events if are_events(candidates) else self.entities
+        table = with_rivals(candidates, classifier.alone.log_odds(candidates), cardinality)
+        log_odds = classifier.among_rivals.log_odds(table)
         if (bare := are_bare_names(table)).any():
             # Trees learn the generator's way of renaming things. A straight line carries over to other ways.
             line = table.select(NAME_FEATURES).to_numpy() @ self.name_line[:-1] + self.name_line[-1]
@@ -71,7 +81,10 @@ class Model:
         return True
 
     def save(self, folder: Path) -> None:
-        classifiers = {name: getattr(self, name) for name in CLASSIFIERS}
+        classifiers = {
+            f"{kind}_{step}": trees for kind in KINDS for step, trees in getattr(self, kind)._asdict().items()
+        }
+        classifiers["sums"] = self.sums
         line = LogisticLine(NAME_FEATURES, self.name_line[:-1], self.name_line[-1])
         StoredModel(classifiers, {"name_line": line}, self.thresholds).save(folder, MODEL_NAME)
 
@@ -79,12 +92,17 @@ class Model:
 def load_model(folder: Path) -> Model:
     stored = StoredModel.load(folder, MODEL_NAME, computed_features())
     line = stored.lines["name_line"]
+    events, entities = (
+        PairClassifier(*(stored.classifiers[f"{kind}_{step}"] for step in PairClassifier._fields)) for kind in KINDS
+    )
     return Model(
         "shipped",
+        events,
+        entities,
+        stored.classifiers["sums"],
         name_line=(*line.weights, line.intercept),
         thresholds=stored.thresholds,
         fingerprint=stored.fingerprint,
-        **stored.classifiers,
     )
 
 
@@ -97,6 +115,10 @@ def computed_features() -> set[str]:
 @cache
 def shipped_model() -> Model:
     return load_model(shipped_folder("models"))
+
+
+def are_events(candidates: pl.DataFrame) -> bool:
+    return bool(candidates["are_events"].head(1).sum())
 
 
 def are_bare_names(table: pl.DataFrame) -> np.ndarray:

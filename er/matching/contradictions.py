@@ -20,9 +20,12 @@ UNUSUAL_SHARE = 0.05
 
 # Probabilities by the wording model, and one word's log odds.
 NAMES_A_PARTY, MAY_NAME_A_PARTY, NOT_DONE, SURELY_DONE = 0.6, 0.3, 0.3, 0.75
+ANY_PARTY = 0.15
 TELLING_WORD = 2.4
+LARGE_SHARE = 0.25
 ODD_AMOUNT = -2.5  # its roundest step is less than this power of ten of it
 
+EXPLAINED = SETTLED | AMOUNT.among("swapped", "percent", "other_currency", "scaled", "unclear")
 OTHER_CODE = CODE.among("another", "unknown", "neighbour")
 OTHER_PARTY = {"words": NAME.among("most_differs", "part_differs"), "leftover": LEFTOVER.among("faint", "all")}
 LONGER = NAME.among("longer")
@@ -48,6 +51,7 @@ class Contradiction(IntFlag):
     PLACES = 128
     STATUS = 256
     LEVEL = 512  # a comparison level that is declared to contradict
+    AMOUNT = 1024  # two columns differ by a large share that nothing explains
 
 
 # What to say when most of the pairs have one contradiction: the mistake is then in the files, not in the rows.
@@ -64,6 +68,7 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
     found = np.zeros(len(weights[0]), np.uint16)
     code_differs, other_party, same_name, some_name, same_code, not_done = np.zeros((6, len(found)), bool)
     is_odd_amount, is_one_of_several = np.zeros((2, len(found)), bool)
+    both_name_parties = np.ones(len(found), bool)
     names_alone = not any(each.kind in ("amount", "date") for each in comparisons)
 
     def mark(flag: Contradiction, where: np.ndarray) -> None:
@@ -87,6 +92,10 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                 is_one_of_several = each.details["claims"] > 1
                 in_cents = np.abs(each.details["ratio"] - np.log(100)) < 0.01
                 mark(Contradiction.SCALE, (each.level == AMOUNT["scaled"]) & (unusual | ~in_cents))
+                # Prices in two shops' lists may well lie far apart.
+                if np.exp(parameters.log_m(each.name, AMOUNT))[AMOUNT.agrees][1:].sum() > 0.5:
+                    is_large = each.details["ratio"] > -np.log(1 - LARGE_SHARE)
+                    mark(Contradiction.AMOUNT, is_large & (each.details["reading"] >= 1) & ~EXPLAINED[each.level])
             case "date":
                 mark(Contradiction.DATE, weighs_against & (np.abs(each.details["gap"]) > MONTHS_APART))
             case "code":
@@ -105,6 +114,8 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                 mark(Contradiction.PARTY, (each.level == GIVEN_NAME["other"]) & unusual)
             case "status":
                 mark(Contradiction.STATUS, UNBOOKED[each.level] & unusual)
+                # A cash deposit or a cash machine names nobody.
+                both_name_parties &= ~(each.details["record_elsewhere"] >= NAMES_A_PARTY)
                 not_done = STATUS.among("open", "elsewhere", "void", "remark")[each.level] & unusual
                 not_done &= each.details["done"] < NOT_DONE
                 # Round amounts agree by chance, so there one telling word is enough.
@@ -116,8 +127,9 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                     is_odd_amount, NAMES_A_PARTY, MAY_NAME_A_PARTY
                 )
                 other_party |= OTHER_PARTY["leftover"][each.level] & unusual & names_party & ~is_one_of_several
+                both_name_parties &= each.details.get("party_left", 1) >= ANY_PARTY
     mark(Contradiction.REFERENCE, code_differs & ~same_code)
-    mark(Contradiction.PARTY, other_party & ~same_name & ~same_code)
+    mark(Contradiction.PARTY, other_party & both_name_parties & ~same_name & ~same_code)
     # An amount that fits is not enough against a note that says that no such payment was booked.
     mark(Contradiction.STATUS, not_done & ~some_name & ~same_code)
     if parameters.lags != "long" and (lags := _lags(comparisons)) is not None:
@@ -167,12 +179,23 @@ def has(flag: Contradiction) -> pl.Expr:
 
 def of_groups() -> pl.Expr:
     """For each part of a group, the flags that count against the group."""
+    total, added = pl.col("total"), pl.col("added")
+
+    def flag_if(condition: pl.Expr, flag: Contradiction) -> pl.Expr:
+        return pl.when(condition).then(int(flag)).otherwise(0)
+
     # A part may well be a tenth of the whole, and a credit note goes the other way.
     is_credit_note = pl.col("part").sign() != pl.col("part").sum().over("sum").sign()
-    excused = pl.when(is_credit_note).then(int(Contradiction.DIRECTION)).otherwise(0) | int(Contradiction.SCALE)
+    excused = flag_if(is_credit_note, Contradiction.DIRECTION) | int(Contradiction.SCALE | Contradiction.AMOUNT)
+    # A deposit or a payout holds many parties' money, and cash or cards are just what it is made of.
+    is_mixed = ~pl.col("shares_party").all().over("sum")
+    names_another = (pl.col("whole_side") == "note") & has(Contradiction.PARTY).all().over("sum")
+    excused |= flag_if(is_mixed & ~names_another, Contradiction.PARTY | Contradiction.REFERENCE | Contradiction.PLACES)
+    excused |= flag_if((pl.col("status_unbooked") == 0) & (pl.len().over("sum") > 1), Contradiction.STATUS)
     # Instalments are spread over time, so only the whole group can belong to another period.
-    excused |= pl.when(has(Contradiction.PERIOD).all().over("sum")).then(0).otherwise(int(Contradiction.PERIOD))
-    return pl.col("contradictions") & ~excused.cast(pl.UInt16)
+    excused |= flag_if(~has(Contradiction.PERIOD).all().over("sum"), Contradiction.PERIOD)
+    unexplained = flag_if((total - added).abs() > LARGE_SHARE * pl.max_horizontal(total, added), Contradiction.AMOUNT)
+    return pl.col("contradictions") & ~excused.cast(pl.UInt16) | unexplained.cast(pl.UInt16)
 
 
 def remarks(pairs: pl.DataFrame) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from er.fields.comparison import PAIR, ComparisonLevels
+from er.arrays import components
+from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
 from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model
@@ -106,9 +107,11 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     if not evidence.sums.is_empty():
         grouped = choose_groups(model.score_sums(evidence.sums, scored, cardinality), scored)
         grouped = grouped.with_columns(contradictions=of_groups())
-        opening = pl.format("one of {} amounts that add up", pl.len().over("sum"))
         grouped = grouped.with_columns(
-            reasons(grouped, levels, opening), pl.col("contradictions").bitwise_or().over("sum")
+            reasons(grouped, levels, _how_grouped()),
+            pl.col("contradictions").bitwise_or().over("sum"),
+            # A payout of one sale is an ordinary pair.
+            sum=pl.when(pl.col("size") > 1).then("sum"),
         )
         chosen.append(grouped[PAIR_COLUMNS])
         free = without_rows_of(free, grouped, cardinality)
@@ -119,6 +122,19 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     pairs = with_confirmed(pairs.with_columns(decision(threshold, is_clear())), evidence.labels.confirmed, cardinality)
     pairs = _with_doubted(pairs, evidence.labels.doubted, cardinality)
     return Decisions(pairs, scored, threshold, remarks(pairs))
+
+
+def _how_grouped() -> pl.Expr:
+    size, less_fees = pl.col("size"), pl.col("step").is_not_nan()
+    return (
+        pl.when(pl.col("total") == pl.col("added"))
+        .then(pl.format("one of {} amounts that add up", size))
+        .when(less_fees & (size > 1))
+        .then(pl.format("one of {} amounts that add up, less fees", size))
+        .when(less_fees)
+        .then(pl.lit("same amount, less a fee"))
+        .otherwise(pl.format("one of {} pairs with a reference in common", size))
+    )
 
 
 def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, precision: float) -> float:
@@ -147,12 +163,14 @@ def with_confirmed(pairs: pl.DataFrame, confirmed: pl.DataFrame, cardinality: Ca
     """Every confirmed pair is a match. Confirmed pairs that share a row form a group."""
     if confirmed.is_empty():
         return pairs
-    group = pl.col("sum")
-    for at, side in enumerate(PAIR):
-        if side != cardinality.shared:
-            group = group.fill_null(pl.when(pl.len().over(side) > 1).then(-1 - at - 2 * pl.col(side)))
-    confirmed = confirmed.join(pairs.select(*PAIR, "sum"), on=PAIR, how="left").with_columns(
-        group, confidence=1.0, reason=pl.lit("confirmed by a person"), decision=pl.lit("match"), **UNOPPOSED
+    confirmed = confirmed.with_columns(chain=components(*cardinality.among(pairs_of(confirmed))))
+    group = pl.col("sum").max().over("chain").fill_null(pl.when(pl.len().over("chain") > 1).then(-1 - pl.col("chain")))
+    confirmed = (
+        confirmed.join(pairs.select(*PAIR, "sum"), on=PAIR, how="left")
+        .with_columns(
+            group, confidence=1.0, reason=pl.lit("confirmed by a person"), decision=pl.lit("match"), **UNOPPOSED
+        )
+        .drop("chain")
     )
     return pl.concat([pairs.join(confirmed, on=PAIR, how="anti"), confirmed], how="diagonal_relaxed")
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from er.fields.amount.field import LEVELS as AMOUNT
+from er.fields.amount.field import SETTLED
 from er.fields.comparison import MISSING, Comparison, Parameters
 from er.fields.registry import FIELDS, Comparers
 from er.matching.cardinality import Cardinality
@@ -13,12 +15,14 @@ from er.matching.fellegi_sunter import Compared
 from er.matching.similarity import SIMILARITIES
 
 LARGE_TABLE = 300
+FEW_YEARS, LONGEST_ENTRY = 2000, 50  # days; words
+MOSTLY, HARDLY = 0.6, 0.06
 OF_PAIRS = (
     *("weight", "log_odds", "overlap", "contradicted", "below_typical", "marginal_log_odds", "against_decoys"),
     *("fields_for", "fields_against", "weight_against", "fields_exact", "fields_inexact"),
     *("embedding_cosine", "trigrams_and_embedding"),
 )
-OF_TABLES = ("log_rows", "partnered", "free_text", "names_only", "has_amounts", "has_dates")
+OF_TABLES = ("log_rows", "partnered", "free_text", "names_only", "has_amounts", "has_dates", "are_events")
 EXACT = ("amount_same", "names_whole", "codes_quoted")
 
 
@@ -52,11 +56,23 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     return pl.DataFrame({"record": compared.pairs.record[kept], "note": compared.pairs.note[kept]} | table | levels)
 
 
+def hold_events(fields: Comparers, parameters: Parameters) -> bool:
+    """Whether the rows are payments or a log's entries, and not people, products or articles."""
+    if fields.dates:
+        # Dates of birth lie decades apart.
+        is_recent = np.ptp(np.nanquantile(fields.dates.main_days, [0.1, 0.9])) < FEW_YEARS
+        is_short = max(side["words"].height / side.rows for side in (fields.records, fields.notes)) < LONGEST_ENTRY
+        return bool(fields.amounts or (is_recent and is_short))
+    # Amounts that seldom agree are prices in a catalogue.
+    agree = np.exp(parameters.log_m("amount:", AMOUNT))[SETTLED].sum() > MOSTLY and parameters.partnered > HARDLY
+    return bool(fields.amounts and agree and fields.amounts_are_usual)
+
+
 def table_features(fields: Comparers, cardinality: Cardinality, parameters: Parameters) -> dict[str, pl.Expr]:
     """What kind of job this is. With finer facts, the classifier would learn its few large tables by heart."""
     rows = min(max(cardinality.record_rows, cardinality.note_rows), LARGE_TABLE)
     kinds = fields.amounts_in_text, fields.names_only, bool(fields.amounts), bool(fields.dates)
-    values = np.log(rows), parameters.partnered, *kinds
+    values = np.log(rows), parameters.partnered, *kinds, hold_events(fields, parameters)
     return {name: pl.lit(float(value), pl.Float32) for name, value in zip(OF_TABLES, values, strict=True)}
 
 

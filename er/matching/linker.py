@@ -4,6 +4,7 @@ Pairs are frames of `record` and `note`, which are row numbers of the two `Side`
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -22,13 +23,14 @@ from er.matching.copies import pair_copies
 from er.matching.decision import Decisions, Evidence, decide
 from er.matching.embeddings import Embeddings, rows_to_encode
 from er.matching.explain import reasons
-from er.matching.features import pair_table, table_features
+from er.matching.features import hold_events, pair_table, table_features
 from er.matching.fellegi_sunter import Compared, TermFrequencies, estimate_parameters
 from er.matching.labels import Labels
 from er.matching.nearest import FLAT_SEARCH_LIMIT
+from er.matching.prose import without_prose
 from er.matching.reconciliation import reconcile
 from er.matching.similarity import StringSimilarity
-from er.matching.splits import NEIGHBOURS, find_sums
+from er.matching.sums.search import find_sums
 from er.messages import Progress
 from er.parallel import in_threads, side_by_side
 from er.settings import NO_ENCODER, Settings
@@ -39,6 +41,8 @@ PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS = -13.0
 TEXT_NEIGHBOURS = 5
+PROSE_MUST_ADD = 0.1  # to the share of rows with a partner
+WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too
 
 Limit = Callable[[Pairs], np.ndarray]
 """Says which pairs may be considered at all. No other pair is even a rival."""
@@ -61,10 +65,16 @@ class Linker:
         self.cardinality, self.limit = cardinality, limit
         self.parameters, self.labels = parameters or Parameters(), labels or Labels()
         self._progress = progress or Progress()
+        self._as_read = records, notes
+        self._remarks: tuple[str, ...] = ()
+        self._prepare()
+
+    def _prepare(self) -> None:
+        records, notes = map(without_prose, self._as_read) if self.parameters.sets_prose_aside else self._as_read
         self._fields: Comparers
         self._similarity: StringSimilarity
         self._fields, self._similarity = side_by_side(
-            lambda: Comparers(records, notes), lambda: StringSimilarity(records, notes)
+            lambda: Comparers(records, notes), lambda: StringSimilarity(records, notes, self._as_read)
         )
         self._frequencies = TermFrequencies(records.rows, self._fields.dates.main_days if self._fields.dates else None)
         self._views = Views(self._fields, self.parameters)
@@ -101,8 +111,24 @@ class Linker:
     def can_compare(self) -> bool:
         return bool(self._fields.by_name)
 
+    @property
+    def text_decides(self) -> bool:
+        return self._fields.by_text and bool(self._fields.words) and not hold_events(self._fields, self.parameters)
+
     def fit(self) -> "Linker":
-        """Estimate the parameters on a sample of the notes, twice: the first round changes how the second reads."""
+        """Estimate the parameters. Long descriptions are set aside, unless far more rows find a partner with them."""
+        self._estimate()
+        if not self._fields.by_text or all(without_prose(side) is side for side in self._as_read):
+            return self
+        plain = copy(self)
+        plain.parameters = Parameters(sets_prose_aside=True)
+        plain._prepare()
+        if plain.can_compare and plain._estimate().parameters.partnered > self.parameters.partnered - PROSE_MUST_ADD:
+            vars(self).update(vars(plain))
+        return self
+
+    def _estimate(self) -> "Linker":
+        """On a sample of the notes, twice: the first round changes how the second reads."""
         rows = self._fields.notes.rows
         sample = np.unique(np.linspace(0, rows - 1, min(rows, EM_SAMPLE)).astype(np.int64))
         with self._progress.stage("Learning what is usual here"):
@@ -144,10 +170,18 @@ class Linker:
         found = compared.with_columns(marginal_log_odds=marginal, against_decoys=decoys)
         hopeful = (pl.col("marginal_log_odds") > HOPELESS_LOG_ODDS) | keep_all
         # The weights underrate reworded text, so there each note keeps its best few anyway.
-        for name in {"weight", "embedding_cosine"} & set(found.columns) if self._fields.by_text else ():
+        if self.text_decides:
+            found = pl.concat(
+                part.with_columns(**self._similarity.word_features(pairs_of(part))) for part in _parts(found)
+            )
+        for name in (
+            {"weight", "embedding_cosine", "row_words", "title_words"} & set(found.columns)
+            if self._fields.by_text
+            else ()
+        ):
             hopeful |= (pl.col(name).fill_nan(None).rank("ordinal", descending=True).over("note") <= 3).fill_null(False)
         found = found.filter(hopeful)
-        parts = (found.slice(start, PAIRS_AT_ONCE) for start in range(0, max(found.height, 1), PAIRS_AT_ONCE))
+        parts = _parts(found)
         table = pl.concat(part.with_columns(**self._similarity.features(part, self._fields.by_text)) for part in parts)
         table = table.with_columns(**table_features(self._fields, self.cardinality, self.parameters))
         if "embedding_cosine" not in table.columns:
@@ -165,25 +199,17 @@ class Linker:
         if reach is NARROW:
             doubtful = without(notes, self._settled(found)["note"].to_numpy())
             found = self._extended(found, self._block_widely(doubtful), "Comparing the doubtful")
-        if encoder != NO_ENCODER and fields.words and not (fields.amounts or fields.dates):
-            found = self._with_embeddings(found, encoder)
+        if self.text_decides:
+            found = self._by_text(found, encoder)
         return self.features(self.labels.allowed_claims(found, self.cardinality))
 
     def evidence(self, encoder: str, are_neighbours: bool = False) -> Evidence:
-        """The `candidates`, and the split and combined payments among the rows that they leave open."""
-
-        def compare_around(records: np.ndarray, notes: np.ndarray, least: float) -> pl.DataFrame:
-            pairs = self.labels.allowed(self._views.around(records, notes, NEIGHBOURS), None)
-            return self.compare(self._within_limit(pairs), least, "Looking for split payments")
-
-        candidates = self.candidates(encoder, are_neighbours)
-        sums = find_sums(self._fields, self.parameters, self.cardinality, candidates, compare_around)
-        sums = self.labels.allowed_sums(sums, self.cardinality)
-        return Evidence(candidates, sums, self.cardinality, self._levels, self.labels)
+        """The `candidates`, and the possible groups among the rows that they leave open."""
+        return self._with_sums(self.candidates(encoder, are_neighbours), None)
 
     def evidence_on(self, pairs: Pairs) -> Evidence:
-        """The same for pairs that were blocked elsewhere, without sums."""
-        return Evidence(self.features(self.compare(pairs)), pl.DataFrame(), self.cardinality, self._levels, self.labels)
+        """The same for pairs that were blocked elsewhere."""
+        return self._with_sums(self.features(self.compare(pairs)), pairs)
 
     def score(self, candidates: pl.DataFrame, model: Model | None = None) -> pl.DataFrame:
         """Add the classifier's `confidence`."""
@@ -196,6 +222,7 @@ class Linker:
     def link(self, settings: Settings, model: Model | None = None, are_neighbours: bool = False) -> Decisions:
         """Every step after `fit`. Copies of a row that are left alone are offered for review, and differences added."""
         decisions = self.decide(self.evidence(settings.encoder, are_neighbours), settings, model)
+        decisions = replace(decisions, remarks=(*decisions.remarks, *self._remarks))
 
         def link_originals(records: Side, notes: Side) -> pl.DataFrame:
             linker = Linker(records, notes, replace(self.cardinality, record_rows=records.rows, note_rows=notes.rows))
@@ -226,6 +253,14 @@ class Linker:
     def levels(self) -> dict[str, ComparisonLevels]:
         """The levels of each comparison, by its name, once any pair has been compared."""
         return self._levels
+
+    def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None) -> Evidence:
+        def compare(pairs: Pairs, least: float) -> pl.DataFrame:
+            return self.compare(self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups")
+
+        sums = find_sums(self._fields, self.parameters, self.cardinality, self._views, candidates, compare, blocked)
+        sums = self.labels.allowed_sums(sums, self.cardinality)
+        return Evidence(candidates, sums, self.cardinality, self._levels, self.labels)
 
     def _compare(self, pairs: Pairs) -> Compared:
         comparisons = self._fields.compare(pairs, self.parameters)
@@ -271,6 +306,29 @@ class Linker:
         unusual = (found["below_typical"].fill_nan(0) < -8) | (found["weight_against"] < -3)
         return found.filter((self._marginal_log_odds(found) > SETTLED_LOG_ODDS) & ~unusual.to_numpy())
 
+    def _by_text(self, found: pl.DataFrame, encoder: str) -> pl.DataFrame:
+        """Add the likest rows by their words and by their meaning, however little their fields agree."""
+        fields = self._fields
+        doubtful = without(np.arange(fields.notes.rows), self._settled(found)["note"].to_numpy())
+        if not len(doubtful):
+            return found
+        alike = distinct_pairs(*self._similarity.search_words(doubtful, TEXT_NEIGHBOURS))
+        found = self._extended(found, alike, "Comparing by words", least=-np.inf)
+        in_doubt = 1 - (fields.notes.rows - len(doubtful)) / self.cardinality.most_pairs
+        is_worth_it = not (fields.amounts or fields.dates) or (not fields.dates and in_doubt >= WORTH_ENCODING)
+        if encoder == NO_ENCODER or not is_worth_it:
+            return found
+        try:
+            return self._with_embeddings(found, encoder)
+        except UserError:
+            if not fields.amounts:
+                raise
+            # Tables with amounts must match offline.
+            self._remarks = (
+                f'The text encoder "{encoder}" could not be loaded, so titles were compared by spelling alone.',
+            )
+            return found
+
     def _with_embeddings(self, found: pl.DataFrame, encoder: str) -> pl.DataFrame:
         """Block and compare by sentence embeddings, among the rows that spelling left in doubt."""
         settled, sides = self._settled(found), {"record": self._fields.records, "note": self._fields.notes}
@@ -283,3 +341,7 @@ class Linker:
             embeddings = Embeddings(self._fields.records, self._fields.notes, rows, encoder)
         found = self._extended(found, embeddings.nearest(), "Comparing by meaning", least=-np.inf)
         return found.with_columns(embedding_cosine=embeddings.cosine(pairs_of(found)))
+
+
+def _parts(table: pl.DataFrame) -> list[pl.DataFrame]:
+    return [table.slice(start, PAIRS_AT_ONCE) for start in range(0, max(table.height, 1), PAIRS_AT_ONCE)]

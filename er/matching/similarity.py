@@ -8,24 +8,30 @@ import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler, LCSseq, Prefix
 
+from er.arrays import distinct, first_of_runs, numbered
 from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
-from er.fields.trigrams import LONGEST_ROW, Trigrams
+from er.fields.trigrams import LONGEST_ROW, TermVectors, Trigrams
 from er.matching.nearest import nearest_by_angle
 
 SIMILARITIES = (
     *("title_ratio", "title_contained", "title_prefix", "title_prefix_share", "title_shorter", "title_jaro_winkler"),
     *("title_token_set", "title_token_sort", "title_trigrams", "row_trigrams"),
+    *("row_words", "title_words", "title_numbers_shared", "title_numbers_apart", "log_words_least", "log_words_most"),
 )
 LONGEST_TITLE = 64
+STEM = 6  # letters
+NARROW_VECTORS, WIDE_VECTORS = 256, 1024
+WIDE_UP_TO = 20_000  # rows
+PAIRS_AT_ONCE = 20_000
 # A model number is the same with or without its punctuation.
 WITHIN_CODE = r"([A-Z0-9])[-/.]([A-Z0-9]\B|[0-9]|[A-Z]\b)"
 
 
 class StringSimilarity:
-    def __init__(self, records: Side, notes: Side) -> None:
-        self.sides = records, notes
+    def __init__(self, records: Side, notes: Side, with_prose: tuple[Side, Side]) -> None:
+        self.sides, self._with_prose = (records, notes), with_prose
         self.titles = [tidy(side.title.str.head(LONGEST_TITLE)) for side in self.sides]
 
     def features(self, table: pl.DataFrame, thorough: bool) -> dict[str, pl.Series]:
@@ -59,11 +65,58 @@ class StringSimilarity:
             }
         return {name: pl.Series(values).cast(pl.Float32) for name, values in features.items()}
 
+    def word_features(self, pairs: Pairs) -> dict[str, np.ndarray]:
+        """For tables in which text has to decide. The rows' words include those of their long descriptions."""
+        counts = (np.diff(starts)[rows] for starts, rows in zip(self._row_words.starts, pairs, strict=True))
+        sizes = np.log1p([*counts])
+        # A version, a size or a year that only one title has.
+        mine, theirs = (each.gather(rows) for each, rows in zip(self._title_numbers, pairs, strict=True))
+        shared = mine.list.set_intersection(theirs).list.len().to_numpy()
+        fewer = np.minimum(mine.list.len().to_numpy(), theirs.list.len().to_numpy())
+        features = {
+            "row_words": self._row_words.cosine(pairs),
+            "title_words": self._title_words.cosine(pairs),
+            "title_numbers_shared": shared,
+            "title_numbers_apart": fewer - shared,
+            "log_words_least": sizes.min(axis=0),
+            "log_words_most": sizes.max(axis=0),
+        }
+        return {name: values.astype(np.float32) for name, values in features.items()}
+
     def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""
-        rows = self._row_trigrams
-        found, query = nearest_by_angle(rows.vectors(0, np.arange(self.sides[0].rows)), rows.vectors(1, notes), count)
+        return self._nearest(self._row_trigrams, notes, count, NARROW_VECTORS)
+
+    def search_words(self, notes: np.ndarray, count: int) -> list[Pairs]:
+        """The records most like the given notes by their titles' trigrams, and by all their words."""
+        width = WIDE_VECTORS if max(self.sides[0].rows, len(notes)) <= WIDE_UP_TO else NARROW_VECTORS
+        found = []
+        for terms in (self._title_trigrams, self._row_words):
+            # Hashing blurs the cosines, so more are fetched than are kept.
+            near = self._nearest(terms, notes, 4 * count, width)
+            parts = (near.take(slice(at, at + PAIRS_AT_ONCE)) for at in range(0, near.size + 1, PAIRS_AT_ONCE))
+            order = np.lexsort((near.record, -np.concatenate([terms.cosine(part) for part in parts]), near.note))
+            found.append(near.take(order[first_of_runs(near.note[order], count)]))
+        return found
+
+    def _nearest(self, terms: TermVectors, notes: np.ndarray, count: int, width: int) -> Pairs:
+        records = terms.vectors(0, np.arange(self.sides[0].rows), width)
+        found, query = nearest_by_angle(records, terms.vectors(1, notes, width), count)
         return Pairs(found, notes[query])
+
+    @cached_property
+    def _row_words(self) -> TermVectors:
+        return _word_vectors([_words(side) for side in self._with_prose], self.sides)
+
+    @cached_property
+    def _title_words(self) -> TermVectors:
+        split = (tidy(side.title).str.split(" ").to_frame("word").with_row_index("row") for side in self.sides)
+        return _word_vectors([each.explode("word").filter(pl.col("word") != "") for each in split], self.sides)
+
+    @cached_property
+    def _title_numbers(self) -> list[pl.Series]:
+        numbers = (side.title.str.replace_all(r"\.0\b", "").str.extract_all(r"[0-9]+") for side in self.sides)
+        return [each.list.unique() for each in numbers]
 
     @cached_property
     def _title_trigrams(self) -> "Trigrams":
@@ -74,7 +127,23 @@ class StringSimilarity:
         return Trigrams(*(_row_texts(side) for side in self.sides))
 
 
-def _row_texts(side: Side) -> pl.Series:
+def _words(side: Side) -> pl.DataFrame:
     codes = side["codes"].select("row", word=pl.col("code").str.to_lowercase().str.replace_all("[^a-z0-9]", ""))
-    joined = pl.concat([codes, side["words"].select("row", "word")]).group_by("row").agg(pl.col("word").str.join(" "))
+    return pl.concat([codes, side["words"].select("row", "word")])
+
+
+def _word_vectors(words: list[pl.DataFrame], sides: tuple[Side, Side]) -> TermVectors:
+    stem = pl.when(pl.col("word").str.contains("[0-9]")).then("word").otherwise(pl.col("word").str.head(STEM))
+    terms, number = numbered(pl.concat(words).select(stem).to_series())
+    numbers = np.split(number.astype(np.int64), [words[0].height])
+    count = max(len(terms), 1)
+    keys = [
+        distinct(each["row"].to_numpy().astype(np.int64) * count + own)
+        for each, own in zip(words, numbers, strict=True)
+    ]
+    return TermVectors(keys, [side.rows for side in sides], count)
+
+
+def _row_texts(side: Side) -> pl.Series:
+    joined = _words(side).group_by("row").agg(pl.col("word").str.join(" "))
     return pl.repeat("", side.rows, eager=True).scatter(joined["row"], joined["word"].str.head(LONGEST_ROW))

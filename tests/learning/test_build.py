@@ -27,4 +27,4 @@ def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path):
     assert run.data.metrics["threshold_at_0.998"] == model.threshold_for(0.998)
     assert run.data.params["scenarios"] == "26"
     # A feature that the shipped model does not know means that it must be rebuilt.
-    assert set(model.alone.features) <= set(shipped_model().alone.features)
+    assert set(model.events.alone.features) <= set(shipped_model().events.alone.features)

@@ -14,7 +14,7 @@ from er.learning.metrics import PAIR, figures, judge
 from er.learning.synthetic import generate
 from er.matching import Linker, shipped_model
 from er.matching.classifier import computed_features, load_model, with_rivals
-from er.matching.splits import sum_features
+from er.matching.sums.features import sum_features
 from er.settings import Settings
 from er.tables.inputs import read_inputs
 
