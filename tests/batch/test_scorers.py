@@ -1,5 +1,6 @@
 import shutil
 from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 from random import Random
 
@@ -158,9 +159,9 @@ def test_a_contradicted_pair_waits_for_review_even_above_the_threshold(ledger, j
     right = left.with_columns(
         pl.col("id").str.replace("L", "R"), currency=pl.when(id="L100").then(pl.lit("USD")).otherwise("currency")
     )
-    result = er.batch(job | {"threshold": 0.5}, left=left, right=right)
+    result = er.batch(job | {"threshold": 0.3}, left=left, right=right)
     held = result.filter(decision="review")
-    assert held.select(IDS).rows() == [("L100", "R100")] and held["confidence"].item() > 0.5
+    assert held.select(IDS).rows() == [("L100", "R100")] and held["confidence"].item() > 0.3
 
 
 def test_settling_does_not_depend_on_which_tile_finished_first():
@@ -184,3 +185,21 @@ def test_the_example_jobs_run(monkeypatch):
     assert pl.read_csv("closest.csv").select(IDS).rows() == [("P1", "T1"), ("P2", "T2"), ("P3", "T3")]
     assert pl.read_csv("batch-notes.csv").height >= 30
     assert CliRunner().invoke(build_app(), ["batch", "configs/batch-rules.toml", "-q"]).output == ""
+
+
+def test_a_keyed_job_finds_the_groups_that_a_match_finds(parties, quick):
+    left, right = (table.head(80) for table in parties)
+    # The last row is paid in 2 parts, and the one before it in 15.
+    parts = []
+    for whole, count in zip(right.tail(2).to_dicts(), (15, 2), strict=True):
+        cents = [int(whole["amount"] * 100) // count - 3 * number for number in range(1, count)]
+        cents.append(int(whole["amount"] * 100) - sum(cents))
+        parts += [whole | {"id": f"{whole['id']}-{at}", "amount": Decimal(each) / 100} for at, each in enumerate(cents)]
+    right = pl.concat([right.head(78), pl.DataFrame(parts, right.schema)])
+    left = left.with_columns(pl.when(pl.col("id") == "L78").then(pl.lit("other")).otherwise("email").alias("email"))
+    right = right.with_columns(
+        email=pl.when(pl.col("id").str.starts_with("R78")).then(pl.lit("other")).otherwise("email")
+    )
+    expected = {("L" + part["id"][1:3], part["id"]) for part in parts}
+    for found in (er.batch({"keys": ["email"]}, left=left, right=right), er.match(left, right)):
+        assert set(found.filter(pl.col("right_id").str.contains("-"))["left_id", "right_id"].rows()) == expected

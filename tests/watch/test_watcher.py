@@ -214,3 +214,22 @@ def test_a_rejected_pair_that_comes_back_edited_waits_for_review(watcher, ledger
     changes = watcher.add(right=ledger[1].slice(3, 1).with_columns(pl.col("note") + ", by card"))
     assert watcher.unlearned and changes.select(*IDS, "decision").rows() == [("L3", "R3", "review")]
     assert "L3 with R3 (rejected; a row was edited)" in told[-1]
+
+
+def test_a_deposit_finds_cheques_that_share_nothing_with_it_but_the_day(watcher):
+    cheques = {"C1": "Pettifer 48.35", "C2": "Quill 127.90", "C3": "Rusk 63.17"}
+    notes = [f"cheque from {each} EUR on 2025-06-16" for each in cheques.values()]
+    watcher.add(right=pl.DataFrame({"id": list(cheques), "note": notes}))
+    deposit = {"id": ["D"], "date": "2025-06-16", "amount": "239.42", "payee": "Branch deposit"}
+    assert sorted(said(watcher.add(left=pl.DataFrame(deposit)))) == [("added", "D", each) for each in cheques]
+    assert watcher.unlearned
+
+
+def test_each_payment_of_a_new_note_finds_its_own_row(watcher, ledger):
+    first, second = ledger[0][KNOWN : KNOWN + 2].with_columns(date=pl.lit("2025-06-16")).rows(named=True)
+    watcher.add(left=pl.DataFrame([first, second]))
+    note = "2025-06-16 paid {} EUR to {}, then {} EUR to {}".format(
+        *(row[name] for row in (first, second) for name in ("amount", "payee"))
+    )
+    changes = watcher.add(right=pl.DataFrame({"id": ["N"], "note": [note]}))
+    assert sorted(said(changes)) == [("added", first["id"], "N"), ("added", second["id"], "N")]

@@ -19,7 +19,6 @@ PUBLISHED = {
     "difference": pl.Float64,  # a group's stands on its pair with the lowest ids
 }
 CHANGE = {"seq": pl.Int64, "change": pl.String, **PUBLISHED}
-SAID = [name for name in PUBLISHED if name not in IDS]
 # Every new row moves every confidence a little. Less than this is no news.
 NOTABLE_SHIFT = 0.01
 _LINE_START = b'{"seq":'

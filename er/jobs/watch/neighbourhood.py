@@ -23,6 +23,7 @@ CANDIDATES = 4
 RIVALS = 5
 # A smaller neighbourhood is filled up with unrelated pairs, which show the pipeline what is common in these tables.
 FEWEST_ROWS = 300
+GROUPED_WITHIN, MOST_OPEN_ROWS = 10, 500
 
 Slots = dict[str, np.ndarray]
 """Sorted slots of the left and of the right rows."""
@@ -80,9 +81,20 @@ def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, 
     # Any other row may have to move, or may be waiting for the last part of a split payment.
     unsettled = {side: without(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
     near = united(near, across(rows, accepted, unsettled, RIVALS)[0])
+    near = united(near, _open_on_those_days(rows, accepted, seeds))
     if (lacking := FEWEST_ROWS - sum(map(len, near.values()))) > 0:
         near = united(near, {side: spread(rows[side].living, lacking // 4) for side in OTHER})
     return _with_partners(pairs, near)
+
+
+def _open_on_those_days(rows: dict[str, Rows], accepted: Links, seeds: Slots) -> Slots:
+    """A deposit shares no key with its cheques. If these rows are many, the next full match finds such groups."""
+    asked, found = [rows[side].index.keys_of(seeds[side]) for side in OTHER], {}
+    for side in OTHER:
+        is_near = np.logical_or(*(rows[side].index.dated_near(each, GROUPED_WITHIN) for each in asked))
+        is_near[accepted[side]] = False
+        found[side] = np.flatnonzero(is_near & rows[side].alive)
+    return found if sum(map(len, found.values())) <= MOST_OPEN_ROWS else {side: own[:0] for side, own in found.items()}
 
 
 def _with_partners(pairs: Links, slots: Slots) -> Slots:

@@ -83,6 +83,13 @@ class KeyIndex:
         keys = np.append(early[item[is_early]], late[item[~is_early] - len(early)])
         return RowKeys(np.searchsorted(owner, np.arange(len(rows) + 1)), keys, self._days[rows])
 
+    def dated_near(self, asked: RowKeys, within: int) -> np.ndarray:
+        """Which rows lie within so many days of an asking row."""
+        is_near = np.zeros(367, bool)  # the last is for rows without a day
+        days = asked.days[~np.isnan(asked.days[:, 0]), 0].astype(np.int64)
+        is_near[(days[:, None] + np.arange(-within, within + 1)) % 366] = True
+        return is_near[np.nan_to_num(self._days[:, 0], nan=366).astype(np.int64)]
+
     def nearest(
         self, asked: RowKeys, alive: np.ndarray, is_open: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
