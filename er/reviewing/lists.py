@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from er.matching import summary
-from er.reviewing.overview import title
 from er.reviewing.rows import OTHER, Role, show_rows, table_of
 from er.reviewing.session import Review, Snapshot
+from er.tables.ledger import file_name
 from er.workspace.adaptation import not_overruled
 from er.workspace.verdict_table import VERDICTS
 
@@ -49,7 +49,7 @@ def row_lists(snapshot: Snapshot, query: str, which: Which, starts: Mapping[str,
         table, found = table_of(snapshot.run.inputs, role), found_rows(snapshot, role, query, which)
         page = Page.at(starts[table.label], len(found))
         rows = show_rows(snapshot, role, found[page.start : page.end].tolist()).values()
-        tables[table.label] = {"name": title(table), "page": page, "rows": rows}
+        tables[table.label] = {"name": file_name(table), "page": page, "rows": rows}
     return {"tables": dict(sorted(tables.items())), "which": "found" if query.strip() else which}
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,8 @@ from scipy.stats import beta
 
 from er.matching import Decisions, Labels, decision, result_table
 from er.messages import some
-from er.tables.inputs import Input, Inputs
-from er.tables.ledger import bank_and_books
+from er.tables.inputs import Inputs
+from er.tables.ledger import bank_and_books, file_name
 from er.tables.totals import DECISIONS, totals
 from er.tables.write import replacing
 from er.workspace.run import MatchRun
@@ -82,7 +82,7 @@ def overview(inputs: Inputs, decided: Decisions, labels: Labels) -> Overview:
     automatic, unmatched = pairs.filter(pl.col("confidence") < 1), result.filter(decision="unmatched")
     file_ids = {"left": given.left.ids, "right": given.right.ids}
     return Overview(
-        names={each.label: title(each) for each in sides},
+        names={each.label: file_name(each) for each in sides},
         pairs={each: pairs.filter(decision=each).height for each in DECISIONS[:2]},
         confirmed=pairs.height - automatic.height,
         unmatched={each.label: unmatched[f"{each.label}_id"].count() for each in sides},
@@ -94,11 +94,6 @@ def overview(inputs: Inputs, decided: Decisions, labels: Labels) -> Overview:
         trade_off=[_trade_off(pairs, threshold) for threshold in sorted({*THRESHOLDS, decided.threshold})],
         remarks=decided.remarks,
     )
-
-
-def title(table: Input) -> str:
-    """The file's name without its folders, which a report that is handed on should not give away."""
-    return PurePath(table.table.name).name or table.label
 
 
 def money_text(amount: Decimal | float, currency: str | None) -> str:

@@ -11,10 +11,10 @@ import polars as pl
 from er.fields.comparison import PAIR, Level, pairs_of
 from er.matching import decision
 from er.reviewing.highlight import Marks, find_links, mark_pair, read_mentions
-from er.reviewing.overview import title
 from er.reviewing.queue import SPOT_CHECK, alike_pairs, is_duplicate
 from er.reviewing.rows import OTHER, Role, ShownRow, show_rows, table_of
 from er.reviewing.session import Snapshot
+from er.tables.ledger import file_name
 
 MOST_CANDIDATES = 4
 LEAST_CONFIDENCE = 0.002
@@ -95,7 +95,7 @@ def _question(
         subject=subject,
         companions=companions,
         candidates=candidates(snapshot, role, [(row, each) for each in others], proposed, kind, not is_large),
-        other_table=title(table_of(snapshot.run.inputs, other)),
+        other_table=file_name(table_of(snapshot.run.inputs, other)),
         is_large=is_large,
         alike=alike_pairs(snapshot.queue, decided, role, row).height,
         only_checks_left=kind == SPOT_CHECK and bool((snapshot.queue["kind"] == SPOT_CHECK).all()),

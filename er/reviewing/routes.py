@@ -11,10 +11,11 @@ from pydantic import BaseModel, Field
 from er.matching import shipped_model
 from er.reviewing import lists, question, ticks
 from er.reviewing.answers import Answers, ConflictError, Verdict
-from er.reviewing.overview import overview, render, title
+from er.reviewing.overview import overview, render
 from er.reviewing.rows import OTHER, Role, row_numbers, table_of
 from er.reviewing.session import Review, Snapshot
 from er.reviewing.training import Training, what_changed
+from er.tables.ledger import file_name
 from er.tables.reconciliation import reconcile_balances
 from er.tables.workbook import write_result
 from er.workspace.aliases import TypedAliases
@@ -54,7 +55,7 @@ def _located(review: Review, role: Role, row_id: str, *others: str) -> tuple[Sna
 
 
 def _names(snapshot: Snapshot) -> dict[str, str]:
-    return {table.label: title(table) for table in (snapshot.run.inputs.left, snapshot.run.inputs.right)}
+    return {table.label: file_name(table) for table in (snapshot.run.inputs.left, snapshot.run.inputs.right)}
 
 
 def questions(review: Review) -> APIRouter:

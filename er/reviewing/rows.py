@@ -9,9 +9,9 @@ import polars as pl
 
 from er.errors import UserError
 from er.reviewing.highlight import Marks, Piece, pieces, shown_cells
-from er.reviewing.overview import title
 from er.reviewing.session import Snapshot
 from er.tables.inputs import Input, Inputs
+from er.tables.ledger import file_name
 
 Role = Literal["record", "note"]
 OTHER: dict[Role, Role] = {"record": "note", "note": "record"}
@@ -51,7 +51,7 @@ def row_numbers(table: Input, ids: list[str]) -> list[int]:
     """The page names rows by their ids, as their numbers change when a close or a reopening changes what is carried."""
     known = table.ids.gather(table.place)
     if unknown := [each for each, found in zip(ids, pl.Series(ids).is_in(known.implode()), strict=True) if not found]:
-        raise UserError(f"{title(table)} has no row {unknown[0]}.")
+        raise UserError(f"{file_name(table)} has no row {unknown[0]}.")
     return pl.Series(ids).replace_strict(known, np.arange(len(known))).to_list()
 
 
@@ -67,7 +67,7 @@ def show_rows(snapshot: Snapshot, role: Role, numbers: Iterable[int]) -> dict[in
             role=role,
             number=number,
             side=table.label,
-            table=title(table),
+            table=file_name(table),
             id=row_id,
             title=table.side.title[number],
             cells={name: [Piece(cell, "")] for name, cell in shown_cells(table, number).items()},

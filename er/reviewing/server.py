@@ -20,10 +20,11 @@ from starlette.types import ASGIApp
 
 from er.errors import UserError
 from er.reviewing.answers import ConflictError
-from er.reviewing.overview import STATIC, render, title
+from er.reviewing.overview import STATIC, render
 from er.reviewing.routes import actions, questions, views
 from er.reviewing.session import Review
 from er.reviewing.training import Train, Training
+from er.tables.ledger import file_name
 
 LOOPBACK = "127.0.0.1"
 FAREWELL_SECONDS = 3
@@ -89,7 +90,7 @@ def build_app(review: Review, training: Training, port: int, token: str) -> Fast
 
     @app.get("/")
     def page() -> str:
-        return render("page.html", token=token, names=[title(review.inputs.left), title(review.inputs.right)])
+        return render("page.html", token=token, names=[file_name(review.inputs.left), file_name(review.inputs.right)])
 
     return app
 

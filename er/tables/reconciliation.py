@@ -14,9 +14,9 @@ from itertools import combinations, islice
 from pathlib import PurePath
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from er.arrays import components
 from er.messages import Alert
 from er.tables.balances import Balance, written
 from er.tables.cells import blank_missing
@@ -445,7 +445,7 @@ def _alone(lines: pl.DataFrame, bank: Ledger, books: Ledger) -> list[pl.DataFram
 
 def _paired(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.DataFrame:
     """A line for each set of rows that pairs join, in each account that it touches. Every row counts once."""
-    pairs = pairs.with_columns(set=_connected(pairs["bank"].to_numpy(), pairs["books"].to_numpy()))
+    pairs = pairs.with_columns(set=components(pairs["bank"].to_numpy(), pairs["books"].to_numpy()))
     first = pl.col("first")
 
     def gathered(name: str, ledger: Ledger, by: Sequence[str], **more: pl.Expr) -> pl.DataFrame:
@@ -508,19 +508,6 @@ def _paired(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.DataFrame:
         part=pl.when("in_review").then(pl.lit(Part.in_review.value)).otherwise(pl.lit(Part.differences.value)),
         is_foreign=is_foreign,
     )
-
-
-def _connected(bank: np.ndarray, books: np.ndarray) -> np.ndarray:
-    """For each pair, a number that it shares with all that it is joined to through a row."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    if not len(bank):
-        return np.zeros(0, np.int32)
-    offset = int(bank.max()) + 1
-    size = offset + int(books.max()) + 1
-    graph = coo_array((np.ones(len(bank), bool), (bank, books + offset)), shape=(size, size))
-    return connected_components(graph, directed=False)[1][bank]
 
 
 def _noted_differences(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.Expr:

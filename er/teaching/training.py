@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from er.arrays import components
 from er.fields.comparison import MISSING, PAIR, Pairs, pairs_of
 from er.matching import Decisions, Evidence, Labels, Linker, decision, shipped_model
 from er.messages import Progress
@@ -166,7 +165,5 @@ def _fit(examples: pl.DataFrame, names: Sequence[str]) -> Correction:
 
 def _folds(labels: pl.DataFrame) -> np.ndarray:
     """Pairs that share a row give each other away, so they stay in one fold."""
-    record, note = (np.unique(rows, return_inverse=True)[1] for rows in pairs_of(labels))
-    size = record.max() + note.max() + 2
-    _, component = connected_components(coo_array((np.ones(len(note)), (record, size - 1 - note)), (size, size)))
-    return np.random.default_rng(0).permutation(component.max() + 1)[component[record]] % FOLDS
+    _, component = np.unique(components(*pairs_of(labels)), return_inverse=True)
+    return np.random.default_rng(0).permutation(component.max() + 1)[component] % FOLDS

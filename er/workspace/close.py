@@ -59,12 +59,14 @@ def close_period(
         frames |= {f"{side} cells": table.table.cells, f"{side} rows": rows}
     traits = {side: table.traits for side, table in given.items()}
     books = period.books or new_name(next(each for each in traits.values() if each.is_bank), list(store.closed()[0]))
-    closings = reconcile_balances(result, inputs).closings(name)
+    reconciliation = reconcile_balances(result, inputs)
+    closings = reconciliation.closings(name)
     with store.closing(books, name, period.revision, traits, closings, frames | {"lines": lines}, who, comment) as time:
         closed = replace(period, books=books, name=name, closed_by=who, closed_at=time)
         if output:
             write_result(output, result, replace(inputs, period=closed))
-    return result, _said(lines, result, name, books)
+    faults = [Alert(reconciliation.verdict)] if reconciliation.has_faults else []
+    return result, [*_said(lines, result, name, books), *faults]
 
 
 def _keys(column: str, known: pl.DataFrame, name: str) -> pl.Expr:

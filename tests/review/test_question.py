@@ -64,7 +64,6 @@ def test_a_split_counts_every_row_of_a_chain(serve, books):
     assert re.search("Move .* No difference.* Split .*2 rows .*-216.20.* 2 rows .*-216.20", choice)
 
 
-@pytest.mark.xfail(reason="with_confirmed groups pairs by one shared row, not by the whole chain")
 def test_a_chain_of_confirmed_pairs_is_one_group(serve, books):
     client = serve(books)
     for pair in (("B7", "N4"), ("B8", "N4"), ("B8", "N5")):
