@@ -67,7 +67,7 @@ def test_text_is_read_as_every_command_reads_it_and_columns_may_differ_in_name()
     job = {"keys": ['nr=customer "no"; --'], "within": {"Betrag=total": 1, "Datum=day": "0d"}, "scorer": "rules"}
     with pytest.warns(UserWarning, match='"kaputt" are not amounts'):
         result = er.batch(job, left=pl.DataFrame(left), right=pl.DataFrame(right))
-    assert result.rows() == [("1", "1", None, 1.0, "match")]
+    assert result.rows() == [("1", "1", None, 1.0, "match", None)]
 
 
 def test_a_dry_run_prints_sql_that_gives_the_result_and_leaves_nothing(job, capsys):
@@ -90,7 +90,7 @@ def test_a_key_that_would_explode_the_join_is_named(dry_run):
 @pytest.mark.parametrize("scorer", ["rules", "model"])
 def test_no_shared_key_gives_an_empty_result_and_a_hint(job, parties, scorer, capsys):
     other = parties[1].with_columns(pl.col("email").str.reverse())
-    assert er.batch(job, right=other, scorer=scorer, tell=print).shape == (0, 5)
+    assert er.batch(job, right=other, scorer=scorer, tell=print).shape == (0, 6)
     assert "same secret" in capsys.readouterr().out
 
 

@@ -40,9 +40,12 @@ def english_world(seed: int, rows: int, setting: str) -> World:
     return World(RandomSource(str(seed)), [language("en")], rows, setting)
 
 
+GROUP_KINDS = ("split", "batch", "deposit", "payroll", "payout", "purchase", "straddle")
+
+
 def assert_truth_fits_tables(left: pl.DataFrame, right: pl.DataFrame, truth: pl.DataFrame) -> None:
     assert truth.columns == ["left_id", "right_id", "kind"]
-    single = truth.filter(~pl.col("kind").is_in(["split", "batch", "several"]))
+    single = truth.filter(~pl.col("kind").is_in([*GROUP_KINDS, "several"]))
     for table, key in ((left, "left_id"), (right, "right_id")):
         assert table["id"].is_unique().all()
         assert set(truth[key]) <= set(table["id"])
@@ -118,8 +121,7 @@ def test_default_mix_covers_every_family_and_kind() -> None:
         "recurring",
         "twin",
         "identical",
-        "split",
-        "batch",
+        *GROUP_KINDS,
     }
 
 
@@ -130,7 +132,7 @@ def test_ids_do_not_give_the_answer_away() -> None:
 
 
 def test_groups_add_up_and_keep_to_one_party() -> None:
-    sizes = set()
+    sizes, is_open = set(), []
     for seed in range(20):
         world = english_world(seed, 150, "invoices")
         world.drift = "none"
@@ -141,11 +143,15 @@ def test_groups_add_up_and_keep_to_one_party() -> None:
                 groups.setdefault((kind, left), (draft.left[left], []))[1].append(draft.right[right])
             elif kind == "batch":
                 groups.setdefault((kind, right), (draft.right[right], []))[1].append(draft.left[left])
-        for whole, parts in groups.values():
-            assert sum(int(part["amount"]) for part in parts) == int(whole["amount"])
+        for (kind, _), (whole, parts) in groups.items():
+            still_open = int(whole["amount"]) - sum(int(part["amount"]) for part in parts)
+            # Only instalments may lack their last part.
+            assert still_open == 0 or (kind == "split" and still_open > 0)
+            is_open.append(still_open > 0)
             assert {part["party"] for part in parts} == {whole["party"]}
             sizes.add(len(parts))
     assert sizes == {2, 3, 4, 5}
+    assert 0 < sum(is_open) < 0.1 * len(is_open)
 
 
 @pytest.mark.parametrize("how", near_misses_for(EVERY_FIELD))
