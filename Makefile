@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/er match data/bank.csv data/notes.csv
 
 test: install-dev servers
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The tests drive a real browser and start a real PostgreSQL.
 servers:

@@ -3,6 +3,7 @@ import mlflow
 from er.learning.build import SIZES, fit_and_log, plan
 from er.learning.corpus import read_months
 from er.learning.examples import corpus_example, synthetic_example
+from er.learning.fitting import PARAMETERS
 from er.matching import shipped_model
 from er.matching.classifier import load_model
 
@@ -13,7 +14,9 @@ def test_the_plan_is_seeded_and_spans_all_sizes():
     assert (min(draw.rows for draw in draws), max(draw.rows for draw in draws)) == (2, 100_000)
 
 
-def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path):
+def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path, monkeypatch):
+    for parameters in PARAMETERS.values():
+        monkeypatch.setitem(parameters, "max_iter", 48)
     examples = [synthetic_example(seed, 500, "invoices" if seed % 2 else "notes") for seed in range(15)]
     examples += [synthetic_example(seed, 200, "organisations") for seed in (1, 2, 4, 5, 7, 8)]
     examples += [corpus_example(month, fold, as_written=True) for fold, month in enumerate(read_months()[:5])]

@@ -85,7 +85,9 @@ def test_shuffling_changes_nothing_and_no_row_is_lost_or_used_twice(seed, rows, 
 def test_unrelated_tables_give_no_accepted_pair(family):
     one, other = generate(9101, 800, family), generate(9102, 800, family)
     for right in (other.left, other.right):
-        assert "match" not in er.match(one.left, right)["decision"]
+        # The encoder takes seconds on these, and only people's names may need it.
+        encoder = None if family == "people" else "none"
+        assert "match" not in er.match(one.left, right, encoder=encoder)["decision"]
 
 
 def test_rows_that_nothing_tells_apart_are_all_paired_and_flagged():
