@@ -15,7 +15,7 @@ def without_prose(side: Side) -> Side:
     words = side["words"]
     sizes = words.group_by("source").agg(size=pl.len() / pl.col("row").n_unique())
     longest = sizes.filter(pl.col("size") >= PROSE_WORDS, pl.col("size") > pl.col("size").min())["source"]
-    title_words = float(side.title.str.count_matches(r"\w+").sum()) / side.rows
+    title_words = float(side.title.str.count_matches(r"\w+").sum()) / max(side.rows, 1)
     prose = [name for name, size in sizes.rows() if name in longest and size > 1.2 * title_words]
     if not prose or words.filter(~pl.col("source").is_in(prose))["row"].n_unique() < TITLED * side.rows:
         return side

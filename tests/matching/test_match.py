@@ -135,9 +135,8 @@ def test_the_threshold_follows_the_settings(demo):
         return er.match(DATA / "bank.csv", DATA / "notes.csv", **options).filter(decision="match")
 
     assert accepted(threshold=1).is_empty()
-    assert (
-        accepted(threshold=0.3).height == paired(demo).filter(pl.col("confidence") >= 0.3, ~pl.col("ambiguous")).height
-    )
+    is_clear = ~pl.col("ambiguous") & ~pl.col("reason").str.contains("another currency")
+    assert accepted(threshold=0.3).height == paired(demo).filter(pl.col("confidence") >= 0.3, is_clear).height
     assert accepted(precision=0.9999).height < accepted(precision=0.9).height
 
 

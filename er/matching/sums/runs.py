@@ -15,6 +15,7 @@ MOSTLY_OPEN = 0.7
 MOST_SOLUTIONS = 3
 # Among more open rows than this, a few that share a word do so by chance.
 CROWDED, FEWEST_IN_A_CROWD = 1000, 6
+MANY_RUNS = 100_000
 MOST_TRIED = 1000  # runs for one payout
 ROW, TOTAL, ADDED = pl.col("row"), pl.col("total"), pl.col("added")
 
@@ -42,8 +43,10 @@ class Runs:
     def _adding(self, amount: np.ndarray) -> pl.DataFrame:
         running, first = np.append(0, amount[self.pool].cumsum()), self._table["first"].to_numpy()
         table = self._table.with_columns(added=np.abs(running[first + self._table["size"].to_numpy()] - running[first]))
-        # Rows that share several words make the same run under each.
-        return table.unique(["last_day", "size", "added"], keep="first", maintain_order=True).with_columns(mask=0)
+        # Rows that share several words make the same run under each. Among very many, sorting that out takes too long.
+        if table.height <= MANY_RUNS:
+            table = table.unique(["last_day", "size", "added"], keep="first", maintain_order=True)
+        return table.with_columns(mask=0)
 
     def exact(self, wholes: OpenRows, amount: np.ndarray) -> Choices:
         runs, totals = self._adding(amount), _dated(wholes.totals, wholes)
@@ -51,6 +54,7 @@ class Runs:
         asked = totals.with_columns(
             last_day=pl.int_ranges(pl.col("day") - SETTLES_WITHIN, pl.col("day") + BOOKED_EARLY + 1)
         )
+        runs = runs.filter(ADDED.is_in(totals["total"].implode()))
         runs = runs.filter(pl.int_range(pl.len()).over("last_day", "added") < MOST_SOLUTIONS).with_columns(total=ADDED)
         found = (
             asked.explode("last_day")

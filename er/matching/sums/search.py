@@ -25,6 +25,7 @@ WEAKEST_TIE, TIE_RANGE = -7, 16
 MOST_QUOTES = 3  # a code that more records hold is an account's, not an invoice's
 FEW_OPEN_ROWS = 400  # get the costlier searches too
 LARGE_TABLE = 2000
+MOST_PAYOUTS, REGULAR_PAYER = 400, 5
 LONGEST_CHAIN = 200  # pairs
 OTHER = {"record": "note", "note": "record"}
 SEARCHES = ("by_number", "by_reference", "by_tie", "by_run", "by_day", "reread")
@@ -143,9 +144,12 @@ def _named(choices: Choices, search: str) -> Choices:
 def _payouts(wholes: OpenRows) -> pl.DataFrame:
     """The totals of money that came in from a payer whose other rows are mostly open too."""
     whole = wholes.totals["whole"].to_numpy()
-    return wholes.totals.filter(
+    totals = wholes.totals.with_columns(rows=occurrences(wholes.payer)[whole]).filter(
         (wholes.amount[whole] > 0) & (_open_share(wholes)[whole] >= 0.5), pl.col("whole").is_first_distinct()
     )
+    # Among very many, only a payer who pays again and again can show a rate that is no chance.
+    is_tried = pl.col("rows").rank("min", descending=True) <= MOST_PAYOUTS
+    return totals.filter(is_tried & ((pl.col("rows") >= REGULAR_PAYER) | (pl.len() <= MOST_PAYOUTS))).drop("rows")
 
 
 def _open_share(rows: OpenRows) -> np.ndarray:

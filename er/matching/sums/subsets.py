@@ -14,6 +14,7 @@ from er.matching.sums.rows import NO_CHOICES, Choices, OpenRows
 # How many of the closest rows are tried: in every combination, as sales, in groups of a few, and read another way.
 MOST_OFFERED, MOST_SALES, MOST_FOR_A_FEW, MOST_REREAD = 12, 9, 20, 6
 A_FEW = 4
+MANY_WHOLES = 2000
 MOST_SOLUTIONS = 3
 REREAD_TRIES = 2.5
 SUMS_AT_ONCE = 2_000_000
@@ -29,7 +30,8 @@ def offers_by_day(wholes: OpenRows, parts: OpenRows) -> pl.DataFrame:
     dated = dated[np.argsort(parts.day[dated], kind="stable")]
     days, asking = parts.day[dated], wholes.rows[~np.isnan(wholes.day[wholes.rows])]
     # On a crowded day, any few rows would be an arbitrary few.
-    asking = asking[runs_of(days, wholes.day[asking])[1] <= MOST_FOR_A_FEW]
+    most = MOST_FOR_A_FEW if len(asking) <= MANY_WHOLES else MOST_SALES
+    asking = asking[runs_of(days, wholes.day[asking])[1] <= most]
     day = wholes.day[asking]
     first, count = runs_of(days, day - BANKED_WITHIN, day + BANKED_WITHIN)
     low = np.maximum(first, np.searchsorted(days, day) - MOST_FOR_A_FEW)
