@@ -8,8 +8,9 @@ CPU_TORCH := torch==2.13.0+cpu
 demo: install
 	$(BIN)/er match data/bank.csv data/notes.csv
 
+# Tests often wait for a browser or a server, so three workers keep two cores busy.
 test: install-dev servers
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # The tests drive a real browser and start a real PostgreSQL.
 servers:
