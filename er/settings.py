@@ -14,6 +14,8 @@ from er.errors import UserError
 CARDINALITIES = ("one-to-one", "many-to-one", "one-to-many")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
+Rules = str | Sequence[str] | Mapping[str, str | float]
+"""One hard rule, a list of them, or a table in which each `A: B` stands for `A=B`."""
 Function = TypeVar("Function", bound=Callable[..., Any])
 SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 _WRITTEN = re.compile(r"([0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})\s*(%|d|h|min|s|)(?:(?<=d)ays?)?")
@@ -39,8 +41,12 @@ class Settings:
     aliases: Mapping[str, str] = field(default_factory=dict)
     no_partner: Sequence[str] = ()
     books: str | None = None
+    within: Rules = ()
+    block: Rules = ()
 
     def __post_init__(self) -> None:
+        read_tolerances(self.within)
+        read_blocks(self.block)
         for name, value in vars(self).items():
             if value is not None and (wanted := _fault(name, value)):
                 raise UserError(f"The setting {name} must be {wanted}, not {value!r}.")
@@ -73,6 +79,8 @@ class SettingKeywords(TypedDict, total=False):
     aliases: Mapping[str, str] | None
     no_partner: Sequence[str] | None
     books: str | None
+    within: Rules | None
+    block: Rules | None
 
 
 def listing_keywords(function: Function) -> Function:
@@ -103,6 +111,8 @@ def _fault(name: str, value: object) -> str | None:
     if name == "no_partner":
         is_list = isinstance(value, list | tuple) and all(map(_has_words, value))
         return None if is_list else 'a list of phrases, such as ["service charge"]'
+    if name in ("within", "block"):
+        return None
     if name == "books":
         return None if _has_words(value) else "a name"
     choices = {"cardinality": CARDINALITIES, "date_order": ("dmy", "mdy", "ymd")}.get(name)
@@ -129,7 +139,7 @@ def load_settings(config: str | Path | None = None, **given: Unpack[SettingKeywo
     """The file's settings, overridden by those `given` that are not None."""
     values = read_toml(config) if config else {}
     for name, value in given.items():
-        if isinstance(value, Mapping) and isinstance(values.get(name), Mapping):
+        if isinstance(value, Mapping) and isinstance(values.get(name), Mapping) and name not in ("within", "block"):
             values[name] = {**values[name], **value}
         elif name == "no_partner" and isinstance(value, list | tuple) and isinstance(values.get(name), list):
             values[name] = [*values[name], *value]
@@ -140,7 +150,7 @@ def load_settings(config: str | Path | None = None, **given: Unpack[SettingKeywo
         raise UserError(f"Unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}.")
     # In TOML, every line below [aliases] belongs to that table.
     if isinstance(values.get("aliases"), Mapping) and (
-        astray := [each for each in known if "_" in each and each in values["aliases"]]
+        astray := [each for each in known if ("_" in each or each in ("within", "block")) and each in values["aliases"]]
     ):
         raise UserError(f"The setting {astray[0]} stands below [aliases], and so is taken for an alias. Move it above.")
     return Settings(**values)
@@ -182,3 +192,34 @@ def read_tolerance(columns: Link, written: object) -> Tolerance | None:
     """None unless it is written like 5%, 0.50, 7d, 36h, 15min or 30s."""
     found = _WRITTEN.fullmatch(str(written).strip())
     return Tolerance(columns, Decimal(found[1]), found[2]) if found else None
+
+
+def listed(name: str, value: object) -> list[str]:
+    """A setting given as one text, a list of them, or a table in which each `A: B` stands for `A=B`."""
+    if isinstance(value, Mapping):
+        return [f"{left}={right}" for left, right in value.items()]
+    texts = [] if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise UserError(f"The setting {name} must be text or a list of texts, not {value!r}.")
+    return list(texts)
+
+
+def read_blocks(given: object) -> tuple[Link, ...]:
+    """The hard rules of `--block`."""
+    return tuple(read_link("--block", text) for text in listed("block", given))
+
+
+def read_tolerances(given: object) -> tuple[Tolerance, ...]:
+    """The hard rules of `--within`."""
+    return tuple(map(_tolerance, listed("within", given)))
+
+
+def _tolerance(text: str) -> Tolerance:
+    found = re.fullmatch(r"(.+)[=:](.+)", text.strip())
+    tolerance = read_tolerance(read_link("--within", found[1]), found[2]) if found else None
+    if tolerance is None or not (tolerance.is_amount or tolerance.unit == "d"):
+        raise UserError(
+            f'--within "{text}" must be a column and a tolerance, as in amount=5%, amount=0.50 or date=7d. '
+            "For columns with different names, write total=amount=5%."
+        )
+    return tolerance

@@ -10,7 +10,7 @@ import polars as pl
 from er.errors import UserError
 from er.joining.contents import CELL, Contents
 from er.joining.index import DELIMITERS, THRESHOLD, Hit, Index
-from er.joining.steps import check_cut, check_link, listed
+from er.joining.steps import check_cut
 from er.joining.store import (
     MANIFEST,
     Manifest,
@@ -24,10 +24,11 @@ from er.joining.store import (
     write_manifest,
 )
 from er.messages import Progress, Tell, warn
-from er.settings import NO_ENCODER, read_link
+from er.settings import NO_ENCODER, listed, read_link
 from er.tables.cells import blank_missing
 from er.tables.frames import like
 from er.tables.read import read_table
+from er.tables.rules import check_link
 from er.tables.sources import Source, would_include
 from er.tables.table import Table, find_column, listed_columns, row_ids, unique_names
 from er.tables.write import check_output, write_table

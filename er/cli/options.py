@@ -60,6 +60,11 @@ Encoder = Annotated[str | None, typer.Option(help='The text encoder: a Hugging F
 Books = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which set of books these tables are. Default: told from the tables.")
 ]
+Within = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=TOLERANCE", help="Pair only rows this close: amount=5%, total=amount=0.50, date=7d."),
+]
+Block = Annotated[list[str] | None, typer.Option(metavar="A=B", help="Pair only rows that agree in these columns.")]
 Command = Callable[..., None]
 
 READING = {
@@ -78,6 +83,7 @@ READING = {
     "books": Books,
 }
 LEARNING = READING | {"cardinality": Cardinality, "encoder": Encoder, "precision": Precision}
+LEARNING |= {"within": Within, "block": Block}
 MATCHING = LEARNING | {"threshold": Threshold}
 
 

@@ -7,10 +7,11 @@ import polars as pl
 
 from er.errors import UserError
 from er.fields.comparison import PAIR, Pairs, pairs_of
-from er.joining.keys import Keys, Limits
-from er.joining.measures import SCORED, Average, best_partners, first_partners
+from er.joining.keys import Keys
+from er.joining.measures import Average, first_partners
 from er.joining.steps import Step
 from er.matching import Cardinality, Linker, decision
+from er.matching.limits import SCORED, Limits, best_partners
 from er.messages import Progress
 from er.settings import NO_ENCODER
 from er.tables.columns import Kind

@@ -4,11 +4,13 @@ import numpy as np
 import polars as pl
 
 from er.joining.auto import confidences
-from er.joining.keys import Keys, Limits, read_keys
-from er.joining.measures import DECIMALS, SCORED, Average, best_of, best_partners
-from er.joining.steps import Step, check_link
+from er.joining.keys import Keys, read_keys
+from er.joining.measures import Average
+from er.joining.steps import Step
 from er.matching import decision
+from er.matching.limits import DECIMALS, SCORED, Limits, best_of, best_partners
 from er.messages import Progress, Tell
+from er.tables.rules import check_link
 from er.tables.table import Table
 
 

@@ -2,14 +2,24 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from er.errors import UserError
-from er.settings import DEFAULT_ENCODER, NO_ENCODER, Link, Settings, Tolerance, read_link, read_tolerance, read_toml
-from er.tables.table import Table
+from er.settings import (
+    DEFAULT_ENCODER,
+    NO_ENCODER,
+    Link,
+    Settings,
+    Tolerance,
+    listed,
+    read_blocks,
+    read_link,
+    read_tolerances,
+    read_toml,
+)
 
 METHODS = ("auto", "edit_ratio", "jaro_winkler", "token_set", "semantic")
 HOWS = ("left", "inner", "right", "full")
@@ -80,37 +90,10 @@ def _step(values: dict[str, Any]) -> Step:
         raise UserError(f"Unknown setting {', '.join(unknown)}. The settings of a join are: {', '.join(known)}.")
     read: dict[str, Any] = {
         "on": tuple(map(_weighted_link, listed("on", values.get("on")))),
-        "block": tuple(read_link("--block", text) for text in listed("block", values.get("block"))),
-        "within": tuple(map(_tolerance, listed("within", values.get("within")))),
+        "block": read_blocks(values.get("block")),
+        "within": read_tolerances(values.get("within")),
     }
     return Step(**values | read)
-
-
-def listed(name: str, value: object) -> list[str]:
-    """A setting given as one text, a list of them, or a table in which each `A: B` stands for `A=B`."""
-    if isinstance(value, Mapping):
-        return [f"{left}={right}" for left, right in value.items()]
-    texts = [] if value is None else [value] if isinstance(value, str) else value
-    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
-        raise UserError(f"The setting {name} must be text or a list of texts, not {value!r}.")
-    return list(texts)
-
-
-def check_link(link: Link, left: Table, right: Table) -> None:
-    """Name the two mistakes for which "no such column" would mislead: sides swapped, and a list in one flag."""
-    mine, theirs = ({name.casefold() for name in table.frame.columns} for table in (left, right))
-    first, second = link.left.casefold(), link.right.casefold()
-    if first in mine and second in theirs:
-        return
-    if first in theirs and second in mine:
-        raise UserError(
-            f"Name the column of {left.name} first: {link.right}={link.left}, not {link.left}={link.right}."
-        )
-    if ("," in first and first not in mine) or ("," in second and second not in theirs):
-        written = link.left if first == second else f"{link.left}={link.right}"
-        raise UserError(
-            f'"{written}" names no pair of columns. For several, repeat the flag, as in --on name --on city=town.'
-        )
 
 
 def _weighted_link(text: str) -> Link:
@@ -120,14 +103,3 @@ def _weighted_link(text: str) -> Link:
     if not 0 < (weight := float(weighted[2])) < math.inf:
         raise UserError(f'The weight in --on "{text}" must be a number above 0.')
     return read_link("--on", weighted[1])._replace(weight=weight)
-
-
-def _tolerance(text: str) -> Tolerance:
-    found = re.fullmatch(r"(.+)[=:](.+)", text.strip())
-    tolerance = read_tolerance(read_link("--within", found[1]), found[2]) if found else None
-    if tolerance is None or not (tolerance.is_amount or tolerance.unit == "d"):
-        raise UserError(
-            f'--within "{text}" must be a column and a tolerance, as in amount=5%, amount=0.50 or date=7d. '
-            "For columns with different names, write total=amount=5%."
-        )
-    return tolerance

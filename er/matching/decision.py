@@ -15,7 +15,7 @@ from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
 from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model
-from er.matching.contradictions import of_groups, remarks
+from er.matching.contradictions import of_groups
 from er.matching.explain import reasons
 from er.matching.labels import Labels, without_rows_of
 from er.settings import Settings
@@ -121,7 +121,7 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
     pairs = with_confirmed(pairs.with_columns(decision(threshold, is_clear())), evidence.labels.confirmed, cardinality)
     pairs = _with_doubted(pairs, evidence.labels.doubted, cardinality)
-    return Decisions(pairs, scored, threshold, remarks(pairs))
+    return Decisions(pairs, scored, threshold)
 
 
 def _how_grouped() -> pl.Expr:

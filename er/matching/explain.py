@@ -1,14 +1,18 @@
-"""A short sentence for each pair: what speaks for it, and what against."""
+"""A short sentence for each pair: what speaks for it, and what against; and the match weights behind it."""
 
 import re
+from collections.abc import Container
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from er.fields.amount.field import LEVELS as AMOUNT
-from er.fields.comparison import MISSING, ComparisonLevels
+from er.fields.comparison import MISSING, ComparisonLevels, Level, Parameters
 from er.fields.wording.field import LEVELS as STATUS
+from er.matching.cardinality import Cardinality
 from er.matching.contradictions import Contradiction, has
+from er.matching.fellegi_sunter import Compared
 from er.matching.related import Related
 from er.tables.inputs import Input
 
@@ -31,6 +35,28 @@ OF_AMOUNT = re.compile(
 )
 
 
+class MatchWeight(NamedTuple):
+    """One step towards a pair's log odds: a comparison, the "prior", or the "overlap" of comparisons."""
+
+    kind: str
+    weight: float
+    column: str = ""  # of the records
+    level: Level | None = None
+    phrase: str = ""  # what a reason would say of the level
+
+
+def match_weights(compared: Compared, parameters: Parameters, cardinality: Cardinality) -> list[list[MatchWeight]]:
+    weights, overlap = compared.weights(parameters)
+    prior = MatchWeight("prior", cardinality.prior_log_odds(parameters.partnered))
+    found, names = [[prior] for _ in overlap], {each.name for each in compared.comparisons}
+    for each, own in zip(compared.comparisons, weights, strict=True):
+        gaps = pl.Series(np.abs(each.details["gap"])) if "gap" in each.details else None
+        phrases = _phrases(each.levels, _label(each.name, names), each.level, gaps)
+        for steps, weight, level, phrase in zip(found, own.tolist(), each.level, phrases, strict=True):
+            steps.append(MatchWeight(each.kind, weight, each.column, each.levels.each[level], phrase or ""))
+    return [[*steps, MatchWeight("overlap", -twice)] for steps, twice in zip(found, overlap.tolist(), strict=True)]
+
+
 def reasons(
     pairs: pl.DataFrame, levels_by_name: dict[str, ComparisonLevels], opening: pl.Expr | None = None
 ) -> pl.Series:
@@ -39,10 +65,9 @@ def reasons(
     doubts: list[pl.Expr] = []
     is_contradicted = pairs["contradictions"].to_numpy() > 0
     for name, levels in levels_by_name.items():
-        kind, column = name.split(":", 1)
+        kind, label = name.partition(":")[0], _label(name, levels_by_name)
         if opening is not None and kind in ("amount", "direction"):
             continue
-        label = f"a number in {column}" if kind == "code" and f"words:{column}" in levels_by_name else column
         level = pairs[f"level:{name}"].to_numpy()
         agrees = levels.agrees[level]
         is_harmless = pairs[f"{kind}_worst"].to_numpy() >= OFTEN_HARMLESS[kind] if kind in OFTEN_HARMLESS else False
@@ -103,6 +128,12 @@ def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.S
     said = pl.Series([remarks.get(row) for row in rows.tolist()], dtype=pl.String)
     found = pl.DataFrame({"read": read[rows], "is_copy": is_copy, "said": said})
     return found.with_columns(reason=pl.coalesce("said", reason))["reason"]
+
+
+def _label(name: str, names: Container[str]) -> str:
+    """What a phrase calls the comparison's column. One column may be compared both by its words and by its codes."""
+    kind, column = name.split(":", 1)
+    return f"a number in {column}" if kind == "code" and f"words:{column}" in names else column
 
 
 def _phrases(levels: ComparisonLevels, label: str, chosen_levels: np.ndarray, gaps: pl.Series | None) -> pl.Series:

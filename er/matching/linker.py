@@ -22,13 +22,14 @@ from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contr
 from er.matching.copies import pair_copies
 from er.matching.decision import Decisions, Evidence, decide
 from er.matching.embeddings import Embeddings, rows_to_encode
-from er.matching.explain import reasons
+from er.matching.explain import MatchWeight, match_weights, reasons
 from er.matching.features import hold_events, pair_table, table_features
 from er.matching.fellegi_sunter import Compared, TermFrequencies, estimate_parameters
 from er.matching.labels import Labels
 from er.matching.nearest import FLAT_SEARCH_LIMIT
 from er.matching.prose import without_prose
 from er.matching.reconciliation import reconcile
+from er.matching.rules import HardRules, read_rules
 from er.matching.similarity import StringSimilarity
 from er.matching.sums.search import find_sums
 from er.messages import Progress
@@ -95,7 +96,8 @@ class Linker:
         progress = progress or Progress()
         with progress.stage("Reading the fields"):
             cardinality = Cardinality.of(inputs, settings.cardinality)
-            linker = cls(*(sides or inputs.sides()), cardinality, labels=labels, progress=progress)
+            sides, limit = sides or inputs.sides(), read_rules(inputs, settings)
+            linker = cls(*sides, cardinality, labels=labels, limit=limit, progress=progress)
         if not linker.can_compare:
             raise UserError(
                 f"{inputs.left.table.name} and {inputs.right.table.name} have nothing to compare: no amounts, dates, "
@@ -143,6 +145,8 @@ class Linker:
     def block(self, notes: np.ndarray) -> Pairs:
         """The candidate partners of these sorted notes, by every view that suits the tables."""
         pairs = self._views.search(notes, WIDE)
+        if isinstance(self.limit, HardRules):
+            pairs = distinct_pairs(pairs, self.limit.search(notes, self._views))
         if not self._fields.by_text:
             return pairs
         # Within one table, each row's nearest is itself.
@@ -244,6 +248,10 @@ class Linker:
         """`compare` for any pairs, with a `reason` for each."""
         compared = self.compare(pairs, -np.inf, "").with_columns(ambiguous=False)
         return compared.with_columns(reasons(compared, self._levels))
+
+    def weigh(self, pairs: Pairs) -> list[list[MatchWeight]]:
+        """For each of a few pairs, the steps that add up to its `log_odds`."""
+        return match_weights(self._compare(pairs), self.parameters, self.cardinality)
 
     def compared(self) -> pl.DataFrame:
         """Every pair that has been compared so far."""

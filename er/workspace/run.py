@@ -7,7 +7,7 @@ import polars as pl
 
 from er.fields.comparison import PAIR
 from er.fields.side import Side
-from er.matching import Decisions, Labels, Linker, Model, result_table, shipped_model
+from er.matching import Decisions, Labels, Linker, Model, result_table, shipped_model, table_remarks
 from er.messages import Progress
 from er.settings import Settings
 from er.tables.inputs import Inputs
@@ -78,6 +78,7 @@ def run_match(
     waits, labels = find_waits(inputs), with_closed_lines(labels or Labels(), inputs)
     linker = Linker.fitted(inputs, settings, sides=waits.sides(inputs, sides), labels=labels, progress=progress)
     decided = linker.link(settings, model)
+    decided = replace(decided, remarks=(*table_remarks(decided.pairs), *decided.remarks))
     pairs = linker.labels.commented(waits.with_true_lags(decided.pairs))
     if inputs.period.carried.height:
         ids = inputs.with_ids(pairs)

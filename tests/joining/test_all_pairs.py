@@ -10,7 +10,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
 import er
-from er.joining import measures
+from er.matching import limits
 
 MEASURES = {
     "edit_ratio": lambda a, b: 1 - Levenshtein.distance(a, b) / max(len(a), len(b)),
@@ -70,7 +70,7 @@ def test_a_join_equals_comparing_all_pairs(
 ):
     frames = [pl.DataFrame(rows, SCHEMA, orient="row").with_row_index("row") for rows in (left, right)]
     # Small tiles and windows send these few rows down every path that large tables take.
-    with patch.multiple(measures, NARROW=narrow, TILE_CELLS=tile_cells, TILE_ROWS=3, NARROW_ROWS=4):
+    with patch.multiple(limits, NARROW=narrow, TILE_CELLS=tile_cells, TILE_ROWS=3, NARROW_ROWS=4):
         joined = er.join(
             *frames,
             on=[f"{name}={name}:{weight}" for name, weight in zip("ab", weights, strict=False)],

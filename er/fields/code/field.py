@@ -28,7 +28,7 @@ SERIAL_STEP = 200
 
 LEVELS = ComparisonLevels(
     Level("same", 0.55, "{column} agrees"),
-    Level("number", 0.12, "{column} has the same number"),
+    Level("number", 0.12, "{column} agrees but for its prefix"),
     Level("tail", 0.22, "{column} ends the same"),
     Level("extended", 0.03, "{column} agrees up to its last characters"),
     Level("typo", 0.025, "{column} agrees but for one character"),

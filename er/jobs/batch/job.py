@@ -71,7 +71,6 @@ class JobKeywords(SettingKeywords, total=False):
     report: str | Path | None
     keys: str | Sequence[str] | None
     segment: str | None
-    within: Mapping[str, str | float] | None
     scorer: str | None
     unit_size: int | None
     max_key_pairs: int | None
@@ -138,9 +137,11 @@ def _read_rule(column: str, written: object) -> Tolerance:
 def _check(name: str, values: dict[str, Any]) -> None:
     if isinstance(written := values.get("format"), int) and written > FORMAT:
         raise UserError(f"{name} has format {written}; this release reads {FORMAT}. Upgrade er.")
-    known = [*SIDES, "output", *_TYPES, *(setting.name for setting in fields(Settings))]
+    known = dict.fromkeys([*SIDES, "output", *_TYPES, *(setting.name for setting in fields(Settings))])
     if unknown := sorted(set(values) - set(known)):
         raise UserError(f"{name}: unknown setting {', '.join(unknown)}. The settings are: {', '.join(known)}.")
+    if "block" in values:
+        raise UserError(f"{name}: a job has no block. Name the columns that must agree as its segment or keys.")
     faults = [f"{side} is missing" for side in SIDES if values.get(side) is None]
     faults += [f"{key} must be {_TYPES[key][1]}" for key in _TYPES if key in values and not _fits(key, values[key])]
     if faults:

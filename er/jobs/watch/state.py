@@ -32,7 +32,7 @@ from er.jobs.watch.neighbourhood import (
 )
 from er.jobs.watch.rows import Rows
 from er.jobs.watch.store import Store
-from er.matching import RESULT_COLUMNS, Labels, result_table, shipped_model
+from er.matching import RESULT_COLUMNS, Labels, read_rules, result_table, shipped_model
 from er.messages import Progress, Tell
 from er.parallel import in_threads
 from er.settings import Settings
@@ -116,11 +116,11 @@ class State:
     def can_extend(self, arrivals: dict[str, Arrival]) -> bool:
         """Whether what was learned still applies: no side has new columns, or is left without rows.
 
-        Which rows a closed period holds can only be told from the whole tables.
+        Which rows a closed period holds can only be told from the whole tables, and so can how a hard rule reads them.
         """
         return (
             self.parameters is not None
-            and not self.store.fact("has_periods")
+            and not (self.store.fact("has_periods") or self.settings.within or self.settings.block)
             and all(
                 arrivals[side].rows.columns == rows.frame.columns and len(arrivals[side].gone) < rows.alive.sum()
                 for side, rows in self.rows.items()
@@ -147,6 +147,7 @@ class State:
             self.store.remember(has_periods=self._continued is not None, remarks=remarks)
             self.store.remember(records=inputs.records.label, passed_over=passed_over(inputs, self.workspace))
             self._find_verdicts(inputs)
+            read_rules(inputs, self.settings)  # a mistaken rule is refused, as no further row will mend it
             try:
                 run = run_match(inputs, self.settings, self.workspace, progress, _labels_in(inputs, self.verdicts))
             except UserError as error:  # the next rows may have something in common
