@@ -97,6 +97,11 @@ def fold(texts: pl.Series) -> pl.Series:
     return texts.to_frame().select(text.str.to_lowercase()).to_series()
 
 
+def fold_one(text: str) -> str:
+    """`fold` for a single text."""
+    return (text if text.isascii() else _latin(text)).lower()
+
+
 def _latin(text: str) -> str:
     return " ".join(_FOREIGN.sub(lambda run: _transliterated(run[0]), unicodedata.normalize("NFKC", text)).split())
 

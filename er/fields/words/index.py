@@ -57,7 +57,7 @@ class WordIndex:
         self.in_records = np.bincount(in_rows % size, minlength=size)
         self.in_notes = np.bincount(held_word[self.held["credit"].to_numpy()[once] >= JOINED], minlength=size)
         in_notes_loosely = np.bincount(held_word, minlength=size)
-        usual = np.exp(-np.minimum(0.9 + 1.3 * self.my_words["word"].str.len_chars().to_numpy(), 9))
+        usual = _usual_chance(self.my_words["word"].str.len_chars().to_numpy())
         among_records = _chance(self.in_records, records.rows, usual)
         self.rarity = -np.log(among_records)
         self.chance = np.maximum(among_records, _chance(self.in_notes, notes.rows, usual))
@@ -144,6 +144,15 @@ def _with_scripts(vocabularies: list[pl.DataFrame], titles: pl.Series) -> list[p
         for name, script in (("syllable", CJK), ("unvowelled", UNVOWELLED))
     }
     return [vocabulary.with_columns(**flags) for vocabulary in vocabularies]
+
+
+def word_rarity(counts: np.ndarray, rows: int, sizes: np.ndarray) -> np.ndarray:
+    """`WordIndex.rarity`, for words of these sizes that stand in so many of the rows."""
+    return -np.log(_chance(counts, rows, _usual_chance(sizes)))
+
+
+def _usual_chance(sizes: np.ndarray) -> np.ndarray:
+    return np.exp(-np.minimum(0.9 + 1.3 * sizes, 9))
 
 
 def _chance(counts: np.ndarray, rows: int, usual: np.ndarray) -> np.ndarray:

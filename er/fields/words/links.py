@@ -1,14 +1,19 @@
-"""Which words of the notes may stand for which words of the records."""
+"""Which words of the notes may stand for which words of the records.
 
+`link_words` links two vocabularies, and `word_credit` two words. Both go by the same rules.
+"""
+
+import re
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from rapidfuzz import process
-from rapidfuzz.distance import Hamming
+from rapidfuzz.distance import OSA, Hamming, LCSseq
 
 from er.fields.spelling import Letters, edits, keyed, sharing_keys, swapped
-from er.fields.words.variants import variants
+from er.fields.words.variants import Respelling, variant_credit, variants
 
 # How much of a word each kind of link earns.
 SAME, JOINED, TYPO, NICKNAME, CUT, LOOSE = 1.0, 0.95, 0.85, 0.85, 0.75, 0.6
@@ -20,7 +25,48 @@ KNOWN_WORD_DISCOUNT = 0.7
 # Among more words than this, most words have a compound, a stem or an acronym by chance.
 SMALL_VOCABULARY = 3_000
 
+SHORTEST_GUESS = 3  # letters of a word that may be a slip or be cut short
+
 WORD = pl.col("word")
+SKELETON = Respelling((r"\B[aeiouyhwj]", ""), shortest=3)
+_LETTERS, _LATER_VOWEL = re.compile("^[a-z]{2,}$"), re.compile(".[aeiou]")
+
+
+class Word(NamedTuple):
+    """A word in lower-case ASCII, with the flags that `link_words` takes."""
+
+    text: str
+    syllable: bool = False
+    unvowelled: bool = False
+
+
+def word_credit(mine: Word, theirs: Word, is_known: bool = False) -> float:
+    """The credit of one link, or 0. `is_known` says that `theirs` is itself a word of the records.
+
+    `link_words` leaves out links that are common in its vocabularies. Two words alone cannot tell that.
+    """
+    word, other = mine.text, theirs.text
+    if word == other:
+        return SAME
+    if other in nicknames().get(word, ()):
+        return NICKNAME
+    if (mine.syllable and theirs.syllable) or not (_LETTERS.match(word) and _LETTERS.match(other)):
+        return 0.0
+    credit = variant_credit(word, other, mine.unvowelled, theirs.unvowelled)
+    short, full = (word, other) if len(word) < len(other) else (other, word)
+    if len(short) >= SHORTEST_GUESS:
+        if LCSseq.similarity(word, other) >= len(full) - 1:
+            slips = OSA.distance(word, other)
+            is_alike = slips == 1 and len(word) == len(other)
+            is_replaced = is_alike and Hamming.distance(word, other) == 1
+            credit = max(credit, _one_typo_credit(slips, len(full), is_alike, is_replaced, word[0] == other[0]))
+        if word[0] == other[0] and not is_known and SKELETON.of_word(word) == (SKELETON.of_word(other) or None):
+            is_bare = not (_LATER_VOWEL.search(word) and _LATER_VOWEL.search(other))
+            credit = max(credit, float(_skeleton_credit(len(short), is_bare)))
+        if full.startswith(short):
+            credit = max(credit, float(_cut_credit(len(short))))
+    credit *= KNOWN_WORD_DISCOUNT if is_known else 1
+    return credit if credit >= DOUBTFUL else 0.0
 
 
 def are_small(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:
@@ -50,12 +96,14 @@ def link_words(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 
 def _guesses(mine: pl.DataFrame, theirs: pl.DataFrame, same: pl.DataFrame) -> pl.DataFrame:
     spellings, thorough = (mine["word"], theirs["word"]), are_small(mine, theirs)
-    mine, theirs = (words.filter(WORD.str.contains("^[a-z]{2,}$")) for words in (mine, theirs))
+    mine, theirs = (words.filter(WORD.str.contains(_LETTERS.pattern)) for words in (mine, theirs))
     my_letters, their_letters = Letters(mine), Letters(theirs)
     unknown = theirs.join(same, left_on="id", right_on="theirs", how="anti")
     guesses = pl.concat(
         [
-            _typos(sharing_keys(my_letters.deletions(3), their_letters.deletions(3)), *spellings),
+            _typos(
+                sharing_keys(my_letters.deletions(SHORTEST_GUESS), their_letters.deletions(SHORTEST_GUESS)), *spellings
+            ),
             _cut_short(my_letters, their_letters, spellings[1]),
             swapped(cut := _cut_short(their_letters, my_letters, spellings[0])).with_columns(cut["credit"]),
             _same_consonants(mine, unknown, spellings),
@@ -73,33 +121,50 @@ def _typos(near: pl.DataFrame, mine: pl.Series, theirs: pl.Series) -> pl.DataFra
     full, written = mine[near["mine"]], theirs[near["theirs"]]
     sizes = [words.str.len_bytes().to_numpy() for words in (full, written)]
     slips, size = edits(full, written), np.maximum(*sizes)
-    # To swap, add or drop a letter is a slip. To replace one, in a short word or at the start, makes another word.
-    alike = np.flatnonzero((slips == 1) & (sizes[0] == sizes[1]))
-    is_replaced = np.zeros(len(slips), bool)
+    is_alike, is_replaced = (slips == 1) & (sizes[0] == sizes[1]), np.zeros(len(slips), bool)
+    alike = np.flatnonzero(is_alike)
     is_replaced[alike] = process.cpdist(full[alike].to_list(), written[alike].to_list(), scorer=Hamming.distance) == 1
     opens_alike = (full.str.head(1) == written.str.head(1)).to_numpy()
+    return _credited(near, _typo_credit(slips, size, is_alike, is_replaced, opens_alike))
+
+
+def _typo_credit(
+    slips: np.ndarray, size: np.ndarray, is_alike: np.ndarray, is_replaced: np.ndarray, opens_alike: np.ndarray
+) -> np.ndarray:
+    """Words that are `alike` have one slip and one length: two letters are swapped, or one is replaced."""
+    # To swap, add or drop a letter is a slip. To replace one, in a short word or at the start, makes another word.
     is_typo = (slips == 1) & np.where(is_replaced, (size >= 6) & opens_alike, size >= 5)
-    is_swap = (slips == 1) & (sizes[0] == sizes[1]) & ~is_replaced
     is_near = (slips == 1) | ((slips == 2) & (size >= 7))
-    is_loose = (is_swap & (size >= 4)) | (is_near & (size >= 7))
-    return _credited(near, np.select([is_typo, is_loose, is_near], [TYPO, LOOSE, DOUBTFUL], 0))
+    is_loose = (is_alike & ~is_replaced & (size >= 4)) | (is_near & (size >= 7))
+    return np.select([is_typo, is_loose, is_near], [TYPO, LOOSE, DOUBTFUL], 0)
+
+
+@cache
+def _one_typo_credit(*facts: int) -> float:
+    return float(_typo_credit(*map(np.array, facts)))
 
 
 def _cut_short(whole: Letters, parts: Letters, spellings: pl.Series) -> pl.DataFrame:
     """Abbreviations, and words that a field of fixed width has cut. `spellings` are those of the `parts`."""
-    links = sharing_keys(whole.beginnings(3), parts.whole(), most=30)
-    return _credited(links, np.where(spellings.str.len_bytes().to_numpy()[links["theirs"].to_numpy()] > 3, CUT, LOOSE))
+    links = sharing_keys(whole.beginnings(SHORTEST_GUESS), parts.whole(), most=30)
+    return _credited(links, _cut_credit(spellings.str.len_bytes().to_numpy()[links["theirs"].to_numpy()]))
+
+
+def _cut_credit(kept: np.ndarray | int) -> np.ndarray:
+    return np.where(kept > SHORTEST_GUESS, CUT, LOOSE)
 
 
 def _same_consonants(mine: pl.DataFrame, theirs: pl.DataFrame, spellings: tuple[pl.Series, pl.Series]) -> pl.DataFrame:
     """Bank abbreviations and transliterations, which lose or change vowels."""
-    bones = WORD.str.head(1) + WORD.str.slice(1).str.replace_all("[aeiouyhwj]", "")
-    key = pl.when(bones.str.len_chars() >= 3).then(bones)
-    links = sharing_keys(keyed(mine, key), keyed(theirs, key), most=3)
+    links = sharing_keys(keyed(mine, SKELETON.column), keyed(theirs, SKELETON.column), most=3)
     both = [words[links[side]] for words, side in zip(spellings, ("mine", "theirs"), strict=True)]
-    is_long = (both[0].str.len_bytes() >= 6) & (both[1].str.len_bytes() >= 6)
-    is_bare = ~both[0].str.contains(".[aeiou]") | ~both[1].str.contains(".[aeiou]")
-    return _credited(links, np.where(is_long | is_bare, LOOSE, DOUBTFUL))
+    shorter = np.minimum(*(words.str.len_bytes().to_numpy() for words in both))
+    is_bare = ~both[0].str.contains(_LATER_VOWEL.pattern) | ~both[1].str.contains(_LATER_VOWEL.pattern)
+    return _credited(links, _skeleton_credit(shorter, is_bare.to_numpy()))
+
+
+def _skeleton_credit(shorter: np.ndarray | int, is_bare: np.ndarray | bool) -> np.ndarray:
+    return np.where((shorter >= 6) | is_bare, LOOSE, DOUBTFUL)
 
 
 def _nicknames(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -108,8 +173,19 @@ def _nicknames(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
 
 
 @cache
-def _nickname_pairs() -> pl.DataFrame:
+def nicknames() -> dict[str, set[str]]:
+    """For a given name, its nicknames and the names that it is a nickname of."""
     from nicknames import NickNamer
 
-    pairs = [(name, short) for name, shorts in NickNamer().nickname_lookup.items() for short in shorts]
-    return pl.DataFrame(pairs + [pair[::-1] for pair in pairs], ["word", "other"], orient="row")
+    others: dict[str, set[str]] = {}
+    for name, shorts in NickNamer().nickname_lookup.items():
+        for short in shorts:
+            others.setdefault(name, set()).add(short)
+            others.setdefault(short, set()).add(name)
+    return others
+
+
+@cache
+def _nickname_pairs() -> pl.DataFrame:
+    pairs = [(name, other) for name, others in nicknames().items() for other in others]
+    return pl.DataFrame(pairs, ["word", "other"], orient="row")
