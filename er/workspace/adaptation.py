@@ -13,6 +13,8 @@ from er.fields.side import Side
 from er.fields.text import tidy
 from er.fields.words.split import split_words
 from er.matching import Cardinality, Model, shipped_model
+from er.settings import Settings
+from er.tables.columns import Kind
 from er.tables.inputs import Input, Inputs
 from er.workspace.local_features import LocalFeatures, reads_column, wordy_columns
 
@@ -96,8 +98,22 @@ class Adaptation:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it corrects another shipped model than this release's. Its aliases still hold."""
+        """Whether it was fitted to another shipped model than this release's."""
         return self.base != shipped_model().fingerprint
+
+    @property
+    def found_errors(self) -> bool:
+        """Whether its labels showed that pairs which the shipped model accepted were often wrong."""
+        sure = self.correction.trusted_from  # the shipped threshold at the time, unless sure pairs were wrong
+        doubts_sure_pairs = sure == 1 and self.correction != Correction()
+        return doubts_sure_pairs or self.thresholds.get(str(Settings.precision), 0) > sure
+
+    def corrects(self, tables: Iterable[Input]) -> bool:
+        """Whether its correction and thresholds apply. Its aliases always do.
+
+        A newer shipped model has learned to be surer of dated payments, and an old correction would add that twice.
+        """
+        return not self.is_outdated or self.found_errors or not any(each.schema.of(Kind.date) for each in tables)
 
     def changes(self, inputs: Inputs) -> tuple[ColumnChange, ColumnChange]:
         """What has become of the records' columns, and of the notes'."""
@@ -118,9 +134,12 @@ class Adaptation:
 
     def model(self, name: str, features: LocalFeatures) -> Model:
         shipped = replace(shipped_model(), name=name)
-        if self.is_outdated:
+        if not self.corrects(features.tables):
             return shipped
         correction, thresholds = self.correction, self.thresholds or shipped.thresholds
+        if self.is_outdated:
+            pick = max if self.found_errors else min
+            thresholds = {aim: pick(own, shipped.threshold_for(float(aim))) for aim, own in thresholds.items()}
         changes = map(ColumnChange.since, (self.records, self.notes), self._tables(*features.tables))
         if lost := self.weighed(column for change in changes for column in change.lost):
             terms = correction.terms.items()

@@ -42,8 +42,11 @@ class Version:
         return sorted([self.adaptation.records, self.adaptation.notes])
 
     def model(self, inputs: Inputs) -> Model:
-        note = " (its aliases only, as er has changed: train again)" if self.adaptation.is_outdated else ""
-        return self.adaptation.model(self.name + note, LocalFeatures(inputs))
+        features = LocalFeatures(inputs)
+        note = (
+            "" if self.adaptation.corrects(features.tables) else " (its aliases only, as er has changed: train again)"
+        )
+        return self.adaptation.model(self.name + note, features)
 
     def distance(self, inputs: Inputs) -> int:
         """How many columns were added, removed or renamed since training."""
@@ -70,7 +73,7 @@ class Version:
 
     def shortfall(self, inputs: Inputs) -> str | None:
         """Why only a part of it is used on tables to which it applies. None if all of it is."""
-        if self.adaptation.is_outdated:
+        if not self.adaptation.corrects((inputs.left, inputs.right)):
             return "er has changed since, so only its aliases are used"
         if lost := self.adaptation.weighed(
             column for change in self.adaptation.changes(inputs) for column in change.lost

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from er.arrays import probability
 from er.fields.comparison import Pairs
-from er.matching import Cardinality
+from er.matching import Cardinality, shipped_model
 from er.settings import Settings
 from er.tables.inputs import read_input, read_inputs
 from er.teaching.aliases import AliasFinder, merged
 from er.teaching.correction import choose_thresholds, fit_correction
 from er.teaching.promotion import figures, why_worse
-from er.workspace.adaptation import Adaptation, Correction, spell_out
+from er.workspace.adaptation import Adaptation, Correction, TrainedModel, layout, spell_out
 from er.workspace.local_features import LocalFeatures
 from er.workspace.run import run_match
 
@@ -130,3 +130,26 @@ def test_a_model_that_accepts_more_is_worse_if_many_of_those_are_wrong():
     assert "only it accepts" in why_worse(outcome((0.99, 40, 10)), 0.97, old, 0.97)
     assert why_worse(outcome((0.99, 40, 0), (0.2, 0, 10)), 0.97, old, 0.97) is None
     assert "F1" in why_worse(old, 0.97, outcome((0.99, 40, 0), (0.2, 0, 10)), 0.97)
+
+
+def stored_by_an_earlier_release(dated, threshold=0.97, **correction):
+    """The model that such an adaptation gives today."""
+    left = pl.DataFrame({"name": ["Reed Clinic", "Ashby Ltd"], "date": ["2025-03-14", "2025-03-25"]})
+    inputs = read_inputs(left if dated else left.drop("date"), pl.DataFrame({"note": ["Reed", "Ashby"]}), Settings())
+    layouts = layout(inputs.records), layout(inputs.notes)
+    adaptation = Adaptation(*layouts, {}, Correction(**correction), {"0.998": threshold}, base="earlier")
+    return adaptation.model("v1", LocalFeatures(inputs))
+
+
+def test_an_earlier_correction_goes_on_helping_with_products_and_names_but_not_with_payments():
+    names, payments = (stored_by_an_earlier_release(dated, shift=1.5, trusted_from=0.97) for dated in (False, True))
+    assert names.correction.shift == 1.5 and names.may_lower_threshold(0.998) and names.threshold_for(0.998) <= 0.97
+    assert not isinstance(payments, TrainedModel)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_an_upgrade_keeps_the_caution_that_verdicts_have_taught(dated):
+    raised = stored_by_an_earlier_release(dated, threshold=0.9995, shift=0.1, trusted_from=0.97)
+    assert raised.threshold_for(0.998) == 0.9995 and not raised.may_lower_threshold(0.998)
+    doubting = stored_by_an_earlier_release(dated, threshold=0.9, shift=-2.0)
+    assert doubting.correction.shift == -2 and doubting.threshold_for(0.998) == shipped_model().threshold_for(0.998)
