@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import blake2b
-from importlib.metadata import version as installed_version
 from pathlib import Path
 
 import mlflow
@@ -23,11 +22,13 @@ from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
 from er.learning.metrics import cuts
 from er.matching import shipped_model
 from er.settings import Settings
-from er.tables.inputs import Input, Inputs
-from er.tables.table import pair_column
+from er.tables.inputs import Inputs
 from er.tables.write import make_private, write_table
 from er.teaching import correction, training
+from er.teaching.environment import install_torch_first, pinned_dependencies, write_wheel
 from er.teaching.promotion import ModelOutcome, PromotionCheck
+from er.teaching.scoring import describe, pair_columns
+from er.teaching.signature import MARK, input_example, signature
 from er.tracking.runs import Run
 from er.workspace.adaptation import LABEL_NOISE_KEY
 from er.workspace.models import Version, save_version
@@ -96,7 +97,7 @@ def _labelled_pairs(inputs: Inputs, outcome: pl.DataFrame) -> pl.DataFrame:
     pairs = inputs.with_ids(outcome).select("left_id", "right_id", "label", held_out_confidence="confidence")
     for table, rows in ((inputs.records, outcome["record"]), (inputs.notes, outcome["note"])):
         cells = table.cells[table.place[rows.to_numpy()]]
-        pairs = pairs.hstack([cells[name].alias(shown) for name, shown in _pair_columns(table).items()])
+        pairs = pairs.hstack([cells[name].alias(shown) for name, shown in pair_columns(table).items()])
     return pairs
 
 
@@ -112,33 +113,22 @@ def _describe_labels(run: Run, pairs: pl.DataFrame, file: Path) -> None:
     run.client.log_inputs(run.id, [DatasetInput(dataset, [InputTag(MLFLOW_DATASET_CONTEXT, "training")])])
 
 
-def _pair_columns(table: Input) -> dict[str, str]:
-    return {name: pair_column(table.label, name) for name in table.cells.columns}
-
-
 def _save_model(version: Version, inputs: Inputs, settings: Settings, path: Path) -> None:
-    tables = {
-        table.label: {
-            "columns": _pair_columns(table),
-            "kinds": {
-                each.name: each.role if each.role in ("debit", "credit", "fee") else str(each.kind)
-                for each in table.schema.columns
-                if each.name != table.id_column
-            },
-        }
-        for table in (inputs.left, inputs.right)
-    }
-    kept = {name: getattr(settings, name) for name in ("date_order", "cardinality")}
-    path.with_name("tables.json").write_text(json.dumps({"tables": tables, "settings": kept}), encoding="utf-8")
+    path.with_name("tables.json").write_text(json.dumps(describe(inputs, settings)), encoding="utf-8")
     save_version(version, path.with_name("version.json"))
+    wheel = write_wheel(path.parent)
     # Saved as source code, since MLflow would otherwise pickle it.
     mlflow.pyfunc.save_model(
         str(path),
         python_model=str(Path(__file__).with_name("pyfunc.py")),
         artifacts={name: str(path.with_name(f"{name}.json")) for name in ("version", "tables")},
-        pip_requirements=[f"er-match=={installed_version('er-match')}"],
-        signature=False,
+        pip_requirements=[wheel.as_posix(), *pinned_dependencies()],
+        signature=signature(inputs),
+        input_example=input_example(inputs),
+        metadata={MARK: version.name},
     )
+    path.with_name(wheel.parts[0]).rename(path / wheel.parts[0])
+    install_torch_first(path)
 
 
 @contextmanager

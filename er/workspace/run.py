@@ -74,7 +74,19 @@ def run_match(
         from er.workspace.verdicts import Verdicts
 
         labels = Verdicts(folder).labels(inputs)
-    model, sides = active_model(inputs, folder)
+    run = match_with(inputs, settings, *active_model(inputs, folder), labels, progress)
+    return replace(run, notices=(*run.notices, *passed_over(inputs, folder)))
+
+
+def match_with(
+    inputs: Inputs,
+    settings: Settings,
+    model: Model,
+    sides: tuple[Side, Side] | None,
+    labels: Labels | None = None,
+    progress: Progress | None = None,
+) -> MatchRun:
+    """`run_match`, once the model and the verdicts are chosen. It reads no workspace."""
     waits, labels = find_waits(inputs), with_closed_lines(labels or Labels(), inputs)
     linker = Linker.fitted(inputs, settings, sides=waits.sides(inputs, sides), labels=labels, progress=progress)
     decided = linker.link(settings, model)
@@ -86,8 +98,7 @@ def run_match(
         pairs = pairs.with_columns(pl.concat_str("reason", *ages, separator="; ", ignore_nulls=True))
     if labels.closed.height:
         pairs = pl.concat([pairs, labels.closed.drop_nulls(PAIR)], how="diagonal_relaxed")
-    notices = (*linker.labels.notices, *passed_over(inputs, folder))
-    return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, notices)
+    return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, linker.labels.notices)
 
 
 def _closed_lines(inputs: Inputs) -> pl.DataFrame:
