@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from er.api.close import close
     from er.api.join import group, join
     from er.api.lookup import index, lookup
-    from er.api.match import batch, demo, match, watch
+    from er.api.match import batch, demo, explain, match, watch
     from er.api.review import audit, evaluate, review
     from er.api.tables import convert, hash, parse, profile
     from er.api.train import models, train
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 
 # fmt: off
 __all__ = [
-    "UserError", "Watcher", "audit", "batch", "close", "convert", "demo", "evaluate", "group", "hash", "index", "join",
-    "lookup", "match", "models", "parse", "profile", "review", "train", "watch",
+    "UserError", "Watcher", "audit", "batch", "close", "convert", "demo", "evaluate", "explain", "group", "hash",
+    "index", "join", "lookup", "match", "models", "parse", "profile", "review", "train", "watch",
 ]
 # fmt: on
 _MODULES = {
     "er.api.close": ("close",),
     "er.api.join": ("group", "join"),
     "er.api.lookup": ("index", "lookup"),
-    "er.api.match": ("batch", "demo", "match", "watch"),
+    "er.api.match": ("batch", "demo", "explain", "match", "watch"),
     "er.api.review": ("audit", "evaluate", "review"),
     "er.api.tables": ("convert", "hash", "parse", "profile"),
     "er.api.train": ("models", "train"),

@@ -1,23 +1,28 @@
-"""Pair two tables: once, on the samples, as files arrive, or as a large job."""
+"""Pair two tables: once, on the samples, as files arrive, or as a large job. Explain one pair."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from er.errors import UserError
 from er.jobs.batch.job import JobKeywords, Options, load_job
 from er.messages import Progress, Tell, warn
-from er.settings import SettingKeywords, listing_keywords, load_settings
+from er.settings import SettingKeywords, Settings, listing_keywords, load_settings
 from er.shipped import shipped_folder
 from er.tables.frames import like
+from er.tables.inputs import Inputs
 from er.tables.sources import Source
 from er.tables.workbook import write_result
-from er.tables.write import PAGES, check_output
+from er.tables.write import PAGES, check_output, write_table
 from er.workspace.carry import read_in_workspace
-from er.workspace.run import run_match
+from er.workspace.run import MatchRun, run_match
+
+if TYPE_CHECKING:
+    from er.reviewing.explanation import Explanation
 
 SAMPLES = ("bank.csv", "notes.csv", "truth.csv")
 
@@ -47,14 +52,7 @@ def match(
     check_output(path, (left, right))
     check_output(None if report is None else Path(report), (left, right), PAGES)
     inputs = read_in_workspace(left, right, settings, workspace)
-    inputs.tell_remarks(tell or warn)
-    if workspace is not None and not Path(workspace).exists():
-        (tell or warn)(f"The workspace {workspace} does not exist, so no verdicts and no trained model apply.")
-    run = run_match(inputs, settings, workspace, Progress(progress))
-    if tell and run.taught:
-        tell(run.taught)
-    for remark in (*run.notices, *run.decided.remarks):
-        (tell or warn)(remark)
+    run = _told_run(inputs, settings, workspace, progress, tell)
     result = run.result()
     if path:
         write_result(path, result, inputs)
@@ -63,6 +61,55 @@ def match(
 
         write_report(Path(report), run)
     return like(result, left)
+
+
+@listing_keywords
+def explain(
+    left: Source,
+    right: Source,
+    left_row: str | int,
+    right_row: str | int,
+    *,
+    output: str | Path | None = None,
+    config: str | Path | None = None,
+    workspace: str | Path | None = None,
+    progress: bool = False,
+    tell: Tell | None = None,
+    **options: Unpack[SettingKeywords],
+) -> "Explanation":
+    """Match the tables as `er.match` does, and give the evidence on the two rows with these ids.
+
+    The answer has the pair's `confidence`, `decision` and `reason`, and its match `weights` as a frame of the same
+    library as `left`. Print it to see the waterfall. With `output`, the weights are also written there.
+    """
+    from er.reviewing.explanation import explain_pair, find_pair
+
+    settings = load_settings(config, **options)
+    path = None if output is None else Path(output)
+    check_output(path, (left, right))
+    inputs = read_in_workspace(left, right, settings, workspace)
+    pair = find_pair(inputs, str(left_row).strip(), str(right_row).strip())
+    found = explain_pair(_told_run(inputs, settings, workspace, progress, tell), pair)
+    if path:
+        outcome = {
+            name: pl.lit(getattr(found, name)) for name in ("left_id", "right_id", "confidence", "decision", "reason")
+        }
+        write_table(found.weights.with_columns(**outcome), path)
+    return replace(found, weights=like(found.weights, left))
+
+
+def _told_run(
+    inputs: Inputs, settings: Settings, workspace: str | Path | None, progress: bool, tell: Tell | None
+) -> MatchRun:
+    inputs.tell_remarks(tell or warn)
+    if workspace is not None and not Path(workspace).exists():
+        (tell or warn)(f"The workspace {workspace} does not exist, so no verdicts and no trained model apply.")
+    run = run_match(inputs, settings, workspace, Progress(progress))
+    if tell and run.taught:
+        tell(run.taught)
+    for remark in (*run.notices, *run.decided.remarks):
+        (tell or warn)(remark)
+    return run
 
 
 def demo(folder: str | Path = "er-demo") -> Any:

@@ -11,9 +11,9 @@ from er.errors import UserError
 # In the order of `er --help`.
 # fmt: off
 COMMANDS = (
-    match.demo, match.match, tables.parse, tables.convert, review.evaluate, review.review, review.audit, close.close,
-    train.train, join.join, lookup.index, lookup.lookup, join.group, tables.profile, match.watch, tables.hash,
-    match.batch,
+    match.demo, match.match, match.explain, tables.parse, tables.convert, review.evaluate, review.review, review.audit,
+    close.close, train.train, join.join, lookup.index, lookup.lookup, join.group, tables.profile, match.watch,
+    tables.hash, match.batch,
 )
 # fmt: on
 

@@ -1,10 +1,12 @@
-"""Pair two tables: once, on the samples, as files arrive, or as a large job."""
+"""Pair two tables: once, on the samples, as files arrive, or as a large job. Explain one pair."""
 
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any
@@ -39,6 +41,35 @@ def match(
     if output is None:
         emit(result, None)
     say(summary(result), quiet)
+
+
+@with_settings(MATCHING)
+def explain(
+    left: options.Left,
+    right: options.Right,
+    left_row: Annotated[str, typer.Argument(metavar="LEFT_ID", help="The id of a row of LEFT.")],
+    right_row: Annotated[str, typer.Argument(metavar="RIGHT_ID", help="The id of a row of RIGHT.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write the match weights as a table to this file.")
+    ] = None,
+    workspace: options.Workspace = None,
+    quiet: options.Quiet = False,
+    **settings: Any,
+) -> None:
+    """Show each field's evidence for one pair, and what er match makes of it."""
+    from rich.console import Console
+
+    found = er.explain(
+        left, right, left_row, right_row, output=output, workspace=workspace, progress=not quiet,
+        tell=partial(say, quiet=quiet), **settings,
+    )  # fmt: skip
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    if sys.stdout.isatty():
+        console = Console()
+        console.print(found.drawn(console.width))
+    else:
+        print(found)
 
 
 def demo(

@@ -4,13 +4,15 @@ The more structured table is called the records and the other the notes, whateve
 """
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
 MISSING = 0
 PAIR = ["record", "note"]
+Role = Literal["record", "note"]
+OTHER: dict[Role, Role] = {"record": "note", "note": "record"}
 
 
 class Pairs(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from er.matching.differences import UNNAMED, Balance, Books, Entry, Figure, exact
+from er.matching.sums.fees import FIXED_CENTS, STEPS
 
 
 class Cued(NamedTuple):
@@ -28,7 +29,8 @@ CUED = {
 STATED = 0.5  # the largest share of any of these, where the text gives its figure
 CENT = Decimal("0.01")
 # Fees for cards and transfers, as shares of the amount and as fixed sums for each sale.
-FEE_RATES, FIXED_FEES = np.arange(10, 601) / 10_000, np.array([0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.49])
+# Pairs that are chosen already can bear one more fixed sum than the search for payouts tries.
+FEE_RATES, FIXED_FEES = np.arange(10, 601) / STEPS, np.append(FIXED_CENTS, 49) / 100
 LARGEST_FLAT_FEE = 0.25  # of the amount
 FEWEST_ALIKE, FEE_SAMPLE, BY_CHANCE = 3, 200, 0.02
 LEAST_OPEN = 0.1  # the share that must be missing for a payment to look like a part

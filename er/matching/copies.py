@@ -70,6 +70,7 @@ def _shared_out(
     copies = pl.max_horizontal("record_copies", "note_copies").max().over("unit")
     return found.filter(is_whole, pl.col("is_allowed").all().over(unit)).select(
         *PAIR,
+        *{"is_payout"} & set(found.columns),
         confidence=(pl.col("confidence") / copies).round(4).clip(lower_bound=1e-4),
         ambiguous=True,
         contradictions="contradictions",

@@ -35,6 +35,7 @@ FEWEST_PAIRS = 100
 # However easy the tables look, a pair with one chance in five of being wrong is worth a look.
 LOWEST_THRESHOLD = 0.8
 CONFIDENCE = pl.col("confidence")
+LESS_FEES = pl.col("step").is_not_nan()
 UNOPPOSED = {"ambiguous": pl.lit(False), "contradictions": pl.lit(0, pl.UInt16)}
 Confidence = TypeVar("Confidence", pl.Series, pl.Expr)
 
@@ -113,11 +114,11 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
             # A payout of one sale is an ordinary pair.
             sum=pl.when(pl.col("size") > 1).then("sum"),
         )
-        chosen.append(grouped[PAIR_COLUMNS])
+        chosen.append(grouped.select(*PAIR_COLUMNS, is_payout=LESS_FEES & (pl.col("total") != pl.col("added"))))
         free = without_rows_of(free, grouped, cardinality)
     single = choose_pairs(free, cardinality).with_columns(sum=pl.lit(None, pl.Int64))
     chosen.append(single.with_columns(reasons(single, levels))[PAIR_COLUMNS])
-    pairs = pl.concat(chosen).with_columns(reported(CONFIDENCE))
+    pairs = pl.concat(chosen, how="diagonal").with_columns(reported(CONFIDENCE))
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
     pairs = with_confirmed(pairs.with_columns(decision(threshold, is_clear())), evidence.labels.confirmed, cardinality)
     pairs = _with_doubted(pairs, evidence.labels.doubted, cardinality)
@@ -125,13 +126,13 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
 
 
 def _how_grouped() -> pl.Expr:
-    size, less_fees = pl.col("size"), pl.col("step").is_not_nan()
+    size = pl.col("size")
     return (
         pl.when(pl.col("total") == pl.col("added"))
         .then(pl.format("one of {} amounts that add up", size))
-        .when(less_fees & (size > 1))
+        .when(LESS_FEES & (size > 1))
         .then(pl.format("one of {} amounts that add up, less fees", size))
-        .when(less_fees)
+        .when(LESS_FEES)
         .then(pl.lit("same amount, less a fee"))
         .otherwise(pl.format("one of {} pairs with a reference in common", size))
     )

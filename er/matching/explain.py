@@ -27,7 +27,6 @@ OFTEN_HARMLESS = {
     "column": -1.5,
 }
 NOTHING = pl.lit(None, pl.String)
-LESS_FEES = re.compile(r", less (?:a fee|fees)")
 _OF_AMOUNTS = sorted({re.escape(level.phrase) for level in AMOUNT.each[1:]}, key=lambda phrase: (-len(phrase), phrase))
 # What the amount's comparison level says, which is always the first phrase of its clause.
 OF_AMOUNT = re.compile(
@@ -87,8 +86,10 @@ def reasons(
     doubts.append(pl.when(has(Contradiction.PERIOD)).then(pl.lit("may be the same payment of another period")))
     doubts.append(pl.when("ambiguous").then(pl.lit("another row fits about as well")))
     pro, contra = (pl.concat_str(NOTHING, *said, separator=", ", ignore_nulls=True) for said in (support, doubts))
+    # The classifier may have chosen a pair for its text alone. A pair that it has not seen may be any two rows.
+    unsupported = "similar text" if "confidence" in pairs.columns else "no field agrees"
     sentence = pl.concat_str(
-        pro.replace("", "similar text"), contra.replace("", None), separator="; but ", ignore_nulls=True
+        pro.replace("", unsupported), contra.replace("", None), separator="; but ", ignore_nulls=True
     )
     return pairs.with_columns(reason=sentence)["reason"]
 
@@ -103,11 +104,6 @@ def with_difference(reason: str, explanation: str) -> str:
 def without_amount(reason: pl.Expr) -> pl.Expr:
     """For a pair whose figure turned out to be no amount."""
     return reason.str.replace(r"amounts differ by [0-9.]+", AMOUNT.each[AMOUNT["unclear"]].phrase)
-
-
-def is_payout(reason: str) -> bool:
-    """Whether the search for groups took the rows to add up less fees."""
-    return bool(LESS_FEES.search(reason))
 
 
 def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.Series:

@@ -157,7 +157,7 @@ def estimate_parameters(
         for each in compared.comparisons:
             counts = np.bincount(each.level, belief, len(each.levels.each))
             # No pair may vouch for itself: one odd pair is not a habit.
-            counts = np.maximum(counts - 1, 0)
+            counts = np.maximum(counts - 1.0, 0)
             counts[MISSING] = 0
             counts += each.levels.prior_strength * each.levels.m_probabilities
             parameters.m_probabilities[each.name] = (counts / counts.sum()).tolist()

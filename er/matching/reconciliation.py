@@ -13,7 +13,7 @@ from er.matching.causes import Causes, usual_fees
 from er.matching.classifier import Model, shipped_model
 from er.matching.decision import Decisions
 from er.matching.differences import Balance, Books
-from er.matching.explain import is_payout, with_difference, without_amount
+from er.matching.explain import with_difference, without_amount
 from er.matching.related import Related
 from er.matching.repeats import Repeats
 from er.tables.inputs import Inputs
@@ -90,15 +90,18 @@ def _with_differences(linker: "Linker", books: Books, pairs: pl.DataFrame) -> pl
         linker.parameters = replace(linker.parameters, usual_fees=usual_fees(balances))
     if differing:
         causes = Causes(books, balances, linker.parameters.usual_fees or [])
+        is_payout = pairs.get_column("is_payout", default=None)
         for lines, balance in differing:
-            explanation = causes.explain(balance, is_payout(reasons[lines[0]]))
+            explanation = causes.explain(balance, bool(is_payout is not None and is_payout[lines[0]]))
             for line in lines:
                 reasons[line] = with_difference(reasons[line], explanation)
     # Adding zero drops the sign of -0.0.
     columns = {
         f"{side}_difference": pl.Series(own + 0, nan_to_null=True) for side, own in zip(PAIR, differences, strict=True)
     }
-    pairs = pairs.drop("is_repeat", strict=False).with_columns(**columns, reason=pl.Series(reasons, dtype=pl.String))
+    pairs = pairs.drop("is_repeat", "is_payout", strict=False).with_columns(
+        **columns, reason=pl.Series(reasons, dtype=pl.String)
+    )
     has_none = pl.col("record_difference").is_null()
     return pairs.with_columns(reason=pl.when(has_none).then(without_amount(pl.col("reason"))).otherwise("reason"))
 

@@ -10,13 +10,13 @@ import polars as pl
 from er.fields.code.field import QUOTED
 from er.fields.code.links import GRADES, link_codes
 from er.fields.code.vocabulary import code_vocabulary
-from er.fields.comparison import Level
+from er.fields.comparison import Level, Pairs
 from er.fields.date.field import YEAR
 from er.fields.readings import SURE_READING
 from er.fields.scan import scan
 from er.fields.words.links import CUT, JOINED, link_words
 from er.tables.columns import Column, Kind
-from er.tables.inputs import Input
+from er.tables.inputs import Input, Inputs
 
 LONGEST_CELL = 2000  # characters shown
 AGREES, CLOSE, CONFLICTS = "agrees", "close", "conflicts"
@@ -115,13 +115,28 @@ def find_links(records: list[Mention], notes: list[Mention]) -> Links:
     return links
 
 
+class PairMentions(NamedTuple):
+    """The mentions of some pairs' rows, by the row's number, and the links between them."""
+
+    records: dict[int, list[Mention]]
+    notes: dict[int, list[Mention]]
+    links: Links
+
+
+def read_pair_mentions(inputs: Inputs, pairs: Pairs) -> PairMentions:
+    records, notes = (sorted(set(rows.tolist())) for rows in pairs)
+    mine, theirs = read_mentions((inputs.records, records), (inputs.notes, notes))
+    links = find_links(*([mention for found in each.values() for mention in found] for each in (mine, theirs)))
+    return PairMentions(mine, theirs, links)
+
+
 def mark_pair(
     record: list[Mention], note: list[Mention], levels: dict[str, Level], links: Links
 ) -> tuple[Marks, Marks]:
     """`levels` holds the level that each comparison of the pair reached, by its name."""
     mine: Marks = {}
     theirs: Marks = {}
-    for one, other, tone in (*_quantities(record, note, levels), *_linked(record, note, links)):
+    for one, other, tone in (*_quantities(record, note, levels), *linked(record, note, links)):
         for marks, mention in ((mine, one), (theirs, other)):
             marks[mention] = min(tone, marks.get(mention, tone), key=(AGREES, CLOSE, CONFLICTS).index)
     against = {name for name, level in levels.items() if level.phrase and not level.agrees}
@@ -155,7 +170,8 @@ def _gap(one: Mention, other: Mention) -> float:
     return abs((gap + YEAR / 2) % YEAR - YEAR / 2 if one.kind == "date" else gap)
 
 
-def _linked(record: list[Mention], note: list[Mention], links: Links) -> Iterator[tuple]:
+def linked(record: list[Mention], note: list[Mention], links: Links) -> Iterator[tuple[Mention, Mention, str]]:
+    """Each word or code of the record, one of the note that may stand for it, and their tone."""
     for one, other in product(record, note):
         if one.kind == other.kind and (tone := links.get((one.kind, one.value, other.value))):
             yield one, other, tone

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from er.fields.comparison import OTHER, Role
 from er.matching import summary
-from er.reviewing.rows import OTHER, Role, show_rows, table_of
+from er.reviewing.rows import show_rows, table_of
 from er.reviewing.session import Review, Snapshot
 from er.tables.ledger import file_name
 from er.workspace.adaptation import not_overruled

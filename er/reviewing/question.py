@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from er.fields.comparison import PAIR, Level, pairs_of
+from er.fields.comparison import OTHER, PAIR, Level, Role, pairs_of
 from er.matching import decision
-from er.reviewing.highlight import Marks, find_links, mark_pair, read_mentions
+from er.reviewing.highlight import Marks, PairMentions, mark_pair, read_pair_mentions
 from er.reviewing.queue import SPOT_CHECK, alike_pairs, is_duplicate
-from er.reviewing.rows import OTHER, Role, ShownRow, show_rows, table_of
+from er.reviewing.rows import ShownRow, show_rows, table_of
 from er.reviewing.session import Snapshot
+from er.reviewing.waterfall import Waterfall, waterfalls
 from er.tables.ledger import file_name
 
 MOST_CANDIDATES = 4
@@ -34,6 +35,7 @@ class ShownCandidate:
     is_proposed: bool
     verdict: dict | None
     pairs: list[dict[str, Any]]  # what an answer on it stores, but for the verdict
+    waterfall: Waterfall | None  # None in a list of pairs, and for the rows of a large group
 
     @property
     def is_confirmed(self) -> bool:
@@ -132,9 +134,15 @@ def candidates(
     theirs = show_rows(snapshot, other, weighed[other])
     judged = snapshot.verdicts.join(weighed.select(PAIR), on=PAIR, how="semi").iter_rows(named=True)
     verdicts = {(each[role], each[other]): each for each in judged}
-    marks = _marks(snapshot, weighed) if with_marks else ({"record": {}, "note": {}} for _ in offered)
+    marks: Iterable[dict[str, Marks]] = [{"record": {}, "note": {}}] * len(offered)
+    charts: Sequence[Waterfall | None] = [None] * len(offered)
+    if with_marks:
+        mentions = read_pair_mentions(snapshot.run.inputs, pairs_of(weighed))
+        marks = _marks(snapshot, weighed, mentions)
+        if len({row for row, _ in offered}) == 1:
+            charts = waterfalls(snapshot.run, pairs_of(weighed), mentions)
     found = []
-    for (asked, number), pair, marked in zip(offered, weighed.iter_rows(named=True), marks, strict=True):
+    for (asked, number), pair, marked, chart in zip(offered, weighed.iter_rows(named=True), marks, charts, strict=True):
         row, verdict, paired = theirs[number], verdicts.get((pair[role], number)), partners.get(number, [asked])
         # A spot check that is corrected later stays one.
         was_check = verdict is not None and verdict["spot_check"] and verdict["model"] == model
@@ -152,6 +160,7 @@ def candidates(
                 is_proposed=number in partners,
                 verdict=verdict,
                 pairs=[{f"{each.side}_id": each.id for each in (own[mine], row)} | stored for mine in paired],
+                waterfall=chart,
             )
         )
     return found
@@ -172,11 +181,9 @@ def _weighed(snapshot: Snapshot, role: Role, offered: list[tuple[int, int]]) -> 
     )
 
 
-def _marks(snapshot: Snapshot, weighed: pl.DataFrame) -> Iterator[dict[str, Marks]]:
+def _marks(snapshot: Snapshot, weighed: pl.DataFrame, mentions: PairMentions) -> Iterator[dict[str, Marks]]:
     """For each pair, the marks of its record and of its note."""
-    inputs, levels_by_name = snapshot.run.inputs, snapshot.run.linker.levels
-    records, notes = read_mentions(*((table_of(inputs, role), weighed[role].unique().to_list()) for role in OTHER))
-    links = find_links(*([mention for found in each.values() for mention in found] for each in (records, notes)))
+    levels_by_name, (records, notes, links) = snapshot.run.linker.levels, mentions
     for pair in weighed.iter_rows(named=True):
         levels = {name: levels.each[pair[f"level:{name}"]] for name, levels in levels_by_name.items()}
         # A difference that the reason passes over as harmless is not marked either.

@@ -8,11 +8,12 @@ from fastapi import APIRouter, Body
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field
 
+from er.fields.comparison import OTHER, Role
 from er.matching import shipped_model
 from er.reviewing import lists, question, ticks
 from er.reviewing.answers import Answers, ConflictError, Verdict
 from er.reviewing.overview import overview, render
-from er.reviewing.rows import OTHER, Role, row_numbers, table_of
+from er.reviewing.rows import row_numbers, table_of
 from er.reviewing.session import Review, Snapshot
 from er.reviewing.training import Training, what_changed
 from er.tables.ledger import file_name

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from er.errors import UserError
+from er.fields.comparison import OTHER, Role
 from er.reviewing.highlight import Marks, Piece, pieces, shown_cells
 from er.reviewing.session import Snapshot
 from er.tables.inputs import Input, Inputs
 from er.tables.ledger import file_name
-
-Role = Literal["record", "note"]
-OTHER: dict[Role, Role] = {"record": "note", "note": "record"}
 
 
 class Partner(NamedTuple):

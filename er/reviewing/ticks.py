@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from er.fields.comparison import OTHER, Role
 from er.matching import Difference, difference_between
-from er.reviewing.rows import OTHER, Role
 from er.reviewing.session import Snapshot
 
 

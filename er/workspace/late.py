@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from er.fields.comparison import PAIR
+from er.fields.comparison import PAIR, Pairs, pairs_of
 from er.fields.readings import SURE_READING
 from er.fields.side import Side
 from er.tables.inputs import Input, Inputs
@@ -32,12 +32,19 @@ class Waits:
         records, notes = sides or inputs.sides()
         return _moved(records, self.late["record"]), _moved(notes, self.late["note"])
 
+    def are_late(self, pairs: Pairs) -> np.ndarray:
+        """Which pairs have a row that was not compared by its own date."""
+        found = np.zeros(pairs.size, bool)
+        for role, late in self.late.items():
+            found |= np.isin(getattr(pairs, role), late["row"].to_numpy())
+        return found
+
     def with_true_lags(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Reasons give the days between the dates as written."""
         if not self.late:
             return pairs
         record, note = (pl.lit(self.days[role].gather(pairs[role])) for role in PAIR)
-        is_moved = pl.any_horizontal(pl.col(role).is_in(self.late[role]["row"].to_list()) for role in PAIR)
+        is_moved = pl.lit(pl.Series(self.are_late(pairs_of(pairs))))
         lag = pl.format("{} days apart", (record - note).abs()).fill_null("dates not compared")
         before, after = (pl.col("reason").str.extract(_AROUND_LAG, part) for part in (1, 2))
         said = before + lag + after

@@ -1,18 +1,18 @@
 """One run of the pipeline, with what a workspace has been taught."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
-from er.fields.comparison import PAIR
+from er.fields.comparison import PAIR, pairs_of
 from er.fields.side import Side
 from er.matching import Decisions, Labels, Linker, Model, result_table, shipped_model, table_remarks
 from er.messages import Progress
 from er.settings import Settings
 from er.tables.inputs import Inputs
 from er.workspace.folder import MODELS_FOLDER, VERDICTS_FILE, workspace_folder
-from er.workspace.late import find_waits
+from er.workspace.late import Waits, find_waits
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class MatchRun:
     decided: Decisions
     model: Model
     notices: tuple[str, ...] = ()  # on verdicts and trained models that no longer apply to these tables
+    waits: Waits = field(default_factory=Waits)
 
     def result(self) -> pl.DataFrame:
         return result_table(self.inputs, self.decided.pairs, self.linker.labels)
@@ -89,8 +90,11 @@ def match_with(
     """`run_match`, once the model and the verdicts are chosen. It reads no workspace."""
     waits, labels = find_waits(inputs), with_closed_lines(labels or Labels(), inputs)
     linker = Linker.fitted(inputs, settings, sides=waits.sides(inputs, sides), labels=labels, progress=progress)
+    if linker.limit and labels.doubted.height:
+        # Only a verdict that still holds overrules a hard rule.
+        linker.labels = replace(labels, doubted=labels.doubted.filter(linker.limit(pairs_of(labels.doubted))))
     decided = linker.link(settings, model)
-    decided = replace(decided, remarks=(*table_remarks(decided.pairs), *decided.remarks))
+    decided = replace(decided, remarks=(*table_remarks(inputs, linker, decided, settings), *decided.remarks))
     pairs = linker.labels.commented(waits.with_true_lags(decided.pairs))
     if inputs.period.carried.height:
         ids = inputs.with_ids(pairs)
@@ -98,7 +102,7 @@ def match_with(
         pairs = pairs.with_columns(pl.concat_str("reason", *ages, separator="; ", ignore_nulls=True))
     if labels.closed.height:
         pairs = pl.concat([pairs, labels.closed.drop_nulls(PAIR)], how="diagonal_relaxed")
-    return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, linker.labels.notices)
+    return MatchRun(inputs, linker, replace(decided, pairs=pairs), model, linker.labels.notices, waits)
 
 
 def _closed_lines(inputs: Inputs) -> pl.DataFrame:

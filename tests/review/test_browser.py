@@ -587,3 +587,17 @@ def test_a_month_is_finished_on_the_page(serve, page, books):
     for view in ("Period", "Rows", "Verdicts", "Overview"):
         click(page, view)
         assert page.evaluate(CLIPPED) == []
+
+
+def test_the_match_weights_follow_the_candidate_and_show_cells_as_text(serve, page):
+    bank = pl.DataFrame({"id": ["a", "b"], "amount": ["81.40", "12.35"], "payee": [f"Reed {MARKUP}", "Wong Bakery"]})
+    notes = pl.DataFrame({"id": ["x", "y"], "note": ["Reed 81.40", "Wong Bakery 12.35"]})
+    page.goto(serve(read_inputs(bank, notes, Settings())).address)
+    open_row(page, "x")
+    weights = page.locator("#weights")
+    expect(weights.locator("tr", has_text="same amount").locator(".for rect")).to_be_visible()
+    expect(weights).to_contain_text("Reed <img src=x")
+    search(page, "Wong")
+    expect(weights.locator("tr", has_text="12.35 / 81.40").locator(".against rect")).to_be_visible()
+    press(page, "w")
+    expect(weights).to_be_hidden()

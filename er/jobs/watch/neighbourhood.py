@@ -5,10 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from er.arrays import distinct, without
+from er.arrays import components, distinct, without
 from er.fields.comparison import Pairs, Parameters, pairs_of
 from er.jobs.watch.changes import IDS, PUBLISHED
 from er.jobs.watch.rows import Rows, spread
@@ -108,17 +106,8 @@ def _with_partners(pairs: Links, slots: Slots) -> Slots:
 def reached(seeds: Slots, *chains: Links) -> Slots:
     """The rows that a chain of links leads to from a seed."""
     links = {side: np.concatenate([each[side] for each in chains]) for side in OTHER}
-    known = united(seeds, links)
-    first = {"left": 0, "right": len(known["left"])}
-    size = first["right"] + len(known["right"])
-
-    def nodes(slots: Slots | Links) -> list[np.ndarray]:
-        return [first[side] + np.searchsorted(known[side], slots[side]) for side in OTHER]
-
-    graph = coo_array((np.ones(len(links["left"])), tuple(nodes(links))), shape=(size, size))
-    _, component = connected_components(graph, directed=False)
-    is_reached = np.isin(component, component[np.concatenate(nodes(seeds))])
-    return {side: known[side][is_reached[own]] for side, own in zip(OTHER, nodes(known), strict=True)}
+    chain = components(links["left"], links["right"])
+    return united(seeds, only(links, np.isin(chain, chain[touching(links, seeds)])))
 
 
 def rematch(

@@ -11,7 +11,7 @@ from er.arrays import expand_runs, probability
 from er.fields.amount.field import UNIT
 
 LEAST_PAID_OUT = 0.74
-FIXED_FEES = np.array([0, 10, 15, 20, 25, 30, 35])  # cents for each sale
+FIXED_CENTS = np.array([0, 10, 15, 20, 25, 30, 35])  # for each sale
 STEPS = 10_000  # rates are counted in hundredths of a percent
 CARD_RATES = 500  # higher ones are a marketplace's
 # The share of payouts whose fee follows no such rule, and of those whose rate lies between two steps.
@@ -57,7 +57,7 @@ def _fitting_fees(table: pl.DataFrame) -> pl.DataFrame:
     """Each `fee` that a `choice` fits, with its `prior`, and the `width` of the totals that fit it."""
     total, added, size = (table[name].to_numpy()[:, None] for name in ("total", "added", "size"))
     has_cents = bool((total % UNIT).any())
-    cent, fixed = (UNIT / 100, FIXED_FEES) if has_cents else (UNIT, FIXED_FEES[:1])
+    cent, fixed = (UNIT / 100, FIXED_CENTS) if has_cents else (UNIT, FIXED_CENTS[:1])
     rate = STEPS * (added - total - size * fixed * cent) / added
     # Each sale's fee is rounded by itself.
     slack = np.broadcast_to(STEPS * cent * np.clip(0.8 * np.sqrt(size), 0.51, size / 2 + 0.01) / added, rate.shape)
@@ -67,9 +67,9 @@ def _fitting_fees(table: pl.DataFrame) -> pl.DataFrame:
     cell, step = expand_runs(low.ravel(), (count * (count <= MOST_STEPS)).ravel())
     choice, per_sale = np.divmod(cell, len(fixed))
     is_exact = np.abs(rate.ravel()[cell] - step) <= slack.ravel()[cell]
-    prior = _usualness(step) * np.where(per_sale > 0, 0.4 / (len(FIXED_FEES) - 1), 0.6)
+    prior = _usualness(step) * np.where(per_sale > 0, 0.4 / (len(FIXED_CENTS) - 1), 0.6)
     return table["choice", "payer", "total", "odds"][choice].with_columns(
-        fee=step * len(FIXED_FEES) + per_sale,
+        fee=step * len(FIXED_CENTS) + per_sale,
         prior=np.where(is_exact, prior, np.minimum(prior, BETWEEN_STEPS / CARD_RATES)),
         width=2 * np.where(is_exact, slack.ravel()[cell], 0.5) * added[choice, 0] / STEPS,
     )

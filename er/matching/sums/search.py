@@ -7,7 +7,7 @@ import polars as pl
 
 from er.arrays import components, occurrences
 from er.fields.amount.field import grain_of
-from er.fields.comparison import PAIR, Pairs, Parameters, pairs_of
+from er.fields.comparison import OTHER, PAIR, Pairs, Parameters, Role, pairs_of
 from er.fields.registry import Comparers
 from er.matching.blocking import Views, distinct_pairs
 from er.matching.cardinality import Cardinality
@@ -27,7 +27,6 @@ FEW_OPEN_ROWS = 400  # get the costlier searches too
 LARGE_TABLE = 2000
 MOST_PAYOUTS, REGULAR_PAYER = 400, 5
 LONGEST_CHAIN = 200  # pairs
-OTHER = {"record": "note", "note": "record"}
 SEARCHES = ("by_number", "by_reference", "by_tie", "by_run", "by_day", "reread")
 TIE, TOTAL, ADDED = pl.col("tie"), pl.col("total"), pl.col("added")
 
@@ -65,7 +64,7 @@ def find_sums(
     tied = _tied(compare(around, LEAST_LOG_ODDS), views.are_small or blocked is not None)
     convention = -1 if parameters.opposite_signs else 1
 
-    def groups_of(whole: str) -> pl.DataFrame:
+    def groups_of(whole: Role) -> pl.DataFrame:
         offers = tied.select(whole=whole, row=OTHER[whole], distance=-TIE).filter(
             pl.col("distance") - pl.col("distance").min().over("whole") < TIE_RANGE
         )
@@ -157,7 +156,7 @@ def _open_share(rows: OpenRows) -> np.ndarray:
     return (np.bincount(payer, rows.is_open) / np.bincount(payer))[payer]
 
 
-def _as_pairs(choices: Choices, side: str, sides: dict[str, OpenRows]) -> pl.DataFrame:
+def _as_pairs(choices: Choices, side: Role, sides: dict[str, OpenRows]) -> pl.DataFrame:
     wholes, parts = sides[side], sides[OTHER[side]]
     if choices.table.is_empty():
         return pl.DataFrame()

@@ -185,6 +185,10 @@ async function download(button) {
 // These only read, so they neither wait for an answer that is on its way nor hold one up.
 const errands = {
   download,
+  async weights() {
+    wantsWeights = !wantsWeights;
+    showWeights();
+  },
   show: ({ dataset }) => show(dataset.view),
   async turn({ dataset: { name, start } }) {
     starts[view] = { ...starts[view], [name]: start };

@@ -40,7 +40,21 @@ function point(card, withTick = tickFollows) {
   card.setAttribute("aria-current", "true");
   if (withTick && !box(card).checked) moveLooseTick(card);
   $("#subject")?.replaceChildren(card.querySelector("template").content.cloneNode(true));
+  showWeights();
   showTicks();
+}
+
+// On a narrow screen the chart would push the candidates out of sight.
+let wantsWeights = !matchMedia("(max-width: 760px)").matches;
+
+function showWeights() {
+  const [panel, chart] = [$("#evidence"), pointed()?.querySelector("template.weights")];
+  if (!panel) return;
+  panel.hidden = !chart;
+  $("#weights").replaceChildren(chart?.content.cloneNode(true) ?? "");
+  $("#weights").hidden = !wantsWeights;
+  panel.querySelector("button").ariaExpanded = wantsWeights;
+  panel.querySelector("button span").textContent = wantsWeights ? "Hide" : "Show";
 }
 
 function move(step) {
