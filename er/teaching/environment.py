@@ -37,7 +37,8 @@ def write_wheel(folder: Path) -> Path:
     }
     stem = f"{DISTRIBUTION.replace('-', '_')}-{installed.version}"
     info = f"{stem}.dist-info"
-    for name in ("METADATA", *(f"licenses/{each}" for each in installed.metadata.get_all("License-File") or ())):
+    licenses = (f"licenses/{each}" for each in installed.metadata.get_all("License-File") or ())
+    for name in ("METADATA", "entry_points.txt", *licenses):
         files[f"{info}/{name}"] = (installed.read_text(name) or "").encode()
     files[f"{info}/WHEEL"] = _WHEEL.encode()
     record = "".join(f"{name},sha256={_digest(content)},{len(content)}\n" for name, content in files.items())
