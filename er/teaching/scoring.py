@@ -97,7 +97,7 @@ def _not_in_result(run: MatchRun, lines: pl.DataFrame) -> pl.DataFrame:
         is_barred=pl.Series(~run.linker.limit(pairs), dtype=pl.Boolean) if run.linker.limit else False
     )
     for known in (evidence, run.decided.scored.select(*PAIR, "confidence")):
-        lines = lines.join(known.cast(dict.fromkeys(PAIR, pl.Int64)), on=PAIR, how="left")  # type: ignore[arg-type]
+        lines = lines.join(known.cast(dict.fromkeys(PAIR, pl.Int64)), on=PAIR, how="left")
     is_taken = pl.any_horizontal(pl.col(side).is_in(run.decided.pairs[side].implode()) for side in PAIR)
     why = (
         pl.when(pl.all_horizontal(pl.col(IDS).is_null()))
