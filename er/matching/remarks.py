@@ -132,7 +132,7 @@ def _why_unsure(inputs: Inputs, linker: "Linker", decided: Decisions, settings: 
             )
     typical = float(np.median(waiting["confidence"].to_numpy())) if are_many else 0.0
     if settings.threshold and typical >= 0.9:
-        return f"The pairs to review have a confidence of about {typical:.4g}, below the --threshold that you set"
+        return f"The pairs to review have a confidence of about {typical:.4g}, below your --threshold. Lower it"
     if linker.fields.names_only:
         also = ", turn the encoder on" * (settings.encoder == NO_ENCODER)
         return (

@@ -170,14 +170,16 @@ def _weighed(snapshot: Snapshot, role: Role, offered: list[tuple[int, int]]) -> 
     """The pairs' levels, `reason`, `confidence` and `sum`, whether or not the search had found them."""
     run = snapshot.run
     table = run.linker.explain(pairs_of(pl.DataFrame(offered, [role, OTHER[role]], orient="row")))
-    chosen = snapshot.decided.pairs.select(*PAIR, "sum", sure="confidence", said="reason")
+    chosen = snapshot.decided.pairs.select(*PAIR, "sum", sure="confidence", said="reason", held="contradictions")
     for known in (chosen, run.decided.scored.select(*PAIR, "confidence")):
         known = known.filter(pl.col(role).is_in([row for row, _ in offered]))
         table = table.join(known, on=PAIR, how="left", maintain_order="left")
     by_model = pl.col("sure") < 1
+    # The result names a difference in the amounts without a "but", even where that is what holds the pair back.
+    is_as_plain = (pl.col("held") == 0) | pl.col("said").str.contains("; but ")
     return table.with_columns(
         confidence=pl.when(by_model).then("sure").otherwise("confidence"),
-        reason=pl.when(by_model | pl.col("sum").is_not_null()).then("said").otherwise("reason"),
+        reason=pl.when(by_model & is_as_plain | pl.col("sum").is_not_null()).then("said").otherwise("reason"),
     )
 
 

@@ -39,7 +39,7 @@ CASES = {
         {"within": ["amount=1%", "date=0d"]},
         "The rule --within date=0d excludes 100%",
     ),
-    "a threshold": (BANK, BANK, {"threshold": 1}, "below the --threshold"),
+    "a threshold": (BANK, BANK, {"threshold": 1}, "below your --threshold"),
     "names": (BANK.select("payee"), pl.DataFrame({"payee": STRANGERS}), {}, "Only names are there to go by"),
 }
 

@@ -151,3 +151,8 @@ def test_a_note_without_an_amount_is_not_said_to_tell_of_several_payments(serve)
     client = serve()
     found = client.text("/partners", query="harbourside", **client.row("N40"))
     assert "Rows found: 3" in found and "several payments" not in found
+
+
+def test_another_currency_stands_against_a_pair(serve):
+    client = serve(threshold=None)
+    assert "Against same figure in another currency" in client.text("/question", **client.row("N38"))
