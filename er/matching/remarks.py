@@ -57,7 +57,7 @@ def table_remarks(inputs: Inputs, linker: "Linker", decided: Decisions, settings
     accepted = pairs.filter(decision="match").height
     if not said and rows >= FEWEST_ROWS and accepted <= ALMOST_NONE * rows:
         count = {0: "No pair was", 1: "Only 1 pair was"}.get(accepted, f"Only {accepted:,} pairs were")
-        why = _excluded(linker) or _other_dates(inputs, linker) or _why_unsure(inputs, linker, decided, settings, rows)
+        why = _excluded(linker) or _other_dates(inputs) or _why_unsure(inputs, linker, decided, settings, rows)
         said.append(f"{count} accepted. {why}.")
     return (*_on_rules(linker), *said)
 
@@ -97,9 +97,9 @@ def _excluded(linker: "Linker") -> str | None:
     )
 
 
-def _other_dates(inputs: Inputs, linker: "Linker") -> str | None:
+def _other_dates(inputs: Inputs) -> str | None:
     spans = [_span(table.side) for table in (inputs.left, inputs.right)]
-    if not (linker.fields.dates and spans[0] and spans[1]):
+    if not (spans[0] and spans[1]):
         return None
     if (max(spans[0][0], spans[1][0]) - min(spans[0][1], spans[1][1])).days <= DAYS_APART:
         return None
@@ -111,10 +111,10 @@ def _other_dates(inputs: Inputs, linker: "Linker") -> str | None:
 
 
 def _span(side: Side) -> tuple[date, date] | None:
-    """The first and last day, but for a few strays. None if most dates lack a year."""
+    """The first and last day, but for a few strays. None unless most rows have a date with its year."""
     dates = likeliest(side["dates"], 1)
     days = dates.filter("has_year", pl.col("weight") >= SURE_READING)["day"].to_numpy()
-    if 2 * len(days) <= dates.height:
+    if 2 * len(days) <= side.rows:
         return None
     first, last = (date(1970, 1, 1) + timedelta(int(day)) for day in np.quantile(days, [0.02, 0.98], method="nearest"))
     return first, last

@@ -190,4 +190,4 @@ def _instead(result: pl.DataFrame, side: str, row_id: str) -> Iterator[str]:
             yield f"{row_id} is {decided}: {lines['reason'][0]}."
         else:
             how = "is matched with" if decided == "match" else "is to be reviewed with"
-            yield f"{row_id} {how} {some(lines[partner])} instead, at {lines['confidence'].max():.4f}."
+            yield f"{row_id} {how} {some(lines[partner])} instead, at {max(lines['confidence']):.4f}."
