@@ -119,7 +119,7 @@ def decided(model: Model, examples: Sequence[Example], settings: Settings) -> pl
     for number, each in enumerate(examples):
         pairs = decide(each.evidence, model, settings).pairs.join(each.truth, on=PAIR, how="left")
         chosen.append(pairs.with_columns(example=number, label=pl.col("kind").is_not_null()))
-    return pl.concat(chosen)
+    return pl.concat(chosen, how="diagonal")
 
 
 def _name_line(rivals: pl.DataFrame) -> tuple[float, ...]:
