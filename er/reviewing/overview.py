@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from babel.numbers import get_currency_precision
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from er.matching import Decisions, Labels, decision, result_table
 from er.messages import some
@@ -39,8 +39,8 @@ class SpotChecks(NamedTuple):
 
     def interval(self) -> tuple[float, float]:
         """The exact 95% interval of precision. "Unsure" counts as wrong at its low end and as right at its high end."""
-        low = beta.ppf(0.025, self.right, self.wrong + self.unsure + 1) if self.right else 0.0
-        high = beta.ppf(0.975, self.right + self.unsure + 1, self.wrong) if self.wrong else 1.0
+        low = betaincinv(self.right, self.wrong + self.unsure + 1, 0.025) if self.right else 0.0
+        high = betaincinv(self.right + self.unsure + 1, self.wrong, 0.975) if self.wrong else 1.0
         return float(low), float(high)
 
 
