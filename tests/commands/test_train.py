@@ -58,9 +58,9 @@ def error(bank, notes, truth):
 
 
 def model_used(*tables):
-    said = [""]
+    said = []
     er.match(*tables, tell=said.append)
-    return said[-1].partition("trained model ")[2].rstrip(".")
+    return "".join(message.partition("trained model ")[2].rstrip(".") for message in said)
 
 
 def test_training_learns_aliases_and_reports_an_interval(trained):
