@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from io import StringIO
 
 import pandas as pd
@@ -24,11 +22,6 @@ NOTES = {
     "card ****6120 -18.90 at Harbour Deli": (-18.9, None, None, None, "6120", "Harbour Deli", None),
     "???": (None,) * 7,
 }  # fmt: skip
-
-
-def run(*arguments):
-    command = [sys.executable, "-c", "from er.cli import main; main()", "parse", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def test_each_field_of_each_note():
@@ -68,24 +61,24 @@ def test_fees_and_currencies_alone():
     assert fees_and_currencies(scan(texts), 3).rows() == [(7, "GBP"), (None, None), (None, "CHF")]
 
 
-def test_the_command_reads_one_note_a_line(tmp_path):
+def test_the_command_reads_one_note_a_line(tmp_path, er_command):
     path = tmp_path / "notes.txt"
     path.write_text("\n".join(list(NOTES)[:2]), encoding="utf-8")
-    done = run(path)
+    done = er_command("parse", path)
     assert pl.read_csv(StringIO(done.stdout))["amount"].to_list() == [1480, 310.4]
     assert "Read 2 notes" in done.stderr
 
 
-def test_the_command_names_a_missing_column(tmp_path):
+def test_the_command_names_a_missing_column(tmp_path, er_command):
     path = tmp_path / "notes.csv"
     path.write_text("id,note\n1,paid Ada 40 EUR\n", encoding="utf-8")
-    done = run(path, "--column", "notes")
+    done = er_command("parse", path, "--column", "notes")
     assert done.returncode == 2
     assert 'Did you mean "note"' in done.stderr
 
 
-def test_the_command_says_which_lines_it_set_aside(tmp_path):
+def test_the_command_says_which_lines_it_set_aside(tmp_path, er_command):
     path = tmp_path / "notes.csv"
     path.write_text("Notes for March,\n\nid,note\na,paid Ada 40 EUR\nb,paid Bo 12 EUR\n", encoding="utf-8")
-    assert "set aside above the table: line 1" in run(path).stderr
-    assert run(path, "--quiet").stderr == ""
+    assert "set aside above the table: line 1" in er_command("parse", path).stderr
+    assert er_command("parse", path, "--quiet").stderr == ""

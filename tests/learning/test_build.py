@@ -17,8 +17,9 @@ def test_the_plan_is_seeded_and_spans_all_sizes():
 def test_a_small_build_saves_a_working_model_and_logs_the_run(tmp_path, monkeypatch):
     for parameters in PARAMETERS.values():
         monkeypatch.setitem(parameters, "max_iter", 48)
+        monkeypatch.setitem(parameters, "max_bins", 32)  # with weights, binning takes far longer than boosting
     examples = [synthetic_example(seed, 500, "invoices" if seed % 2 else "notes") for seed in range(15)]
-    examples += [synthetic_example(seed, 200, "organisations") for seed in (1, 2, 4, 5, 7, 8)]
+    examples += [synthetic_example(seed, 100, "organisations") for seed in (1, 2, 4, 5, 7, 8)]
     examples += [corpus_example(month, fold, as_written=True) for fold, month in enumerate(read_months()[:5])]
     unseen = [synthetic_example(0, 300, "notes", held_out=True)]
     measured = fit_and_log(examples, unseen, tmp_path / "model", tmp_path / "workspace")

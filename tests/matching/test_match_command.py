@@ -71,11 +71,11 @@ def test_the_main_job_loads_no_training_library(folder):
         ("note\ntea 3.20\n", ["--config", "bank.csv"], "not valid TOML"),
     ],
 )
-def test_a_mistake_exits_with_2_names_its_cause_and_harms_no_output(folder, content, arguments, cause):
+def test_a_mistake_exits_with_2_names_its_cause_and_harms_no_output(folder, er_command, content, arguments, cause):
     if content is not None:
         Path("other.csv").write_text(content)
     Path("out.csv").write_text("earlier")
-    done = run("match", "bank.csv", "other.csv", "-o", "out.csv", *arguments)
+    done = er_command("match", "bank.csv", "other.csv", "-o", "out.csv", *arguments)
     assert (done.returncode, Path("out.csv").read_text()) == (2, "earlier")
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
@@ -118,16 +118,22 @@ SAVED_AS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return decisions(
+        er.match(ROOT / "data/bank.csv", ROOT / "data/notes.csv", workspace=tmp_path_factory.mktemp("empty"))
+    )
+
+
 @pytest.mark.parametrize("way", SAVED_AS)
-def test_files_saved_another_way_give_the_same_result(folder, way):
-    clean = decisions(er.match("bank.csv", "notes.csv"))
+def test_files_saved_another_way_give_the_same_result(folder, clean, way):
     for path in map(Path, ("bank.csv", "notes.csv")):
         path.write_bytes(SAVED_AS[way](path.read_text(encoding="utf-8")))
     with pytest.warns() if way == "a title" else nullcontext():
         assert decisions(er.match("bank.csv", "notes.csv")) == clean
 
 
-def test_the_demo_writes_its_result_into_the_folder_it_makes(folder):
-    assert run("demo", "new folder", "-o", "new folder/result.csv").returncode == 0
+def test_the_demo_writes_its_result_into_the_folder_it_makes(folder, er_command):
+    assert er_command("demo", "new folder", "-o", "new folder/result.csv").returncode == 0
     assert pl.read_csv("new folder/result.csv")["left_id"][0] == "B01"
     assert run("demo", "new folder", "-o", "new folder/bank.csv").returncode == 2

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -39,14 +40,28 @@ def months():
     """Months in languages and trades that the classifiers were calibrated on, but not fitted to."""
     every = read_months()
     held_out = [month for month, fold in zip(every, language_folds(every), strict=True) if fold == HELD_OUT_FOLD]
-    return [(month, *linked(month.feed, month.notes)) for month in held_out]
+    months = [(month, *linked(month.feed, month.notes)) for month in held_out]
+    for *_, linker in months:
+        # No model changes the evidence, so it is gathered once.
+        linker.evidence = cache(linker.evidence)
+    return months
 
 
-def test_confidences_are_calibrated_on_realistic_months(months):
-    found = pooled((inputs.with_ids(linker.link(Settings()).pairs), month.truth) for month, inputs, linker in months)
-    assert found["calibration_error"] <= 0.04
-    assert found["precision"] >= 0.99
-    assert found["recall"] >= 0.5
+@pytest.fixture(scope="module")
+def shipped_figures(months):
+    return figures_with(shipped_model(), months)
+
+
+def figures_with(model, months):
+    return pooled(
+        (inputs.with_ids(linker.link(Settings(), model).pairs), month.truth) for month, inputs, linker in months
+    )
+
+
+def test_confidences_are_calibrated_on_realistic_months(shipped_figures):
+    assert shipped_figures["calibration_error"] <= 0.04
+    assert shipped_figures["precision"] >= 0.99
+    assert shipped_figures["recall"] >= 0.5
 
 
 def test_confidences_are_calibrated_on_synthetic_tables():
@@ -57,19 +72,14 @@ def test_confidences_are_calibrated_on_synthetic_tables():
     assert pooled(results)["calibration_error"] <= 0.02
 
 
-def test_the_classifier_ranks_better_than_the_match_weights_alone(months):
+def test_the_classifier_ranks_better_than_the_match_weights_alone(months, shipped_figures):
     class MatchWeightsAlone(type(shipped_model())):
         def score(self, candidates, cardinality):
             scored = super().score(candidates, cardinality)
             return scored.with_columns(confidence=(1 / (1 + (-pl.col("marginal_log_odds")).exp())).cast(pl.Float32))
 
-    def best_f1(model):
-        results = (
-            (inputs.with_ids(linker.link(Settings(), model).pairs), month.truth) for month, inputs, linker in months
-        )
-        return pooled(results)["best_f1"]
-
-    assert best_f1(shipped_model()) >= best_f1(MatchWeightsAlone(**vars(shipped_model()))) + 0.01
+    alone = figures_with(MatchWeightsAlone(**vars(shipped_model())), months)
+    assert shipped_figures["best_f1"] >= alone["best_f1"] + 0.01
 
 
 def test_the_encoder_finds_names_that_spelling_does_not():
@@ -105,7 +115,7 @@ def test_the_list_of_features_is_what_the_pipeline_computes(months):
     others.append(linked(people, people)[1])
     seen = set()
     for linker in [*others, *(linker for *_, linker in months)]:
-        evidence = linker.evidence(Settings.encoder)
+        evidence = linker.evidence(Settings.encoder, False)
         first = np.zeros(evidence.candidates.height, np.float32)
         seen |= set(with_rivals(evidence.candidates, first, evidence.cardinality).columns)
         if not evidence.sums.is_empty():
