@@ -20,7 +20,9 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    # The headless shell is Chromium without its toolbars, which the whole browser builds again for every test.
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    chromium = next(filter(None, map(shutil.which, names)), None)
     if chromium is None:
         pytest.fail("These tests need Chromium on PATH. `make test` installs it, as does `apt-get install chromium`.")
     with sync_playwright() as playwright:
