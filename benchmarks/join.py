@@ -18,6 +18,7 @@ import er
 from er.joining.build import TABLES, names_set, shortlists
 from er.joining.index import ACCEPT, Index
 from er.joining.similarity import Features, shipped_lookup_model
+from er.matching import decision
 
 ER = str(Path(sys.executable).with_name("er"))
 SCANNED = 20  # queries given to the scan, which takes as long for one as for the next
@@ -36,9 +37,13 @@ def as_pairs(joined: pl.DataFrame) -> pl.DataFrame:
 def accuracy(options: argparse.Namespace) -> None:
     for folder in sorted(options.sets.glob("names_*")):
         joined = er.join(folder / "left.csv", folder / "right.csv", on="title=title", threshold=0)
-        for label, least in (("default threshold", 0.5), ("threshold 0", 0)):
+        for label, least in (("default threshold", 0.5), ("down to the lowest that er match lists", decision.REVIEW)):
             pairs = as_pairs(joined).filter(pl.col("confidence") >= least)
-            print(f"{folder.name}, {label}: {figures(pairs, folder / 'truth.csv')}")
+            print(f"{folder.name}, join, {label}: {figures(pairs, folder / 'truth.csv')}")
+        with tempfile.TemporaryDirectory() as index:
+            er.index(folder / "right.csv", index)
+            found = er.lookup(index, folder / "left.csv").drop_nulls("right_id")
+        print(f"{folder.name}, lookup: {figures(found, folder / 'truth.csv')}")
 
 
 def join_speed(options: argparse.Namespace) -> None:
@@ -102,7 +107,7 @@ def calibration(options: argparse.Namespace) -> None:
     unseen, model = shortlists(range(TABLES, TABLES + options.tables)), shipped_lookup_model()
     for family in dict.fromkeys(each.family for each in unseen):
         own = [each for each in unseen if each.family == family]
-        odds = [np.array([model.odds(Features(*row[:-1])) for row in each.features]) for each in own]
+        odds = [np.array([model.odds_by_line(each.line, Features(*row[:-1])) for row in each.features]) for each in own]
         confidence = np.concatenate([each / (1 + each.sum()) for each in odds])
         is_right = np.concatenate([each.is_right for each in own])
         accepted, brier = is_right[confidence >= ACCEPT], ((confidence - is_right) ** 2).sum() / len(own)
@@ -127,7 +132,7 @@ def main(arguments: list[str] | None = None) -> None:
     lookup.add_argument("--queries", type=int, default=5_000)
     lookup.set_defaults(run=lookup_speed)
     judge = parts.add_parser("calibration", help="judge a lookup's confidence on synthetic tables that it never saw")
-    judge.add_argument("--tables", type=int, default=TABLES)
+    judge.add_argument("--tables", type=int, default=96)
     judge.set_defaults(run=calibration)
     options = parser.parse_args(arguments)
     options.run(options)

@@ -109,7 +109,7 @@ def lookup(
     output: str | Path | None = None,
     on: str | Sequence[str] | Mapping[str, str] | None = None,
     top: int = 1,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     delimiters: str = DELIMITERS,
     left_id: str | None = None,
     sheet: str | None = None,
@@ -124,7 +124,7 @@ def lookup(
     `index` is a folder, or an `er.joining.index.Index` that is already loaded. Lines set aside, a stale
     index and indexed columns that the queries lack give a warning, unless `tell` takes them, and the summary.
     """
-    check_cut(top, threshold)
+    check_cut(top, THRESHOLD if threshold is None else threshold)
     path = None if output is None else Path(output)
     check_output(path, (queries,))
     remark = tell or warn

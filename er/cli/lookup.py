@@ -52,7 +52,10 @@ def lookup(
         typer.Option(metavar="A=B", help="Compare query column A with indexed column B. Default: equal names."),
     ] = None,
     top: Annotated[int, typer.Option(help="The most rows for one query.")] = 1,
-    threshold: Annotated[float | None, typer.Option(help="The lowest similarity to list. Default: 0.5.")] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="The lowest similarity to list. Default: 0.5, or less for a likely row."),
+    ] = None,
     delimiters: Annotated[
         str | None, typer.Option(help="The characters that part words, besides spaces. Default: ,;:/\\|-_&+()")
     ] = None,

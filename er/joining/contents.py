@@ -38,12 +38,13 @@ class Postings:
 
     def __init__(self, index: Any = None) -> None:
         """`index` is a stored `faiss.IndexBinaryIVF`, whose type stubs lack the calls that take chosen lists."""
+        self.index, self.sizes = index, np.zeros(TRIGRAMS, np.int64)
         if index is None:
             quantizer = faiss.IndexBinaryFlat(BITS)
             quantizer.add(np.zeros((TRIGRAMS, BITS // 8), np.uint8))
-            index = faiss.IndexBinaryIVF(quantizer, BITS, TRIGRAMS)
-        self.index = index
-        self._count()
+            self.index = faiss.IndexBinaryIVF(quantizer, BITS, TRIGRAMS)
+        else:
+            self._count()
 
     def _count(self) -> None:
         self.sizes = np.array([self.index.get_list_size(number) for number in range(TRIGRAMS)])
@@ -64,7 +65,7 @@ class Postings:
             row, lists = filled // STRETCHES, rarest[filled] % TRIGRAMS
             codes, ids = np.packbits(bits, axis=1)[row], slots[start + row].astype(np.int64)
             self.index.add_core(len(row), faiss.swig_ptr(codes), faiss.swig_ptr(ids), faiss.swig_ptr(lists))
-        self._count()
+            self.sizes += np.bincount(lists, minlength=TRIGRAMS)
 
     def remove(self, slots: np.ndarray) -> None:
         self.index.remove_ids(faiss.IDSelectorBatch(slots.astype(np.int64)))

@@ -1,19 +1,24 @@
 """A stored index, loaded once and then searched one query at a time."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
 
 from er.errors import UserError, unknown_column
-from er.fields.text import Normaliser
+from er.fields.text import Normaliser, fold_one
+from er.joining.columns import Identifiers
 from er.joining.contents import Contents, text_hash
-from er.joining.similarity import Similarity, Wording, compare_entry, shipped_lookup_model
+from er.joining.similarity import LONGEST, Similarity, Wording, compare_entry, shipped_lookup_model
 from er.joining.steps import check_cut
 from er.joining.store import check_encoder, check_reference, read_index
+from er.joining.words import ColumnWords, QueryWords, nearest_by_words
 from er.matching import decision, encode
 from er.messages import Tell, warn
 
@@ -21,7 +26,14 @@ DELIMITERS = ",;:/\\|-_&+()"
 THRESHOLD = 0.5
 ACCEPT = 0.98
 SHORTLIST = 8  # entries that each view puts forward, besides those asked for
+FINALISTS = 3  # entries that are scored for their spelling, and as many for their words
+SHORTEST_SLIP, LONGEST_NAME = 8, 32  # characters; a longer text is harder to judge roughly, so it has more finalists
+FEW_EDITS = 3
 LEAST_COSINE = 0.8
+# The chance that a row is the one meant when all that agrees is something that many may share, such as a city.
+UNIDENTIFIED = 0.5
+
+_DOT_AFTER_INITIAL = re.compile(r"(?<=\b[^\W\d]\.)(?=[^\W\d]{2})")
 
 
 class Hit(NamedTuple):
@@ -37,8 +49,7 @@ class Hit(NamedTuple):
 class Candidate(NamedTuple):
     rows: np.ndarray  # that share one entry
     similarity: float
-    is_exact: bool
-    spelling: Similarity
+    compared: Similarity | None  # None for an exact match
 
 
 class Index:
@@ -69,66 +80,123 @@ class Index:
         self._members = np.argsort(slots, kind="stable")
         self._starts = np.append(np.searchsorted(slots[self._members], self._slots), len(slots)).tolist()
         self._normalisers: dict[str, Normaliser] = {}
+        self._column_words: dict[tuple[int, str], ColumnWords] = {}
+        self._identifiers = Identifiers(self.columns, entries)
 
     def find(
         self,
         query: str | Mapping[str, str | None],
         *,
         top: int = 1,
-        threshold: float = THRESHOLD,
+        threshold: float | None = None,
         delimiters: str = DELIMITERS,
     ) -> list[Hit]:
-        """Up to `top` rows whose similarity reaches `threshold`, best first.
+        """Up to `top` rows whose similarity reaches `threshold`, the likeliest first.
 
+        With no threshold, these are the rows that reach `THRESHOLD`, any likelier ones, and any worth a review.
         `query` maps indexed columns to text. Text alone stands for the first indexed column.
         """
-        check_cut(top, threshold)
+        least = THRESHOLD if threshold is None else threshold
+        check_cut(top, least)
         cells = {self.columns[0]: query} if isinstance(query, str) else query
         candidates = self.candidates(cells, top, delimiters)
-        probabilities = _probabilities(candidates)
-        ranked = sorted(
-            (not each.is_exact, -each.similarity, row, at)
-            for at, each in enumerate(candidates)
-            if each.similarity >= threshold
-            for row in each.rows[:top].tolist()
-        )
+        if not candidates:
+            return []
         names = [name for name, text in cells.items() if self._normaliser(delimiters).keeping_numbers(text)]
+        probabilities = [
+            probability if self._is_identified(names, each.compared) else probability * UNIDENTIFIED
+            for each, probability in zip(candidates, _probabilities(candidates), strict=True)
+        ]
+        listed = [at for at, each in enumerate(candidates) if each.similarity >= least]
+        if threshold is None:
+            # A row that is merely spelled alike must not stand in for a likelier one.
+            bar = min([decision.REVIEW, *(probabilities[at] for at in listed)])
+            listed += [at for at, own in enumerate(probabilities) if own > bar and at not in listed]
+        ranked = sorted(
+            (-probabilities[at], -candidates[at].similarity, row, at)
+            for at in listed
+            for row in candidates[at].rows[:top].tolist()
+        )
         hits = []
         for rank, (*_, row, at) in enumerate(ranked[:top], 1):
-            each, confidence = candidates[at], decision.reported_one(probabilities[at])
-            # Invoice 1001 is spelled almost as invoice 1002 is, and is another thing.
-            may_accept = rank == 1 and not each.spelling.features.other_digits
+            (_, similarity, compared), confidence = candidates[at], decision.reported_one(probabilities[at])
+            may_accept = rank == 1 and not (compared and self._is_contradicted(names, compared))
             decided = decision.decision_on_one(
                 confidence, ACCEPT, may_accept, _shared_probability(candidates, probabilities, at)
             )
-            similarities = {name: round(value, 4) for name, value in zip(names, each.spelling.of_columns, strict=True)}
-            hits.append(Hit(self._ids[row], row, rank, each.similarity, similarities, confidence, decided))
+            of_columns = compared.of_columns if compared else [1.0] * len(names)
+            similarities = {name: round(value, 4) for name, value in zip(names, of_columns, strict=True)}
+            hits.append(Hit(self._ids[row], row, rank, similarity, similarities, confidence, decided))
         return hits
 
     def candidates(self, cells: Mapping[str, str | None], top: int, delimiters: str) -> list[Candidate]:
         """The entries worth scoring: those that agree exactly and then, if they are too few, those that are near."""
-        form = self._normaliser(delimiters).keeping_numbers
+        normalised = self._normaliser(delimiters).keeping_numbers
         for name, text in cells.items():
             if name not in self.columns:
                 raise unknown_column(f"The index in {self.folder}", name, self.columns)
             if not isinstance(text, str | None):
                 raise UserError(f'The query for "{name}" must be text, not {text!r}.')
-        written = {self.columns.index(name): text.strip() for name, text in cells.items() if text and form(text)}
-        query = [Wording.of(form(text)) for text in written.values()]
-
-        def compare(entry: int, cosine: float = 0) -> Candidate:
-            theirs = [Wording.of(form(self._texts[at][entry])) for at in written]
-            found = compare_entry(query, theirs, len(self._slots))
-            similarity = max(sum(found.of_columns) / len(query), min(cosine, 1))
-            rows = self._members[self._starts[entry] : self._starts[entry + 1]]
-            return Candidate(rows, round(similarity, 4), theirs == query, found)
-
+        written = {self.columns.index(name): text.strip() for name, text in cells.items() if text and normalised(text)}
         if not written:
             return []
-        found = {entry: compare(entry) for entry in self._equal(written)[: top + 4 * SHORTLIST].tolist()}
-        if sum(each.is_exact for each in found.values()) < top:
-            found |= {entry: compare(entry, cosine) for entry, cosine in self._near(written, top).items()}
+
+        def wording(text: str) -> Wording:
+            return Wording.of(normalised(_DOT_AFTER_INITIAL.sub(" ", text) if "." in text else text))
+
+        def rows(entry: int) -> np.ndarray:
+            return self._members[self._starts[entry] : self._starts[entry + 1]]
+
+        equal = self._equal(written)[: top + 4 * SHORTLIST].tolist()
+        found = {
+            entry: Candidate(rows(entry), 1.0, None)
+            for entry in equal
+            if all(normalised(self._texts[at][entry]) == normalised(text) for at, text in written.items())
+        }
+        if len(found) >= top:
+            return list(found.values())
+        query, columns = [wording(text) for text in written.values()], [self._words(at, delimiters) for at in written]
+        words = [(column, mine.words) for column, mine in zip(columns, query, strict=True)]
+        for entry, cosine in (dict.fromkeys(equal, 0.0) | self._shortlist(written, words, top)).items():
+            if entry not in found:
+                theirs = [wording(self._texts[at][entry]) for at in written]
+                compared = compare_entry(query, theirs, columns, len(self._slots))
+                similarity = max(sum(compared.of_columns) / len(query), min(cosine, 1))
+                found[entry] = Candidate(rows(entry), round(similarity, 4), compared)
         return list(found.values())
+
+    def _shortlist(self, written: dict[int, str], words: QueryWords, top: int) -> dict[int, float]:
+        """The entries that are nearest by spelling, by words and by meaning, each with its cosine or 0."""
+        near, whole = self._near(written, top), _rough(written.values())
+        texts = {entry: _rough([self._texts[at][entry] for at in written]) for entry in near}
+        edits = {entry: OSA.distance(whole, text) for entry, text in texts.items()}
+        chosen = [entry for entry, cosine in near.items() if cosine or edits[entry] <= FEW_EDITS]
+        # A misspelled word that one slip explains is the commonest query, and leaves unlike entries no chance.
+        is_slip = top == 1 and len(whole) >= SHORTEST_SLIP and 1 in edits.values()
+        if not (is_slip and any(column.is_misspelled(word) for column, own in words for word in own)):
+            count = top - 1 + (FINALISTS if len(whole) <= LONGEST_NAME else SHORTLIST)
+            chosen += sorted(near, key=lambda entry: -fuzz.token_sort_ratio(whole, texts[entry]))[:count]
+            chosen += nearest_by_words(words, top - 1 + FINALISTS)
+        return {entry: near.get(entry, 0.0) for entry in chosen}
+
+    def _is_identified(self, names: list[str], compared: Similarity | None) -> bool:
+        """Whether the columns that agree are enough to say who or what a row is."""
+        if compared and len(names) > 1:
+            names = [name for name, value in zip(names, compared.of_columns, strict=True) if value >= THRESHOLD]
+        return self._identifiers.identify(frozenset(names))
+
+    def _is_contradicted(self, names: list[str], compared: Similarity) -> bool:
+        """Invoice 1001 is spelled almost as invoice 1002 is, and twins share everything but their first names."""
+        return compared.is_contradicted or any(
+            differs and (len(names) == 1 or self._identifiers.holds_names(name))
+            for name, differs in zip(names, compared.differs, strict=True)
+        )
+
+    def _words(self, at: int, delimiters: str) -> ColumnWords:
+        if (at, delimiters) not in self._column_words:
+            texts = self._contents.entries[f"text {at}"]
+            self._column_words[at, delimiters] = ColumnWords(texts, self._normaliser(delimiters))
+        return self._column_words[at, delimiters]
 
     def _normaliser(self, delimiters: str) -> Normaliser:
         if delimiters not in self._normalisers:
@@ -166,11 +234,18 @@ class Index:
         return dict(zip(self._slots.searchsorted(list(slots)).tolist(), slots.values(), strict=True))
 
 
+def _rough(cells: Iterable[str]) -> str:
+    """A row as one text, good enough to choose the entries that are compared with care."""
+    return fold_one(" ".join(cells)[:LONGEST])
+
+
 def _probabilities(candidates: list[Candidate]) -> list[float]:
     """For each candidate, the probability that any one of its rows is the one meant."""
+    model = shipped_lookup_model()
+    odds = [model.odds(each.compared) for each in candidates if each.compared]
     # An exact match leaves no chance for the rest, nor for "none of these".
-    is_settled, model = any(each.is_exact for each in candidates), shipped_lookup_model()
-    odds = [float(each.is_exact) if is_settled else model.odds(each.spelling.features) for each in candidates]
+    if is_settled := len(odds) < len(candidates):
+        odds = [float(not each.compared) for each in candidates]
     total = sum(own * len(each.rows) for own, each in zip(odds, candidates, strict=True)) + (not is_settled)
     return [own / total for own in odds]
 

@@ -15,7 +15,7 @@ from er.cli import build_app
 from er.joining import build
 from er.joining.contents import Contents, Postings
 from er.joining.index import Index
-from er.joining.similarity import LookupModel, Wording, compare_entry
+from er.joining.similarity import LookupModel
 from er.settings import DEFAULT_ENCODER
 from er.shipped import shipped_folder
 
@@ -104,6 +104,77 @@ def test_an_exact_match_comes_before_the_same_words_reordered(tmp_path):
 def test_accents_and_shortened_words_are_not_strangers(folder):
     assert verdicts(folder, "Zénith Rôofing") == [("c", "match")]
     assert verdicts(folder, "Zen Roofing") in ([("c", "match")], [("c", "review")])
+
+
+def index_of(folder, **columns):
+    er.index(pl.DataFrame(columns), folder)
+    return Index(folder)
+
+
+@pytest.mark.parametrize("headers", [("name", "city", "phone"), ("Firma", "Ort", "Telefon"), ("a", "b", "c")])
+def test_only_columns_that_identify_a_row_get_it_accepted(tmp_path, headers):
+    name, city, phone = headers
+    cells = {
+        city: ["Whitby", "Leeds", "York"],
+        name: ["Kestrel Bakery", "Zenith Roofing", None],
+        phone: ["01947 600112", "0113 4960721", "01904 555182"],
+    }
+    index = index_of(tmp_path, **cells)
+    for query, expected in [
+        ({name: "Zenith Roofing"}, ("2", "match")),
+        ({name: "Zenith Roofng"}, ("2", "match")),
+        ({phone: "0113 4960721"}, ("2", "match")),
+        ({city: "Leeds"}, ("2", "review")),
+        ({city: "Whitbey", name: None}, ("1", "review")),
+        ({city: "York", name: "Quill Books"}, ("3", "review")),
+    ]:
+        assert [(hit.id, hit.decision) for hit in index.find(query)] == [expected], query
+
+
+def test_half_a_name_is_not_accepted_and_nor_is_a_twin(tmp_path):
+    index = index_of(
+        tmp_path,
+        first_name=["Robert", "Imogen"],
+        last_name=["Hale", "Quill"],
+        street=["12 Harbour Road", "7 Mill Lane"],
+        born=["1980-03-04", "1991-11-23"],
+    )
+    twin = {"first_name": "Clara", "last_name": "Hale", "street": "12 Harbour Road", "born": "1980-03-04"}
+    for query, expected in [
+        ({"last_name": "Hale"}, "review"),
+        ({"born": "1980-03-04"}, "review"),
+        (twin, "review"),
+        (twin | {"first_name": "Hale", "last_name": "Robert"}, "review"),
+        ({"first_name": "Robert", "last_name": "Hale"}, "match"),
+        (twin | {"first_name": "Bob"}, "match"),
+    ]:
+        assert [(hit.id, hit.decision) for hit in index.find(query)] == [("1", expected)], query
+    assert index.find({"first_name": "Hale", "last_name": "Robert"})[0].confidence > 0.9
+
+
+def test_a_rare_word_beats_a_common_one(tmp_path):
+    firms = ["Alder Freight", "Corvid", "Dunmore Steel", "Zorvex Trading", "Ely Mills", "Zorvath Holdings Group"]
+    countries = ["United Kingdom"] * 5 + ["GB"]
+    together = index_of(tmp_path / "one", name=[f"{a} ({b})" for a, b in zip(firms, countries, strict=True)])
+    apart = index_of(tmp_path / "two", name=firms, country=countries)
+    assert together.find("Zorvath (United Kingdom)", threshold=0)[0].id == "6"
+    assert apart.find({"name": "Zorvath", "country": "United Kingdom"})[0].id == "6"
+    assert {hit.decision for hit in together.find("Quoral (United Kingdom)", top=6)} <= {"unmatched"}
+
+
+def test_other_forms_of_a_name_are_found_among_many_that_are_spelled_more_like_it(tmp_path):
+    meant = {
+        "Peggy Hale": "Margaret Hale",
+        "Peggy Qiull": "Margaret Quill",
+        "Юрий Цой": "Yuri Tsoy",
+        "طارق منصور": "Tarek Mansour",
+    }
+    tails = [first + second for first in "bdfgkmnprt" for second in ("an", "ock", "is")]
+    decoys = [
+        f"{head}{tail}" for head in ("Peggy Ha", "Peggy Qi", "Yuriy Ts", "Torq Mnsw", "Margaret W") for tail in tails
+    ]
+    index = index_of(tmp_path, name=(names := [*decoys, *meant.values()]))
+    assert {query: names[index.find(query)[0].row] for query in meant} == meant
 
 
 def test_delimiters_part_words(folder):
@@ -247,7 +318,7 @@ def test_columns_that_could_not_be_paired_by_name_are_named(folder):
     said = []
     er.lookup(folder, queries, on="city", tell=said.append)
     er.lookup(folder, queries.select("city"), tell=said.append)
-    assert said == ["1 queries: 1 matched, 0 to review, 0 unmatched."] * 2
+    assert said == ["1 queries: 0 matched, 1 to review, 0 unmatched."] * 2
 
 
 def test_lines_set_aside_give_a_warning(reference, tmp_path):
@@ -260,16 +331,17 @@ def test_lines_set_aside_give_a_warning(reference, tmp_path):
 
 def test_the_model_is_refused_once_a_feature_has_gone(tmp_path):
     stored = (shipped_folder("models") / "lookup.json").read_text()
-    (tmp_path / "lookup.json").write_text(stored.replace("log_letters", "log_vowels"))
+    (tmp_path / "lookup.json").write_text(stored.replace("log_shared", "log_vowels"))
     with pytest.raises(er.UserError, match="no longer computed: log_vowels"):
         LookupModel(tmp_path)
 
 
-def test_a_small_build_gives_a_model_that_prefers_a_typo_to_a_stranger(tmp_path, monkeypatch):
-    monkeypatch.setattr(build, "TABLES", 9)
+def test_a_small_build_gives_a_model_that_prefers_a_typo_to_a_stranger(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "TABLES", 12)
     build.build(tmp_path)
+    index = Index(folder)
     typo, stranger = (
-        LookupModel(tmp_path).odds(compare_entry([Wording.of("kestrel bakery")], [Wording.of(entry)], 50).features)
-        for entry in ("kestrel bakrey", "zenith roofing")
+        max(LookupModel(tmp_path).odds(each.compared) for each in index.candidates({"name": name}, 1, ""))
+        for name in ("zenith roofnig", "zenobia rowing")
     )
     assert typo > 1 > stranger

@@ -1,10 +1,14 @@
+import random
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from er.fields.text import normalise
 from er.fields.words import links
 from er.fields.words.index import WordIndex
+from er.fields.words.pair import align, name_words
 from er.tables.inputs import read_side
 from er.tables.schema import infer_schema
 from er.tables.table import Table
@@ -111,3 +115,49 @@ def test_a_held_word_stands_within_its_note(names, notes):
     assert rows.gather(index.held["item"]).equals(index.held["row"])
     assert rows.gather(index.held["last"]).equals(index.held["row"])
     assert index.held["credit"].is_between(0.5, 1).all()
+
+
+RELATED = """robert bob rob schroeder schroder schroedinger yuliya julija botsaris mpotsaris wholesale whsl bottle btl
+virtanen virtaselle ferenc feri miete garagenmiete lind lund lnid chris christopher mohammed muhamad trq tarek lmsry
+elmasry ma mao a7 x"""
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_words_alone_get_the_credit_that_they_get_in_two_vocabularies(seed):
+    rng, columns = random.Random(seed), ["word", "syllable", "unvowelled"]
+    mine, theirs = (
+        [links.Word(text, rng.random() < 0.1, rng.random() < 0.4) for text in rng.sample(RELATED.split(), 24)]
+        for _ in range(2)
+    )
+    frames = (pl.DataFrame([word[:3] for word in words], columns, orient="row") for words in (mine, theirs))
+    together = links.link_words(*(frame.with_row_index("id") for frame in frames))
+    known = {word.text for word in mine}
+    assert {(at, place): credit for at, place, credit in together.rows()} == {
+        (at, place): credit
+        for at, word in enumerate(mine)
+        for place, other in enumerate(theirs)
+        if (credit := links.word_credit(word, other, other.text in known))
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("Kestrel Mart", "kestrelmart"),
+        ("THEOLDFORGE", "the old forge"),
+        ("PGANDE", "PG E"),
+        ("Harbour Electrical Supplies", "HES"),
+        ("RSPB", "Royal Society for Protection of Birds"),
+        ("Open Kitchen", "ok"),
+        ("Rosa Lind", "Rosa Lund"),
+        ("Lind", "Lund"),
+        ("ELMASRY", "للمصري"),
+        ("ZHIFUBAO", "支付宝"),
+        ("ﾔﾏﾀﾞ", "やまだ"),
+        ("陈", "车"),
+    ],
+)
+def test_two_names_alone_are_linked_as_in_two_tables(name, note):
+    mine, theirs = (name_words(normalise(text)) for text in (name, note))
+    credits = align(mine, theirs, lambda word: False, anchored=False).mine
+    assert {word.text: credit for word, credit in zip(mine, credits, strict=True) if credit} == held(name, note)

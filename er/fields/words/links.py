@@ -38,6 +38,7 @@ class Word(NamedTuple):
     text: str
     syllable: bool = False
     unvowelled: bool = False
+    ideograph: str = ""  # the Chinese character that the word stands for, if it is known
 
 
 def word_credit(mine: Word, theirs: Word, is_known: bool = False) -> float:
@@ -47,7 +48,8 @@ def word_credit(mine: Word, theirs: Word, is_known: bool = False) -> float:
     """
     word, other = mine.text, theirs.text
     if word == other:
-        return SAME
+        # Many characters sound alike, though a few of them are one character's old and new shape.
+        return DOUBTFUL if mine.ideograph and theirs.ideograph not in ("", mine.ideograph) else SAME
     if other in nicknames().get(word, ()):
         return NICKNAME
     if (mine.syllable and theirs.syllable) or not (_LETTERS.match(word) and _LETTERS.match(other)):
