@@ -81,7 +81,7 @@ def test_a_model_that_loses_one_of_its_columns_says_so_and_gives_up_its_lower_th
 
 
 def test_a_model_of_an_earlier_release_is_named(tmp_path):
-    add_model(tmp_path, base="older")
+    add_model(tmp_path, base="older", correction=Correction(terms=TERMS, trusted_from=0.9))  # it found no errors
     assert "only its aliases" in outcome(tmp_path, BANK, NOTES)[1]
 
 
