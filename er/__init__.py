@@ -8,7 +8,8 @@ from er.errors import UserError
 
 if TYPE_CHECKING:
     from er.api.close import close
-    from er.api.join import group, join
+    from er.api.group import group
+    from er.api.join import join
     from er.api.lookup import index, lookup
     from er.api.match import batch, demo, explain, match, watch
     from er.api.review import audit, evaluate, review
@@ -24,7 +25,8 @@ __all__ = [
 # fmt: on
 _MODULES = {
     "er.api.close": ("close",),
-    "er.api.join": ("group", "join"),
+    "er.api.group": ("group",),
+    "er.api.join": ("join",),
     "er.api.lookup": ("index", "lookup"),
     "er.api.match": ("batch", "demo", "explain", "match", "watch"),
     "er.api.review": ("audit", "evaluate", "review"),

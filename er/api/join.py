@@ -1,4 +1,4 @@
-"""Fuzzy join on named columns, and find the duplicates within one table."""
+"""Fuzzy join on named columns."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from er.errors import UserError
-from er.grouping.clusters import find_clusters
 from er.joining.join import join_step
 from er.joining.steps import load_steps
 from er.messages import Progress, Tell, warn
-from er.settings import Settings, listing_keywords
+from er.settings import listing_keywords
 from er.tables.frames import as_polars, like
-from er.tables.inputs import read_input
 from er.tables.read import read_table
 from er.tables.sources import Source
-from er.tables.table import Table, making_room, row_ids
+from er.tables.table import Table, row_ids
 from er.tables.write import check_output, write_table
-
-DEFAULT_THRESHOLD = 0.5
 
 
 class StepKeywords(TypedDict, total=False):
@@ -97,41 +93,3 @@ def _read(source: Source, sheet: str | None, encoding: str | None, name: str, id
             table, frame=table.frame.with_columns(typed[name] for name in table.frame.columns if name in typed)
         )
     return table
-
-
-def group(
-    table: Source,
-    *,
-    output: str | Path | None = None,
-    id_column: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    date_order: str | None = None,
-    threshold: float = DEFAULT_THRESHOLD,
-    progress: bool = False,
-    tell: Tell = warn,
-) -> Any:
-    """The table's rows, in their order, with `group`, `canonical` and `confidence` added.
-
-    `columns` says what columns hold, such as `{"notes": "ignore"}`. A table without ids gets an `id` column of row
-    numbers. An input column that shares a name with a result is renamed `input_group`, and so on.
-    """
-    settings = Settings(
-        left_id=id_column,
-        left_columns=columns or {},
-        sheet=sheet,
-        encoding=encoding,
-        date_order=date_order,
-        threshold=threshold,
-    )
-    path = None if output is None else Path(output)
-    check_output(path, [table])
-    given = read_input(table, "left", settings, "the table")
-    given.table.tell_remarks(tell)
-    added = find_clusters(given, threshold, Progress(progress))
-    result = given.table.frame if given.id_column else given.table.frame.select(given.ids, "*")
-    result = making_room(result, added.columns).hstack(added)
-    if path:
-        write_table(result, path)
-    return like(result, table)

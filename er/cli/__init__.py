@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from er.cli import close, join, lookup, match, review, tables, train
+from er.cli import close, group, join, lookup, match, review, tables, train
 from er.errors import UserError
 
 # In the order of `er --help`.
 # fmt: off
 COMMANDS = (
     match.demo, match.match, match.explain, tables.parse, tables.convert, review.evaluate, review.review, review.audit,
-    close.close, train.train, join.join, lookup.index, lookup.lookup, join.group, tables.profile, match.watch,
+    close.close, train.train, join.join, lookup.index, lookup.lookup, group.group, tables.profile, match.watch,
     tables.hash, match.batch,
 )
 # fmt: on

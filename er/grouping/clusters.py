@@ -4,25 +4,25 @@ Clusters merge by what all their members say, so that one weak link cannot chain
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from er.arrays import probability
-from er.grouping.pairs import ENDS, Distinct, SelfSearch, computed_features
+from er.grouping.pairs import ENDS, PAIRS_AT_ONCE, Distinct, SelfSearch, computed_features
+from er.grouping.verdicts import Constraints, constrain
+from er.grouping.weights import are_relatives
 from er.matching import decision
-from er.messages import Progress
+from er.messages import Progress, Tell
 from er.shipped import shipped_folder
 from er.tables.inputs import Input
 from er.trees import BoostedTrees, StoredModel
 
 MODEL_NAME, CLASSIFIER = "group", "pairs"
-PAIRS_AT_ONCE = 100_000
-# The share of duplicates among the plausible pairs of the synthetic tables, and how many pairs that counts for.
-USUAL_SHARE, PRIOR_STRENGTH = 0.75, 100
-MOST_SHIFT = 1.0
+RELATIVES = -4.0  # the highest log odds of a pair that has the marks of twins
+NEVER = 1000.0  # log odds that no pair reaches
 Score = Callable[[pl.DataFrame], pl.DataFrame]
 """Adds `log_odds` to distinct pairs of rows `a` < `b`."""
 
@@ -45,55 +45,53 @@ def shipped_classifier() -> BoostedTrees:
     return load_classifier(shipped_folder("models"))
 
 
-def find_clusters(table: Input, threshold: float, progress: Progress) -> pl.DataFrame:
-    """`group`, `canonical` and `confidence` for each row, in the file's order."""
+def find_clusters(
+    table: Input, threshold: float, verdicts: pl.DataFrame, progress: Progress, tell: Tell
+) -> pl.DataFrame:
+    """`group`, `canonical` and `confidence` for each row, in the file's order. Groups count from 1."""
     with progress.stage("Reading the fields"):
         distinct = Distinct(table)
     search, trees = SelfSearch(distinct, progress), shipped_classifier()
+    constraints, node = constrain(table.ids, distinct.of_row, verdicts, tell)
 
-    def score(pairs: pl.DataFrame, shift: float) -> pl.DataFrame:
-        scores = [trees.log_odds(search.features(part)) for part in pairs.iter_slices(PAIRS_AT_ONCE)]
-        return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32) + shift)
+    def score(pairs: pl.DataFrame) -> pl.DataFrame:
+        scores = [
+            np.minimum(trees.log_odds(features), np.where(are_relatives(features), RELATIVES, np.inf))
+            for features in map(search.features, pairs.iter_slices(PAIRS_AT_ONCE))
+        ]
+        return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32))
 
-    least = float(np.log(threshold / max(1 - threshold, 1e-12)))
+    least = float(np.log(threshold / (1 - threshold))) if threshold < 1 else NEVER
     with progress.stage("Grouping"):
-        scored = score(search.candidates, 0.0)
-        shift = _prior_shift(scored["log_odds"].to_numpy())
-        scored = scored.with_columns(pl.col("log_odds") + shift)
-        cluster, scored = merge(distinct.copies, scored, partial(score, shift=shift), least)
+        cluster, scored = merge(distinct.copies, score(search.candidates), score, least, constraints)
+    scored = scored.filter(constraints.allow(*(scored[end].to_numpy() for end in ENDS)))
     rows = pl.DataFrame(
-        {
-            "cluster": cluster,
-            "merit": _merit(distinct, cluster),
-            "confidence": _confidence(distinct.copies, cluster, scored),
-        }
+        {"merit": _merit(distinct, cluster), "confidence": _confidence(distinct.copies, cluster, scored)}
     )
-    rows = rows[distinct.of_row].with_columns(id=table.ids)
+    rows = rows[distinct.of_row].with_columns(id=table.ids, cluster=constraints.sets()[node])
+    confirmed = verdicts.filter(verdict="match")
+    is_confirmed = pl.col("id").is_in(pl.concat([confirmed["left_id"], confirmed["right_id"]]).implode())
+    is_parted = pl.col("cluster") != cluster[distinct.of_row]  # from the rows that are identical to it
     # Clusters are numbered by their lowest ids, so that the numbers do not depend on the order of the rows.
     id_rank = pl.struct(pl.col("id").str.len_bytes().alias("size"), "id").rank("dense")
     return rows.with_columns(id_rank=id_rank).select(
-        group=pl.format("G{}", pl.col("id_rank").min().over("cluster").rank("dense")),
+        group=pl.col("id_rank").min().over("cluster").rank("dense"),
         canonical=pl.col("id").sort_by("merit", "id_rank", descending=[True, False]).first().over("cluster"),
-        confidence=decision.reported(pl.col("confidence")),
+        confidence=pl.when(is_confirmed | is_parted).then(1.0).otherwise(decision.reported(pl.col("confidence"))),
     )
-
-
-def _prior_shift(log_odds: np.ndarray) -> float:
-    """Where nearly every plausible pair is a duplicate, a doubtful one is likelier to be; among look-alikes, less."""
-    plausible = probability(log_odds[log_odds > WORTH_A_LOOK].astype(float))
-    share = (plausible.sum() + PRIOR_STRENGTH * USUAL_SHARE) / (len(plausible) + PRIOR_STRENGTH)
-    return float(np.clip(np.log(share / (1 - share) * (1 - USUAL_SHARE) / USUAL_SHARE), -MOST_SHIFT, MOST_SHIFT))
 
 
 def _merit(distinct: Distinct, cluster: np.ndarray) -> pl.Series:
     """How many of the cluster's cells agree with each row's own; then how much the row says."""
-    owner, copies = pl.lit(pl.Series(cluster)), pl.lit(pl.Series(distinct.copies))
-    cells = [pl.nth(at) for at in range(distinct.cells.width)]
-    support = pl.sum_horizontal(cell.is_not_null() * copies.sum().over(owner, cell) for cell in cells)
+    rows = distinct.cells.select(pl.nth(at).alias(str(at)) for at in range(distinct.cells.width))
+    cells = [pl.col(name) for name in rows.columns]
+    # As columns: over a literal, a window takes memory in the square of the rows.
+    rows = rows.with_columns(cluster=cluster, copies=distinct.copies)
+    support = pl.sum_horizontal(cell.is_not_null() * pl.col("copies").sum().over("cluster", cell) for cell in cells)
     size = pl.sum_horizontal(cell.str.len_chars() for cell in cells)
     # The row's number settles ties: rows are numbered by their content.
     merit = pl.struct(support=support, size=size, earlier=-pl.int_range(pl.len())).rank("dense")
-    return distinct.cells.select(merit).to_series()
+    return rows.select(merit).to_series()
 
 
 def _confidence(copies: np.ndarray, cluster: np.ndarray, scored: pl.DataFrame) -> np.ndarray:
@@ -110,10 +108,14 @@ def _confidence(copies: np.ndarray, cluster: np.ndarray, scored: pl.DataFrame) -
     return np.where(has_company, belongs, np.where(copies > 1, 1, probability(-outside)))
 
 
-def merge(copies: np.ndarray, scored: pl.DataFrame, score: Score, least: float) -> tuple[np.ndarray, pl.DataFrame]:
+def merge(
+    copies: np.ndarray, scored: pl.DataFrame, score: Score, least: float, constraints: Constraints
+) -> tuple[np.ndarray, pl.DataFrame]:
     """Each row's cluster, and every pair that was scored. Two merge when their pairs, on balance, reach `least`.
 
-    `copies` counts how often each row stands in the table, and `scored` holds the candidate pairs.
+    `copies` counts how often each row stands in the table, and `scored` holds the candidate pairs. Every merge is
+    made in `constraints` too. Rows that a person joined keep their own clusters until the end, so that each still
+    draws its duplicates, however unlike the other it is.
     """
     rows = pl.DataFrame({"row": np.arange(len(copies)), "copies": copies})
     # A cluster is best spoken for by its most repeated rows, and then by those that fit their partners best.
@@ -123,7 +125,8 @@ def merge(copies: np.ndarray, scored: pl.DataFrame, score: Score, least: float) 
     cluster = np.arange(len(copies))
     while True:
         links = links.with_columns(first=cluster[links["a"]], second=cluster[links["b"]])
-        links = links.filter(FIRST != SECOND).with_columns(
+        is_allowed = constraints.allow(*(links[end].to_numpy() for end in ENDS))
+        links = links.filter(FIRST != SECOND, is_allowed).with_columns(
             first=pl.min_horizontal(FIRST, SECOND), second=pl.max_horizontal(FIRST, SECOND)
         )
         across = _pairs_across(links, rows.with_columns(cluster=cluster[rows["row"]]))
@@ -131,8 +134,8 @@ def merge(copies: np.ndarray, scored: pl.DataFrame, score: Score, least: float) 
         scored = pl.concat([scored, score(new)]) if new.height else scored
         offers = _offers(across.join(scored, on=ENDS), least)
         if offers.is_empty():
-            return cluster, scored
-        cluster = _accepted(offers, np.bincount(cluster, minlength=len(cluster)))[cluster]
+            return constraints.sets()[: len(copies)], scored
+        cluster = _accepted(offers, np.bincount(cluster, minlength=len(cluster)), constraints)[cluster]
 
 
 def _pairs_across(links: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
@@ -155,14 +158,15 @@ def _offers(across: pl.DataFrame, least: float) -> pl.DataFrame:
     return votes.filter(pl.col("vote") >= 0).sort("margin", FIRST, SECOND, descending=[True, False, False])
 
 
-def _accepted(offers: pl.DataFrame, size: np.ndarray) -> np.ndarray:
+def _accepted(offers: pl.DataFrame, size: np.ndarray, constraints: Constraints) -> np.ndarray:
     """Each cluster's new name. A cluster goes only to its best offer, and is scored afresh before it merges again."""
     name = np.arange(len(size))
     room = np.maximum(size // LARGE, 1)
     seen: set[int] = set()
     for first, second in offers.select("first", "second").iter_rows():
         host, guest = (first, second) if size[first] >= size[second] else (second, first)
-        if guest not in seen and name[host] == host and room[host] and (host not in seen or size[host] >= LARGE):
+        is_free = guest not in seen and name[host] == host and (host not in seen or size[host] >= LARGE)
+        if is_free and room[host] and constraints.join(host, guest):
             name[guest] = host
             room[host] -= 1
         seen.update((first, second))

@@ -1,12 +1,16 @@
 """One table against itself: which rows may be duplicates, and what speaks for and against each pair."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
-from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA
 
+from er.arrays import scatter
 from er.fields.comparison import Pairs
-from er.fields.text import tidy
+from er.fields.trigrams import LONGEST_ROW, Trigrams
+from er.grouping import weights
+from er.grouping.cells import CellComparer
+from er.grouping.words import Overlap, Vocabulary, WordSets
 from er.matching import Cardinality, Linker, pair_features
 from er.messages import Progress
 from er.tables.cells import blank_missing
@@ -16,8 +20,11 @@ from er.trees import with_features
 
 ENDS = ["a", "b"]
 PARTNERS_PER_ROW = 5
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE, PAIRS_AT_ONCE = 100_000, 50_000
 HOPELESS_LOG_ODDS = -18.0
+LARGE_TABLE = 300  # told apart above this size, the classifier would learn its few large tables by heart
+# A pair that the linker does not propose must reach one of these.
+LEAST_MATCH_ODDS, LEAST_SIMILARITY = -6.0, 0.3
 # Of the pipeline's features, those that differ with which row is read as the note...
 DIRECTED = (
     *("log_odds", "weight_against", "fields_for", "fields_against", "overlap"),
@@ -26,22 +33,23 @@ DIRECTED = (
     *("amount_weight", "amount_same", "names_whole", "names_differ", "names_longer"),
     *("codes_quoted", "codes_mistyped", "codes_neighbour", "codes_unknown", "codes_another"),
 )
-# ...and those that do not.
-MUTUAL = ("title_ratio", "title_contained", "title_trigrams", "row_trigrams", "log_rows")
 AGAINST_OWN = ("copies", "own", "below_own", "below_best")
-OF_CELLS = (
-    *("cells_swapped", "cells_compared", "cells_one_sided", "cells_same", "cells_alike", "cells_unlike"),
-    *("cells_similarity", "cells_contained", "cells_worst", "cells_edits", "cells_other_digits", "cells_size"),
-)
-LONGEST_CELL = 200
-ALIKE, UNLIKE = 0.75, 0.45
+# ...and what is measured of whole rows here.
+TEXTS = ("row", "title")
+SCORES = ("match_odds", *(f"{text}_similarity" for text in TEXTS))
+AMONG_RIVALS = {"below_best": 0, "above_second": 1, "above_fourth": 3}
 
 
 def computed_features() -> set[str]:
     """Every feature that the classifier can be given."""
-    directed = (*pair_features().intersection(DIRECTED), *AGAINST_OWN)
+    directed = (
+        *pair_features().intersection(DIRECTED),
+        *AGAINST_OWN,
+        *(f"{text}_{name}" for text in TEXTS for name in Overlap._fields),
+        *(f"{score}_{name}" for score in SCORES for name in AMONG_RIVALS),
+    )
     both_ways = (f"{name}_{end}" for name in directed for end in ("least", "most"))
-    return {*pair_features().intersection(MUTUAL), *OF_CELLS, *both_ways}
+    return {*weights.FEATURES, *SCORES, "log_rows", *both_ways}
 
 
 class Distinct:
@@ -50,130 +58,140 @@ class Distinct:
     def __init__(self, table: Input) -> None:
         used = [column.name for column in table.schema.columns if column.kind != Kind.ignore]
         frame = table.table.frame[table.place]
-        cells = blank_missing(frame[used])
+        cells = blank_missing(frame[[name for name in frame.columns if name in used]])
         is_blank = cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
         # Rows that hold nothing are not the same thing.
         first = is_blank | cells.select(pl.struct(pl.all()).rle_id().diff().ne_missing(0)).to_series()
-        self.is_blank = is_blank.filter(first)
-        self.cells = cells.filter(first)
+        self.is_blank, self.cells = is_blank.filter(first).to_numpy(), cells.filter(first)
         self.side = read_side(frame.filter(first), table.schema, table.date_order)
-        self.of_row = (first.cum_sum() - 1).to_numpy()[np.argsort(table.place)]
+        self.comparer = CellComparer(self.cells, frame.filter(first), table.schema, table.date_order)
+        self.of_row = (first.cum_sum() - 1).to_numpy()[np.argsort(table.place)].astype(np.int64)
         self.copies = np.bincount(self.of_row)
 
 
 class SelfSearch:
-    """The search of `er match`, with the table on both sides.
+    """The search of `er match`, with the table on both sides, and the match weights of its columns.
 
-    It learns no parameters: with no second table to compete in, a table's near misses would pass for its usual typos.
+    The linker learns no parameters here. It relies on rows competing for partners, and duplicates do not.
     """
 
     def __init__(self, distinct: Distinct, progress: Progress) -> None:
-        side, rows = distinct.side, np.arange(distinct.side.rows)
+        side, comparer, rows = distinct.side, distinct.comparer, np.arange(distinct.side.rows)
         self.linker = Linker(side, side, Cardinality(side.rows, side.rows, shared="record"))
-        self.cells, self.copies = CellComparer(distinct.cells), distinct.copies
+        self.copies = distinct.copies
+        whole = Texts(comparer.texts.select(pl.concat_str(pl.all(), separator=" ")).to_series(), comparer.vocabulary)
+        title = comparer.texts[:, int(np.argmax(comparer.roles == "title"))]
+        self._texts = {"row": whole, "title": Texts(title, comparer.vocabulary) if comparer.texts.width > 1 else whole}
         self.own_log_odds, self.best_log_odds = np.full((2, side.rows), np.nan, np.float32)
-        found = [pl.DataFrame(schema=dict.fromkeys(ENDS, pl.Int64))]
-        if self.linker.can_compare:
-            parts = np.array_split(rows, range(ROWS_AT_ONCE, side.rows, ROWS_AT_ONCE))
-            found += [self._likeliest(part) for part in progress.track(parts, "Searching", len(parts))]
-        are_filled = pl.all_horizontal(~pl.lit(distinct.is_blank).gather(pl.col(end)) for end in ENDS)
-        self.candidates = pl.concat(found).filter(are_filled).unique().sort(ENDS)  # pairs of rows `a` < `b`
+        sharing = _sharing_cells(comparer)
+        parts = np.array_split(rows, range(ROWS_AT_ONCE, side.rows, ROWS_AT_ONCE))
+        found = pl.concat(self._likeliest(part, sharing) for part in progress.track(parts, "Searching", len(parts)))
+        found = found.filter(~distinct.is_blank[found["a"]] & ~distinct.is_blank[found["b"]])
+        found = found.group_by(ENDS).agg(pl.col("is_proposed").any()).sort(ENDS)
+        a, b = (found[end].to_numpy() for end in ENDS)
+        self.weights = weights.ColumnWeights(comparer, a, b)
+        scores = {
+            "match_odds": _in_parts(lambda a, b: self.weights.log_odds(*comparer.compare(a, b)), a, b),
+            **{f"{name}_similarity": _in_parts(texts.similarity, a, b) for name, texts in self._texts.items()},
+        }
+        self._rivals = {name: _best_scores(side.rows, a, b, score) for name, score in scores.items()}
+        is_alike = np.fmax(scores["row_similarity"], scores["title_similarity"] - 0.2) > LEAST_SIMILARITY
+        is_hopeful = found["is_proposed"].to_numpy() | is_alike | (scores["match_odds"] > LEAST_MATCH_ODDS)
+        self.candidates = found.filter(is_hopeful).select(ENDS)  # pairs of rows `a` < `b`
 
-    def _likeliest(self, rows: np.ndarray) -> pl.DataFrame:
-        self.own_log_odds[rows] = self._table(Pairs(rows, rows))["log_odds"].to_numpy()
-        pairs = self.linker.block(rows)
-        found = self._table(pairs.take(pairs.record != pairs.note), HOPELESS_LOG_ODDS).select(
-            "record", "note", "log_odds"
+    def _likeliest(self, rows: np.ndarray, sharing: pl.DataFrame) -> pl.DataFrame:
+        """For each row, the best few by the linker's weights, and the best few by the words in common."""
+        pool = sharing.filter(pl.col("note").is_between(rows[0], rows[-1]))
+        proposed = pool.clear()
+        if self.linker.can_compare:
+            self.own_log_odds[rows] = self._table(Pairs(rows, rows))["log_odds"].to_numpy()
+            pairs = self.linker.block(rows)
+            pairs = pairs.take(pairs.record != pairs.note)
+            found = self._table(pairs, HOPELESS_LOG_ODDS)
+            np.fmax.at(self.best_log_odds, found["note"].to_numpy(), found["log_odds"].to_numpy())
+            proposed = _best_few(found, found["log_odds"].to_numpy())
+            pool = pl.concat([pool, pl.DataFrame(pairs._asdict()).cast(pl.Int64)])
+        pool = pool.unique().sort("note", "record")
+        ends = pool["record"].to_numpy(), pool["note"].to_numpy()
+        alike = _best_few(
+            pool, np.sum([_in_parts(texts.words.shared, *ends) for texts in self._texts.values()], axis=0)
         )
-        np.fmax.at(self.best_log_odds, found["note"].to_numpy(), found["log_odds"].to_numpy())
-        best = found.filter(pl.col("log_odds").rank("ordinal", descending=True).over("note") <= PARTNERS_PER_ROW)
-        return best.select(a=pl.min_horizontal("record", "note"), b=pl.max_horizontal("record", "note"))
+        both = pl.concat([proposed.with_columns(is_proposed=True), alike.with_columns(is_proposed=False)])
+        return both.select("is_proposed", a=pl.min_horizontal("record", "note"), b=pl.max_horizontal("record", "note"))
 
     def features(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The features of pairs of `a` and `b`. They do not depend on which row is which."""
         a, b = (pairs[end].to_numpy() for end in ENDS)
-        forward = self.linker.features(self._table(Pairs(b, a)), keep_all=True)
-        ways = [self._directed(forward, a), self._directed(self._table(Pairs(a, b)), b)]
-        columns = self.cells.features(a, b)
-        for name in ways[0].columns:
-            values = [way[name].to_numpy() for way in ways]
+        columns = self.weights.features(a, b) | {
+            "log_rows": np.full(len(a), np.log(min(len(self.copies), LARGE_TABLE)))
+        }
+        ways = [self._directed(Pairs(b, a)), self._directed(Pairs(a, b))]
+        for text, texts in self._texts.items():
+            columns[f"{text}_similarity"] = texts.similarity(a, b)
+            for way, overlap in zip(ways, texts.words.compare(a, b), strict=True):
+                way |= {f"{text}_{name}": values for name, values in overlap._asdict().items()}
+        for way, rows in zip(ways, (a, b), strict=True):
+            for score, rivals in self._rivals.items():
+                way |= {f"{score}_{name}": columns[score] - each[rows] for name, each in rivals.items()}
+        for name in ways[0]:
+            values = [way[name] for way in ways]
             columns |= {f"{name}_least": np.fmin(*values), f"{name}_most": np.fmax(*values)}
-        return with_features(forward, *MUTUAL).select(MUTUAL).with_columns(**columns).cast(pl.Float32)
+        return pl.DataFrame({name: values.astype(np.float32) for name, values in columns.items()})
 
     def _table(self, pairs: Pairs, least: float = -np.inf) -> pl.DataFrame:
         return self.linker.compare(pairs, least)
 
-    def _directed(self, table: pl.DataFrame, note: np.ndarray) -> pl.DataFrame:
+    def _directed(self, pairs: Pairs) -> dict[str, np.ndarray]:
         """A row's evidence for itself is the most that a duplicate can reach, however common the row's words are."""
+        table = self._table(pairs) if self.linker.can_compare else pl.DataFrame(pairs._asdict())
+        table, note = with_features(table, *DIRECTED), pairs.note
         log_odds = table["log_odds"].to_numpy()
-        return with_features(table, *DIRECTED).select(
-            *DIRECTED,
-            copies=self.copies[note],
-            own=self.own_log_odds[note],
-            below_own=log_odds - self.own_log_odds[note],
-            below_best=np.fmin(log_odds - self.best_log_odds[note], 0),
-        )
-
-
-class CellComparer:
-    """Compares two rows cell by cell. Unlike a note and a record, they have the same columns."""
-
-    def __init__(self, cells: pl.DataFrame) -> None:
-        self.texts = [tidy(column.str.head(LONGEST_CELL)) for column in cells]
-        self.is_wordy = [2 * text.str.contains("[a-z]{3}").sum() > (text != "").sum() for text in self.texts]
-        # A column says the more, the more its values differ from row to row.
-        self.worth = np.array([np.log(text.n_unique() + 1) / np.log(len(text) + 2) for text in self.texts], np.float32)
-
-    def features(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
-        """Named by what they count and not by column, so that one classifier serves any table."""
-        mine, theirs = ([text.gather(rows) for text in self.texts] for rows in (a, b))
-        swaps = np.zeros(len(a))
-        for at in range(len(mine) - 1):
-            if self.is_wordy[at] and self.is_wordy[at + 1]:
-                swapped = _are_swapped(*mine[at : at + 2], *theirs[at : at + 2])
-                first, second = theirs[at : at + 2]
-                theirs[at : at + 2] = second.zip_with(swapped, first), first.zip_with(swapped, second)
-                swaps += swapped.to_numpy()
-        measured = [_measure(*column) for column in zip(mine, theirs, strict=True)]
-        filled, similarity, contained, edits, other_digits, size = np.array(measured, np.float32).transpose(1, 2, 0)
-        both = self.worth * (filled == 2)
-        compared = both.sum(axis=1) + 1e-6
-        return {
-            "cells_swapped": swaps,
-            "cells_compared": compared,
-            "cells_one_sided": (filled == 1) @ self.worth,
-            "cells_same": (both * (edits == 0)).sum(axis=1),
-            "cells_alike": (both * (similarity >= ALIKE)).sum(axis=1),
-            "cells_unlike": (both * (similarity < UNLIKE)).sum(axis=1),
-            "cells_similarity": (both * similarity).sum(axis=1) / compared,
-            "cells_contained": (both * contained).sum(axis=1) / compared,
-            "cells_worst": (both * (1 - similarity)).max(axis=1),
-            "cells_edits": (edits * (filled == 2)).sum(axis=1),
-            "cells_other_digits": (both * other_digits).sum(axis=1),
-            "cells_size": size.sum(axis=1),
+        return {name: table[name].to_numpy() for name in DIRECTED} | {
+            "copies": self.copies[note],
+            "own": self.own_log_odds[note],
+            "below_own": log_odds - self.own_log_odds[note],
+            "below_best": np.fmin(log_odds - self.best_log_odds[note], 0),
         }
 
 
-def _are_swapped(my_first: pl.Series, my_second: pl.Series, first: pl.Series, second: pl.Series) -> pl.Series:
-    """Where two neighbouring cells, such as given name and surname, were typed into each other's columns."""
+class Texts:
+    """One text for each row, compared by TF-IDF of its words and of its trigrams."""
 
-    def similarity(mine: pl.Series, theirs: pl.Series) -> np.ndarray:
-        return process.cpdist(mine.to_list(), theirs.to_list(), scorer=fuzz.ratio) / 100 * (mine != "").to_numpy()
+    def __init__(self, texts: pl.Series, vocabulary: Vocabulary) -> None:
+        self.words = WordSets(texts, vocabulary, np.ones(len(texts)), len(texts))
+        self._trigrams = Trigrams(*[texts.str.head(LONGEST_ROW)] * 2)
 
-    straight = np.maximum(similarity(my_first, first), similarity(my_second, second))
-    crossed = np.maximum(similarity(my_first, second), similarity(my_second, first))
-    return pl.Series((crossed >= ALIKE) & (crossed > straight + 0.2))
+    def similarity(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self._trigrams.cosine(Pairs(a, b)) / 2 + (self.words.shared(a, b) + self.words.shared(b, a)) / 4
 
 
-def _measure(mine: pl.Series, theirs: pl.Series) -> tuple[np.ndarray, ...]:
-    sizes = np.array([mine.str.len_bytes(), theirs.str.len_bytes()])
-    both = mine.to_list(), theirs.to_list()
-    edits = process.cpdist(*both, scorer=OSA.distance, dtype=np.int32)
-    similarity = 1 - edits / np.maximum(sizes.max(axis=0), 1)
-    contained = similarity
-    if mine.str.contains(" ", literal=True).any() or theirs.str.contains(" ", literal=True).any():
-        similarity = np.maximum(similarity, process.cpdist(*both, scorer=fuzz.token_sort_ratio) / 100 * 1.3 - 0.3)
-        contained = np.maximum(similarity, process.cpdist(*both, scorer=fuzz.token_set_ratio) / 100)
-    my_digits, their_digits = (texts.str.replace_all("[^0-9]+", "") for texts in (mine, theirs))
-    other_digits = ((my_digits != their_digits) & (my_digits != "") & (their_digits != "")).to_numpy()
-    return (sizes > 0).sum(axis=0), similarity, contained, edits, other_digits, sizes.min(axis=0)
+def _best_scores(rows: int, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> dict[str, np.ndarray]:
+    """The scores of each row's best, second and fourth candidate. A pair is judged beside its rows' other pairs."""
+    links = pl.DataFrame({"row": np.append(a, b), "score": np.tile(score, 2)})
+    links = links.with_columns(place=pl.col("score").rank("ordinal", descending=True).over("row") - 1)
+    at_place = {name: links.filter(place=place) for name, place in AMONG_RIVALS.items()}
+    return {name: scatter(own["row"].to_numpy(), own["score"].to_numpy(), rows) for name, own in at_place.items()}
+
+
+def _sharing_cells(comparer: CellComparer) -> pl.DataFrame:
+    """Sorted neighbourhood blocking: rows with an equal cell that stand close when sorted by the other columns."""
+    values, found = comparer.values, [np.empty((2, 0), np.int64)]
+    width = values.shape[1]
+    for column in np.argsort([-len(np.unique(each)) for each in values.T], kind="stable")[:6]:
+        for step in (1, -1)[: 1 + (width > 2)]:
+            order = np.lexsort([values[:, (column + step * ahead) % width] for ahead in (2, 1, 0)])
+            own = values[order, column]
+            for ahead in (1, 2):
+                at = np.flatnonzero((own[ahead:] == own[:-ahead]) & (own[ahead:] > 0))
+                found += [np.array([order[at], order[at + ahead]]), np.array([order[at + ahead], order[at]])]
+    return pl.DataFrame(dict(zip(("record", "note"), np.hstack(found), strict=True))).unique()
+
+
+def _best_few(pairs: pl.DataFrame, score: np.ndarray) -> pl.DataFrame:
+    pairs = pairs.select("record", "note").cast(pl.Int64).with_columns(score=score)
+    return pairs.filter(pl.col("score").rank("ordinal", descending=True).over("note") <= PARTNERS_PER_ROW).drop("score")
+
+
+def _in_parts(measure: Callable[[np.ndarray, np.ndarray], np.ndarray], a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    parts = (measure(a[at : at + PAIRS_AT_ONCE], b[at : at + PAIRS_AT_ONCE]) for at in range(0, len(a), PAIRS_AT_ONCE))
+    return np.concatenate([np.empty(0, np.float32), *parts], dtype=np.float32)

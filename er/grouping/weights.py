@@ -1,0 +1,197 @@
+"""How dirty each column of a table is: Fellegi-Sunter match weights, with m and u estimated from the table itself."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from er.arrays import components, distinct, probability
+from er.fields.comparison import MISSING
+from er.grouping.cells import LEVELS, ROLES, CellComparer, Cells
+
+EM_ROUNDS = 8
+EM_PAIRS, RANDOM_PAIRS = 50_000, 6_000
+SURE = 0.95
+MOST_COLUMNS = 16  # of which each two are tested for differing together
+# The u-probabilities of an ordinary column, in the order of the levels, and how many pairs they count for.
+USUAL_U, USUAL_U_STRENGTH = np.array([0, 0.005, 0.002, 0.002, 0.002, 0.006, 0.005, 0.015, 0.06, 0.903]), 100
+PRIOR_ROWS = 20
+HARDLY_EVER = 0.01
+SWAP_WEIGHT = -1.5
+NEAR, BY_WORDS = LEVELS.among("spelled", "typo", "digit", "close"), LEVELS.among("part", "most", "some")
+
+OF_PAIRS = (
+    *("match_odds", "usual_weight", "weight_for", "weight_lost", "weight_best", "weight_second", "weight_worst"),
+    *(
+        "differs_alone",
+        "differ_together",
+        "worst_dirtiness",
+        "worst_rarity",
+        "cells_swapped",
+        "cells_compared",
+        "cells_one_sided",
+        "cells_same",
+    ),
+    *("cells_alike", "cells_unlike", "cells_similarity", "cells_contained", "cells_worst", "cells_edits"),
+    *("cells_other_digits", "cells_size"),
+)
+OF_TABLE = ("columns", "table_changed", "table_inexact", "table_blank", "table_duplicates")
+OF_ROLES = {
+    "given": ("level", "similarity", "weight"),
+    "title": ("level", "similarity", "weight", "edits", "size"),
+    "code": ("level", "similarity", "weight", "best"),
+    "date": ("level", "weight"),
+    "amount": ("level", "weight"),
+    "other": ("similarity", "weight"),
+}
+FEATURES = (*OF_PAIRS, *OF_TABLE, *(f"{role}_cell_{part}" for role in ROLES for part in OF_ROLES[role]))
+
+
+def are_relatives(features: pl.DataFrame) -> np.ndarray:
+    """The first names and a code both differ, in a table whose duplicates hardly ever differ so by mistake."""
+    given, code, alone = (
+        features[name].to_numpy() for name in ("given_cell_level", "code_cell_level", "differs_alone")
+    )
+    return (
+        (given == LEVELS["different"]) & np.isin(code, np.flatnonzero(~LEVELS.agrees)) & (alone < np.log(HARDLY_EVER))
+    )
+
+
+class ColumnWeights:
+    """Estimated by EM on the candidate pairs `a` and `b`, and on random pairs.
+
+    In a table of relatives, EM takes a household for one person. So these weights decide nothing themselves: the
+    classifier also sees the weights of an ordinary table, and whether every column is dirty or just one.
+    """
+
+    def __init__(self, comparer: CellComparer, a: np.ndarray, b: np.ndarray) -> None:
+        self.comparer = comparer
+        self.rows, width = comparer.values.shape
+        self._columns = np.arange(width)
+        self._usual_m = np.tile(LEVELS.m_probabilities, (width, 1))
+        self.m, self.u, self.duplicates = self._usual_m, np.tile(USUAL_U, (width, 1)), 0.5
+        self._row_frequency = self._frequency = comparer.frequency
+        self._entities = self.rows
+        # A column says the more, the more its values differ from row to row.
+        self._worth = np.log([column.n_unique() + 1 for column in comparer.texts]) / np.log(self.rows + 2)
+        self._blank = np.median((comparer.values == 0).mean(axis=0))
+        self._alone, self._together = np.zeros(width), np.zeros((width, width))
+        if len(a):
+            self._estimate(a, b)
+
+    def _estimate(self, a: np.ndarray, b: np.ndarray) -> None:
+        step = -(-len(a) // EM_PAIRS)
+        a, b = a[::step], b[::step]
+        candidates, strangers = self.comparer.compare(a, b), self.comparer.compare(*self._random_pairs())
+        self.u = self._shares(strangers[0].level, np.ones(len(strangers[0].level)), USUAL_U * USUAL_U_STRENGTH)
+        for turn in range(EM_ROUNDS):
+            belief = probability(self.log_odds(*candidates))
+            if turn == EM_ROUNDS // 2 and step == 1:
+                self._count_entities(a[belief > SURE], b[belief > SURE])
+            self.duplicates = (step * belief.sum() + 1) / (self.rows + 2)
+            self.m = self._shares(candidates[0].level, belief, LEVELS.prior_strength * LEVELS.m_probabilities)
+            disbelief = probability(-self.log_odds(*strangers))
+            self.u = self._shares(strangers[0].level, disbelief, USUAL_U * USUAL_U_STRENGTH)
+        self._count_differences(candidates[0].level, belief)
+
+    def _count_differences(self, level: np.ndarray, belief: np.ndarray) -> None:
+        """Mistakes strike columns one by one. Twins differ in first name and e-mail address at once, or not at all."""
+        differs = ~LEVELS.agrees[level]
+        together = differs.T @ (differs * belief[:, None])
+        by_chance = np.outer(together.diagonal(), together.diagonal()) / (belief.sum() + 1)
+        self._together = np.log((together + 1) / (by_chance + 1))
+        alone = (belief * (differs.sum(axis=1) == 1)) @ differs
+        self._alone = np.log((np.maximum(alone - 1, 0) + 0.2) / (belief @ (level != MISSING) + LEVELS.prior_strength))
+
+    def _random_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.rows * (self.rows - 1) <= 2 * RANDOM_PAIRS:
+            a, b = np.triu_indices(self.rows, 1)
+            return a, b
+        a, ahead = np.random.default_rng(0).integers([0, 1], self.rows, (RANDOM_PAIRS, 2)).T
+        return a, (a + ahead) % self.rows
+
+    def _shares(self, level: np.ndarray, weight: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        counts = np.array([np.bincount(column, weight, len(prior)) for column in level.T])
+        # No pair may vouch for itself.
+        counts = np.maximum(counts - 1, 0) + prior
+        counts[:, MISSING] = 0
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def _count_entities(self, a: np.ndarray, b: np.ndarray) -> None:
+        """A value is not common for standing in fifty rows of one person."""
+        rows = np.arange(self.rows)
+        entity = components(np.append(rows, a), np.append(rows, b))[: self.rows]
+        held = distinct((self.comparer.values.astype(np.int64) * self.rows + entity[:, None]).ravel())
+        self._frequency = np.bincount(held // self.rows, minlength=len(self._frequency)) + 1
+        self._entities = len(distinct(entity))
+
+    def log_odds(self, cells: Cells, swapped: np.ndarray) -> np.ndarray:
+        weights = self._weights(cells, self.m, self._frequency, self._entities)
+        return weights.sum(axis=1) + SWAP_WEIGHT * swapped.sum(axis=1) / 2 + np.log(2 * self.duplicates / self.rows)
+
+    def _weights(self, cells: Cells, m: np.ndarray, frequency: np.ndarray, rows: int) -> np.ndarray:
+        """log(m / u) of each cell. Where values agree, u follows their term frequency."""
+        level, u = cells.level, self.u[self._columns, cells.level]
+        others = np.maximum(frequency[cells.mine], frequency[cells.theirs]) - 2.0
+        by_length = np.exp(-np.minimum(0.9 + 1.1 * cells.size, 12))
+        unseen = np.minimum(30 * self.u[:, LEVELS["same"]], 0.3) * rows / (rows + 200)
+        chance = (np.maximum(others, 0) + unseen + PRIOR_ROWS * by_length) / (rows + PRIOR_ROWS)
+        u = np.select(
+            [level == LEVELS["same"], NEAR[level], BY_WORDS[level]],
+            [chance, np.maximum(chance, u), np.sqrt(u * np.minimum(u, np.exp(-cells.rarest_shared)))],
+            u,
+        )
+        return np.log((m[self._columns, level] + 1e-9) / (u + 1e-9)) * (level != MISSING)
+
+    def features(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+        """Named by what they count and not by column, so that one classifier serves any table."""
+        cells, swapped = self.comparer.compare(a, b)
+        weights = self._weights(cells, self.m, self._frequency, self._entities)
+        is_filled, pairs = cells.level != MISSING, np.arange(len(a))
+        worth, worst = self._worth * is_filled, weights.argmin(axis=1)
+        compared = worth.sum(axis=1) + 1e-6
+        changed = self.m[:, ~LEVELS.agrees].sum(axis=1)
+        best = np.sort(np.column_stack([weights, np.zeros(len(a))]), axis=1)
+        differs = np.where(weights[pairs, worst] < 0, 0, np.nan)
+        unlike = ~LEVELS.agrees[cells.level]
+        together = np.full(len(a), np.nan)
+        for one, other in combinations(np.argsort(-self._worth, kind="stable")[:MOST_COLUMNS], 2):
+            together = np.fmax(
+                together, np.where(unlike[:, one] & unlike[:, other], self._together[one, other], np.nan)
+            )
+        features = {
+            "differs_alone": np.fmin.reduce(np.where(unlike, self._alone, np.nan), axis=1),
+            "differ_together": together,
+            "match_odds": self.log_odds(cells, swapped),
+            "usual_weight": self._weights(cells, self._usual_m, self._row_frequency, self.rows).sum(axis=1),
+            "weight_for": np.maximum(weights, 0).sum(axis=1),
+            "weight_lost": np.minimum(weights, 0).sum(axis=1),
+            "weight_best": best[:, -1],
+            "weight_second": best[:, -2],
+            "weight_worst": best[:, 0],
+            "worst_dirtiness": changed[worst] / np.median(changed) + differs,
+            "worst_rarity": self._worth[worst] + differs,
+            "cells_swapped": swapped.sum(axis=1) / 2,
+            "cells_compared": compared,
+            "cells_one_sided": ((cells.mine > 0) != (cells.theirs > 0)) @ self._worth,
+            "cells_same": (worth * (cells.level == LEVELS["same"])).sum(axis=1),
+            "cells_alike": (worth * (cells.similarity >= 0.75)).sum(axis=1),
+            "cells_unlike": (worth * (cells.similarity < 0.45)).sum(axis=1),
+            "cells_similarity": (worth * cells.similarity).sum(axis=1) / compared,
+            "cells_contained": (worth * np.maximum(cells.similarity, cells.contained)).sum(axis=1) / compared,
+            "cells_worst": (worth * (1 - cells.similarity)).max(axis=1),
+            "cells_edits": cells.edits.sum(axis=1),
+            "cells_other_digits": (worth * cells.other_digits).sum(axis=1),
+            "cells_size": cells.size.sum(axis=1),
+        }
+        inexact = 1 - np.median(self.m[:, LEVELS["same"]])
+        of_table = len(self._columns), np.quantile(changed, 0.4, method="lower"), inexact, self._blank, self.duplicates
+        features |= {name: np.full(len(a), value) for name, value in zip(OF_TABLE, of_table, strict=True)}
+        for role, parts in OF_ROLES.items():
+            is_own = is_filled & (self.comparer.roles == role)
+            least_alike = np.where(is_own, cells.similarity, np.inf).argmin(axis=1)
+            own = {"weight": (weights * is_own).sum(axis=1), "best": np.where(is_own, weights, -50).max(axis=1)}
+            for part in parts:
+                values = own[part] if part in own else getattr(cells, part)[pairs, least_alike]
+                features[f"{role}_cell_{part}"] = np.where(is_own.any(axis=1), values, np.nan)
+        return features
