@@ -17,7 +17,7 @@ from er.learning.corpus import Month, read_months, read_single_notes
 from er.learning.examples import MONTHS, Example, corpus_example, synthetic_example
 from er.learning.fitting import PARAMETERS, decided, fit_model
 from er.learning.metrics import figures
-from er.learning.redraw import party_names, redrawn
+from er.learning.redraw import excerpt, party_names, redrawn
 from er.matching import Model
 from er.messages import Progress
 from er.parallel import core_count
@@ -47,7 +47,7 @@ SIZES = (
 )
 # The scenarios and the corpus's languages fall into this many folds. One is kept for calibration and thresholds.
 FOLDS, HELD_OUT_FOLD = 5, 2
-REDRAWS = 5  # of each month, beside the month as written
+REDRAWS, EXCERPTS = 4, 2  # of each month, beside the month as written
 WORDING_FOLDS = 3
 TEST_SIZES = ((500, 2000, 16, None), (30, 500, 70, None), (2, 30, 80, None))
 REPORTED = ("precision", "recall", "review_share", "best_f1", "calibration_error")
@@ -84,8 +84,9 @@ def scenario_examples(draw: Draw, wording: Path) -> list[Example | None]:
 
 def month_examples(month: Month, fold: int, wording: Path, names: list[str], redraws: int) -> list[Example | None]:
     with using_wording(load_wording(wording)):
-        drawn = (corpus_example(redrawn(month, seed, names), fold) for seed in range(redraws))
-        return [corpus_example(month, fold, as_written=True), *drawn]
+        drawn = [redrawn(month, seed, names) for seed in range(redraws)]
+        drawn += [excerpt(each, seed) for seed, each in enumerate(drawn[:EXCERPTS])]
+        return [corpus_example(month, fold, as_written=True), *(corpus_example(each, fold) for each in drawn)]
 
 
 def language_folds(months: Sequence[Month]) -> list[int]:

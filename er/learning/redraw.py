@@ -36,6 +36,7 @@ def redrawn(month: Month, seed: int, names: Sequence[str]) -> Month:
     notes = _with_coincidences(feed, notes, amount_columns, random)
     _add_near_amounts(feed, notes, amount_columns, random)
     _redraw_names(feed, notes, names, random)
+    notes = _some_in_one_line(notes, random)
     # Real books have more rows without a partner, and may be far shorter.
     kept = random.choice([1, 1, 1, 0.6, 0.25])
     lost = {key for key in feed if random.random() > kept}
@@ -53,6 +54,43 @@ def redrawn(month: Month, seed: int, names: Sequence[str]) -> Month:
     if rows.height and schema.of(Kind.date) and random.random() < 0.6:
         rows = _booked_later(rows, schema, random)
     return replace(month, feed=rows, labelled_notes=pl.DataFrame(notes, month.labelled_notes.schema))
+
+
+def excerpt(month: Month, seed: int) -> Month:
+    """A few days of the month. People try a tool on a handful of rows, where a table says little about itself."""
+    random = np.random.default_rng([seed, *month.name.encode()])
+    notes, ids = month.labelled_notes.to_dicts(), month.feed["id"].to_list()
+    size = random.integers(3, 16)
+    first = random.integers(max(len(notes) - size, 0) + 1)
+    chosen = notes[first : first + size]
+    kept = {key for note in chosen for key in _partners(note)}
+    chosen += [note for note in notes if note not in chosen and kept.intersection(_partners(note))]
+    kept = {key for note in chosen for key in _partners(note)}
+    # The rows of the same days come too, though their notes may lie outside the excerpt.
+    start = first * len(ids) // max(len(notes), 1)
+    kept |= {key for key in ids[start : start + size] if random.random() < 0.5}
+    feed = month.feed.filter(pl.col("id").is_in(kept))
+    return replace(month, feed=feed, labelled_notes=pl.DataFrame(chosen, month.labelled_notes.schema))
+
+
+def _some_in_one_line(notes: list[Row], random: np.random.Generator) -> list[Row]:
+    """Now and then, two notes that differ only in their text become one that tells of both payments."""
+    if not notes:
+        return notes
+    share, (*others, text) = (
+        random.choice([0, 0.3]),
+        sorted(_written_columns(notes[0]), key=lambda name: sum(len(note[name] or "") for note in notes)),
+    )
+    joined = notes[:1]
+    for note in notes[1:]:
+        last = joined[-1]
+        are_plain = all(each["@kind"] == "plain" and len(_partners(each)) == 1 for each in (last, note))
+        if are_plain and others and all(last[name] == note[name] for name in others) and random.random() < share:
+            last[text] = f"{last[text]}{random.choice([', ', '; ', '. '])}{note[text]}"
+            last["@partners"] = f"{last['@partners']} {note['@partners']}"
+        else:
+            joined.append(note)
+    return joined
 
 
 def _partners(note: Row) -> list[str]:

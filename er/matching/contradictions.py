@@ -58,9 +58,10 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
     """Each pair's `Contradiction` flags."""
     found = np.zeros(len(weights[0]), np.uint16)
     code_differs, other_party, same_name, some_name, same_code, not_done = np.zeros((6, len(found)), bool)
-    is_odd_amount, is_one_of_several = np.zeros((2, len(found)), bool)
+    is_odd_amount, is_one_of_several, is_namesake = np.zeros((3, len(found)), bool)
     both_name_parties = np.ones(len(found), bool)
-    names_alone = not any(each.kind in ("amount", "date") for each in comparisons)
+    kinds = {each.kind for each in comparisons}
+    are_payments, names_alone = "amount" in kinds, not kinds & {"amount", "date"}
 
     def mark(flag: Contradiction, where: np.ndarray) -> None:
         found[where] |= np.uint16(flag)
@@ -99,6 +100,7 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                 differs = (OTHER_PARTY["words"] | LONGER & names_alone)[each.level] & unusual
                 # A bank's text has all sorts of words beside the name, so there an amount with odd cents settles it.
                 other_party |= differs & ~(each.is_free_text & is_odd_amount)
+                is_namesake |= OTHER_PARTY["words"][each.level] & unusual & (are_payments and not each.is_free_text)
                 some_name |= each.levels.agrees[each.level] & (weight > 1)
                 same_name |= SAME_PARTY["words"][each.level]
             case "given":
@@ -120,7 +122,8 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                 other_party |= OTHER_PARTY["leftover"][each.level] & unusual & names_party & ~is_one_of_several
                 both_name_parties &= each.details.get("party_left", 1) >= ANY_PARTY
     mark(Contradiction.REFERENCE, code_differs & ~same_code)
-    mark(Contradiction.PARTY, other_party & both_name_parties & ~same_name & ~same_code)
+    # A branch or a town that agrees does not make a relative the same person.
+    mark(Contradiction.PARTY, other_party & both_name_parties & (is_namesake | ~same_name) & ~same_code)
     # An amount that fits is not enough against a note that says that no such payment was booked.
     mark(Contradiction.STATUS, not_done & ~some_name & ~same_code)
     if parameters.lags != "long" and (lags := _lags(comparisons)) is not None:
@@ -178,11 +181,14 @@ def of_groups() -> pl.Expr:
     # A part may well be a tenth of the whole, and a credit note goes the other way.
     is_credit_note = pl.col("part").sign() != pl.col("part").sum().over("sum").sign()
     excused = flag_if(is_credit_note, Contradiction.DIRECTION) | int(Contradiction.SCALE | Contradiction.AMOUNT)
-    # A deposit or a payout holds many parties' money, and cash or cards are just what it is made of.
+    # A deposit or a payout holds many parties' money.
     is_mixed = ~pl.col("shares_party").all().over("sum")
     names_another = (pl.col("whole_side") == "note") & has(Contradiction.PARTY).all().over("sum")
     excused |= flag_if(is_mixed & ~names_another, Contradiction.PARTY | Contradiction.REFERENCE | Contradiction.PLACES)
-    excused |= flag_if((pl.col("status_unbooked") == 0) & (pl.len().over("sum") > 1), Contradiction.STATUS)
+    # Cash and cards are just what it is made of. A quote or a cancelled sale is not.
+    is_takings = (pl.col("status_done") + pl.col("status_elsewhere")) >= 0.5
+    is_takings &= (pl.col("status_unbooked") == 0) & (pl.len().over("sum") > 1)
+    excused |= flag_if(is_takings, Contradiction.STATUS)
     # Instalments are spread over time, so only the whole group can belong to another period.
     excused |= flag_if(~has(Contradiction.PERIOD).all().over("sum"), Contradiction.PERIOD)
     unexplained = flag_if((total - added).abs() > LARGE_SHARE * pl.max_horizontal(total, added), Contradiction.AMOUNT)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from er.arrays import probability
+from er.arrays import components, probability
 from er.fields.comparison import MISSING, Comparison, Pairs, Parameters
 from er.fields.registry import Comparers
 from er.fields.spelling import MIXER
@@ -36,7 +36,7 @@ class Compared:
             for each, weight in zip(self.comparisons, weights, strict=True)
             if each.values is not None
         )
-        return weights, np.maximum(sum(linked, -self.ceiling), 0)
+        return weights, np.maximum(sum(linked, np.float32(np.log(parameters.lone_repeats)) - self.ceiling), 0)
 
     def total(self, parameters: Parameters) -> np.ndarray:
         weights, overlap = self.weights(parameters)
@@ -141,6 +141,8 @@ def _near_pairs(days: np.ndarray) -> int:
 EM_ROUNDS = 6
 SURE = 0.8
 USAGE_PRIOR_STRENGTH = 5
+PLAUSIBLE_LOG_ODDS = -1.0
+REPEATS_PRIOR_STRENGTH = 4
 
 
 def estimate_parameters(
@@ -162,10 +164,31 @@ def estimate_parameters(
             counts += each.levels.prior_strength * each.levels.m_probabilities
             parameters.m_probabilities[each.name] = (counts / counts.sum()).tolist()
     _learn_usage(compared, belief, parameters)
+    log_odds = total + cardinality.prior_log_odds(parameters.partnered)
+    parameters.lone_repeats = _lone_repeats(rivals.take(log_odds > PLAUSIBLE_LOG_ODDS), cardinality, parameters)
     sure = belief >= SURE
     parameters.typical_weight = float(np.median(total[sure])) if sure.sum() >= 8 else float("nan")
     parameters.lags = learn_lags(compared.comparisons, sure)
     fields.learn(compared.pairs.take(sure), parameters)
+
+
+def _lone_repeats(plausible: Pairs, cardinality: Cardinality, parameters: Parameters) -> float:
+    """How often two look-alikes lack their partners, as a share of what chance would bring.
+
+    The same gift made twice is a trap only if each table can hold one and miss the other. Many tables list a party's
+    rows either all or not at all. That shows in few blocks of two rows against one, beside many of two against two.
+    """
+    if cardinality.shared or not plausible.size:
+        return 1.0
+    block = components(*plausible)
+    records, notes = (np.bincount(block[np.unique(rows, return_index=True)[1]]) for rows in plausible)
+    whole = ((records == 2) & (notes == 2)).sum()
+    pairs, share = parameters.partnered * cardinality.most_pairs, 1.0
+    for rows, mine, theirs in ((cardinality.record_rows, records, notes), (cardinality.note_rows, notes, records)):
+        by_chance = 2 * (rows - pairs) / pairs
+        lone = ((mine == 2) & (theirs == 1)).sum()
+        share *= min((lone / by_chance + REPEATS_PRIOR_STRENGTH) / (whole + REPEATS_PRIOR_STRENGTH), 1)
+    return float(share)
 
 
 def _learn_usage(compared: Compared, belief: np.ndarray, parameters: Parameters) -> None:

@@ -188,3 +188,11 @@ def test_components_are_those_of_the_graph(links):
     _, expected = connected_components(coo_array((np.ones(len(one)), (one, other + 13)), (26, 26)), directed=False)
     found = components(one, other)
     assert (np.equal.outer(found, found) == np.equal.outer(expected[one], expected[one])).all()
+
+
+@pytest.mark.parametrize("words", ["quote only, not ordered", "cancelled, never paid", "reminder: still unpaid"])
+def test_a_row_that_was_never_paid_does_not_complete_a_group(words):
+    bank = [("2025-06-17", "-783.61", "FENWICK GLAZING")]
+    paid = [("2025-06-16", "-412.37", "glass for the porch"), ("2025-06-16", "-371.24", "door panel")]
+    assert pairs(matched(bank, paid)) == {(1, 1), (1, 2)}
+    assert pairs(matched(bank, [paid[0], ("2025-06-16", "-371.24", f"door panel, {words}")])) == set()

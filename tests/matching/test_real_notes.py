@@ -195,3 +195,14 @@ def test_tables_of_codes_that_share_none_give_a_result_without_a_match():
     left, right = ({"serial": codes} for codes in (["KX204417", "KX918263"], ["77ZQ0051WB", "31PL8842HN"]))
     result = er.match(pl.DataFrame(left), pl.DataFrame(right))
     assert "match" not in result["decision"] and result["left_id"].count() == result["right_id"].count() == 2
+
+
+def test_chatter_on_the_same_day_takes_no_confidence_from_a_payment():
+    bank = table([("2025-03-03", "-3.20", "LARK BAKERY"), ("2025-03-05", "-3.20", "LARK BAKERY")])
+    notes = [("2025-03-03", "roll at lark 3.20"), ("2025-03-05", "lark again 3.20")]
+    chatter = [("2025-03-05", "see you later"), ("2025-03-05", "haha yes")]
+    result = er.match(bank, pl.DataFrame(notes + chatter, ["date", "text"], orient="row")).drop_nulls("left_id")
+    assert result.select("left_id", "right_id", "decision").sort("left_id").rows() == [
+        ("1", "1", "match"),
+        ("2", "2", "match"),
+    ]

@@ -42,9 +42,12 @@ GIVEN_NAME = ComparisonLevels(Level("alike", 0.99, ""), Level("other", 0.01, "th
 COLUMN = ComparisonLevels(
     Level("alike", 0.7, ""), Level("other", 0.3, "{column} differs", agrees=False), prior_strength=6
 )
+# "Ok, thanks" was written on the right day, and contradicts nothing.
+TOPIC = ComparisonLevels(Level("payment", 0.99, ""), Level("none", 0.01, "", agrees=False), prior_strength=20)
 INITIAL_CREDIT = 0.8
 INITIAL_NEG_LOG_U = 2.0
 NAME_LIKE = 0.5  # a note's word counts as a name when partners explain it at least this often
+LEGAL_FORM_SHARE, LEGAL_FORM_COUNT = 0.08, 10  # a word in so many notes, such as "Ltd", makes no name longer
 ONE = np.uint64(1)
 
 
@@ -96,6 +99,8 @@ class Words:
         if are_payments:
             rare_party = _party(index.my_words, index.mine) * (index.rarity[index.mine["id"].to_numpy()] > 1.5)
             self.record_party = np.bincount(index.mine["row"].to_numpy(), rare_party, records.rows)
+            stated = (notes["amounts"], notes["codes"], index.theirs.filter(self.token_weights.linked))
+            self.is_chatter = np.bincount(pl.concat(each["row"] for each in stated), minlength=notes.rows) == 0
         self.free_text = records.free_text
         fixed = index.theirs.filter(~pl.col("source").is_in(list(notes.free_text))).partition_by("source", as_dict=True)
         self.filled = {str(name): np.bincount(part["row"], minlength=notes.rows) > 0 for (name,), part in fixed.items()}
@@ -105,6 +110,8 @@ class Words:
         word, row = index.theirs["id"].to_numpy(), index.theirs["row"].to_numpy()
         # One entry past the end, so that the last word has a right-hand neighbour to look at.
         self.letter, self.initial = np.append(their_letter[word], np.uint32(0)), np.append(their_initial[word], False)
+        fewest = max(LEGAL_FORM_SHARE * notes.rows, LEGAL_FORM_COUNT)
+        self.is_legal_form = (np.bincount(word)[word] >= fewest) & are_payments
         self.follows = np.append(index.theirs["follows"].to_numpy(), False)
         self.bit = np.append(ONE << ((np.arange(len(row)) - index.note_starts[row]) % 64).astype(np.uint64), ONE)
 
@@ -124,9 +131,19 @@ class Words:
         return [
             *aligned.names,
             leftover,
+            *self._topic(pairs),
             *self._columns(aligned, pairs, parameters),
             *self.places.compare(aligned.found, pairs.size, parameters),
         ]
+
+    def _topic(self, pairs: Pairs) -> list[Comparison]:
+        """Among payments, a note with no amount, no code and no word of any record seldom has a partner."""
+        if self.party is None or not self.is_chatter.any():
+            return []
+        is_chatter = self.is_chatter[pairs.note]
+        level = np.where(is_chatter, TOPIC["none"], TOPIC["payment"]).astype(np.int8)
+        share = max(self.is_chatter.mean(), 0.1)
+        return [Comparison("topic", "", TOPIC, level, (-np.log(share) * is_chatter).astype(np.float32))]
 
     def _parties(self, aligned: Aligned, pairs: Pairs) -> dict[str, np.ndarray]:
         """How many of the note's words name a party: this record's, no record's, or another record's."""
@@ -215,6 +232,7 @@ class Words:
         if self.party is not None:
             name_like &= (self.party[beside] >= PARTY_WITH_CAPITAL) | self.token_weights.linked[beside]
         rival = np.bincount(owner[~spells_out & name_like], minlength=size) > 0
+        longer = np.bincount(owner[~spells_out & name_like & ~self.is_legal_form[beside]], minlength=size) > 0
 
         worth = self.token_weights.of_column(name, parameters)[word]
         total = np.bincount(hit.pair, worth, size) + 1e-9
@@ -223,7 +241,7 @@ class Words:
         whole = covered >= 0.9
         most = covered >= 0.62
         level = np.select(
-            [whole & rival, whole & (exactness >= 0.94 * covered), whole, rival & most, rival, most],
+            [whole & longer, whole & (exactness >= 0.94 * covered), whole, rival & most, rival, most],
             [NAME[level] for level in ("longer", "same", "spelled", "most_differs", "part_differs", "most")],
             NAME["part"],
         ).astype(np.int8)
