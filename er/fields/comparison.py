@@ -101,7 +101,7 @@ class Parameters:
     lone_repeats: float = 1.0  # see `_lone_repeats`
     lags: str = "short"  # see `learn_lags`
     usual_fees: list[list[float]] | None = None  # a rate and a fixed sum each; unknown until pairs are chosen
-    sets_prose_aside: bool = False  # see `without_prose`
+    set_aside: list[str] = field(default_factory=list)  # see `er.matching.set_aside`
 
     def log_m(self, name: str, levels: ComparisonLevels) -> np.ndarray:
         shares = np.array(self.m_probabilities.get(name, levels.m_probabilities), np.float32)

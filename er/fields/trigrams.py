@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from er.arrays import expand, find
+from er.arrays import expand, find, run_heads
 from er.fields.comparison import Pairs
 from er.fields.text import TRIGRAMS, letter_numbers, trigrams
 
@@ -13,22 +13,33 @@ LONGEST_ROW = 300
 
 
 class TermVectors:
-    """TF-IDF weights of two tables' terms. `keys` are each table's distinct `row * terms + term`, sorted."""
+    """TF-IDF weights of two tables' terms. `keys` are each table's `row * terms + term`, sorted. They may repeat."""
 
     def __init__(self, keys: Sequence[np.ndarray], rows: Sequence[int], terms: int) -> None:
-        self.keys, self.terms = keys, terms
-        self.gram = [each % terms for each in keys]
+        heads = [run_heads(each) for each in keys]
+        repeats = [np.diff(at, append=len(each)) for at, each in zip(heads, keys, strict=True)]
+        self.keys, self.terms = [each[at] for each, at in zip(keys, heads, strict=True)], terms
+        self.gram = [each % terms for each in self.keys]
         rarity = np.log((sum(rows) + 30) / (np.bincount(np.concatenate(self.gram), minlength=1) + 1)) + 1
         self.starts, self.weight = [], []
-        for own, gram, count in zip(keys, self.gram, rows, strict=True):
-            row, weight = own // terms, rarity[gram]
+        for own, gram, times, count in zip(self.keys, self.gram, repeats, rows, strict=True):
+            row, weight = own // terms, rarity[gram] * (1 + np.log(times))
             self.starts.append(np.searchsorted(row, np.arange(count + 1)))
             self.weight.append((weight / np.sqrt(np.bincount(row, weight**2))[row]).astype(np.float32))
 
     def cosine(self, pairs: Pairs) -> np.ndarray:
+        pair, mine, theirs = self._shared(pairs)
+        return np.bincount(pair, mine * theirs, pairs.size)
+
+    def covered(self, pairs: Pairs) -> np.ndarray:
+        """For the record and for the note, the share of its weight that lies in terms which both have."""
+        pair, *weights = self._shared(pairs)
+        return np.array([np.bincount(pair, each**2, pairs.size) for each in weights])
+
+    def _shared(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         pair, item = expand(self.starts[0], pairs.record)
         found, other = find(self.keys[1], pairs.note[pair].astype(np.int64) * self.terms + self.gram[0][item])
-        return np.bincount(pair[found], self.weight[0][item[found]] * self.weight[1][other], pairs.size)
+        return pair[found], self.weight[0][item[found]], self.weight[1][other]
 
     def vectors(self, side: int, rows: np.ndarray, width: int) -> np.ndarray:
         """The rows' terms hashed, with random signs, into short dense vectors."""

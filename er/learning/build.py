@@ -13,8 +13,8 @@ import polars as pl
 import typer
 
 from er.fields.wording.model import load_wording, using_wording
-from er.learning.corpus import Month, read_months, read_single_notes
-from er.learning.examples import MONTHS, Example, corpus_example, synthetic_example
+from er.learning.corpus import Month, read_months, read_single_notes, read_text_tables
+from er.learning.examples import MONTHS, TEXT_TABLES, Example, corpus_example, synthetic_example, text_example
 from er.learning.fitting import PARAMETERS, decided, fit_model
 from er.learning.metrics import figures
 from er.learning.redraw import excerpt, party_names, redrawn
@@ -48,6 +48,7 @@ SIZES = (
 # The scenarios and the corpus's languages fall into this many folds. One is kept for calibration and thresholds.
 FOLDS, HELD_OUT_FOLD = 5, 2
 REDRAWS, EXCERPTS = 4, 2  # of each month, beside the month as written
+THINNINGS = 6  # of each pair of tables of text
 WORDING_FOLDS = 3
 TEST_SIZES = ((500, 2000, 16, None), (30, 500, 70, None), (2, 30, 80, None))
 REPORTED = ("precision", "recall", "review_share", "best_f1", "calibration_error")
@@ -87,6 +88,11 @@ def month_examples(month: Month, fold: int, wording: Path, names: list[str], red
         drawn = [redrawn(month, seed, names) for seed in range(redraws)]
         drawn += [excerpt(each, seed) for seed, each in enumerate(drawn[:EXCERPTS])]
         return [corpus_example(month, fold, as_written=True), *(corpus_example(each, fold) for each in drawn)]
+
+
+def text_examples(tables: Month, fold: int, wording: Path, thinnings: int) -> list[Example | None]:
+    with using_wording(load_wording(wording)):
+        return [text_example(tables, fold, seed) for seed in (None, *range(thinnings))]
 
 
 def language_folds(months: Sequence[Month]) -> list[int]:
@@ -135,7 +141,7 @@ def is_held_out(example: Example) -> bool:
 def fit_and_log(examples: Sequence[Example], unseen: Sequence[Example], folder: Path, workspace: Path) -> pl.DataFrame:
     fitting, calibrating = ([each for each in examples if is_held_out(each) == wanted] for wanted in (False, True))
     model = fit_model("shipped", fitting, calibrating)
-    measured = measure(model, [*unseen, *(each for each in calibrating if each.family == MONTHS)])
+    measured = measure(model, [*unseen, *(each for each in calibrating if each.family in (MONTHS, TEXT_TABLES))])
     model.save(folder)
     params = {f"{name}.{key}": value for name, each in PARAMETERS.items() for key, value in each.items()}
     sizes = {"scenarios": len(examples), "true_pairs": sum(each.truth.height for each in examples)}
@@ -159,6 +165,8 @@ def build(
     wordings, names = build_wording(months, folder, workspace), party_names(months)
     jobs = [(*job, names, round(REDRAWS * scale)) for job in zip(months, language_folds(months), wordings, strict=True)]
     examples = collect(month_examples, jobs, "Matching the corpus")
+    tables = [(each, at, folder, round(THINNINGS * scale)) for at, each in enumerate(read_text_tables())]
+    examples += collect(text_examples, tables, "Matching the tables of text")
     drawn, unseen = (
         collect(
             scenario_examples, [(draw, folder) for draw in plan(sizes, scale, held_out)], "Matching synthetic tables"

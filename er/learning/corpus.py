@@ -1,4 +1,4 @@
-"""The corpus of realistic months in `data/corpus`, which a language model wrote and labelled."""
+"""The corpus of realistic months and tables of text in `data/corpus`, which a language model wrote and labelled."""
 
 import tomllib
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ LABEL = pl.selectors.starts_with("@")
 
 @dataclass(frozen=True)
 class Month:
+    """Two tables with known answers. In a table of text, `feed` is the left one and `notes` the right."""
+
     name: str
     language: str
     feed: pl.DataFrame
@@ -38,6 +40,16 @@ def read_months() -> list[Month]:
             Month(path.stem, content["language"], _table(content["feed"]).drop(LABEL), _table(content["notes"]))
         )
     return months
+
+
+def read_text_tables() -> list[Month]:
+    """Catalogues, names, prose, citations and people."""
+    tables = []
+    for path in sorted(FOLDER.glob("tables/*.toml")):
+        content = tomllib.loads(path.read_text(encoding="utf-8"))
+        right = _table(content["right"]).with_columns(pl.lit(content["family"]).alias("@kind"))
+        tables.append(Month(path.stem, content["language"], _table(content["left"]), right))
+    return tables
 
 
 def read_single_notes() -> list[pl.DataFrame]:

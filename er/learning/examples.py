@@ -7,6 +7,7 @@ import polars as pl
 from er.errors import UserError
 from er.fields.comparison import PAIR
 from er.learning.corpus import Month
+from er.learning.redraw import thinned
 from er.learning.synthetic import Scenario, generate
 from er.matching import Evidence, Linker
 from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings
@@ -14,6 +15,7 @@ from er.tables.inputs import read_inputs
 from er.trees import with_features
 
 MONTHS, REDRAWN_MONTHS = "months", "redrawn months"
+TEXT_TABLES, THINNED_TABLES = "tables of text", "thinned tables of text"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ def synthetic_example(seed: int, rows: int, family: str | None = None, held_out:
 def corpus_example(month: Month, fold: int, as_written: bool = False) -> Example | None:
     family = MONTHS if as_written else REDRAWN_MONTHS
     return _example(family, month.feed, month.notes, month.truth, Settings(encoder=NO_ENCODER), fold)
+
+
+def text_example(tables: Month, fold: int, seed: int | None = None) -> Example | None:
+    """As written, or else `thinned`, and then sometimes without the encoder."""
+    family, tables = (TEXT_TABLES, tables) if seed is None else (THINNED_TABLES, thinned(tables, seed))
+    settings = Settings(encoder=NO_ENCODER if seed is not None and seed % 3 == 0 else DEFAULT_ENCODER)
+    return _example(family, tables.feed, tables.notes, tables.truth, settings, fold)
 
 
 def _example(

@@ -73,6 +73,20 @@ def excerpt(month: Month, seed: int) -> Month:
     return replace(month, feed=feed, labelled_notes=pl.DataFrame(chosen, month.labelled_notes.schema))
 
 
+def thinned(tables: Month, seed: int) -> Month:
+    """Tables of text with rows left out, so that look-alikes lose their partners, and now and then a column."""
+    random = np.random.default_rng([seed, *tables.name.encode()])
+
+    def part(table: pl.DataFrame) -> pl.DataFrame:
+        further = table.drop(LABEL).columns[2:]
+        kept = random.random(table.height) < random.choice([1, 1, 0.95, 0.85, 0.6, 0.25])
+        return table.filter(kept).drop(name for name in further if random.random() < 0.15)
+
+    left, right = part(tables.feed), part(tables.labelled_notes)
+    partner = pl.when(pl.col("@partners").is_in(left["id"].implode())).then("@partners")
+    return replace(tables, feed=left, labelled_notes=right.with_columns(partner))
+
+
 def _some_in_one_line(notes: list[Row], random: np.random.Generator) -> list[Row]:
     """Now and then, two notes that differ only in their text become one that tells of both payments."""
     if not notes:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from er.arrays import scatter
 from er.errors import UserError
 from er.fields.comparison import Pairs
 from er.fields.side import Side
@@ -73,7 +74,9 @@ def _cannot_load(encoder: str, error: Exception) -> UserError:
 
 
 BUDGET = 10_000  # rows of each table
-NEIGHBOURS = 4
+NEIGHBOURS, LOOKALIKES = 4, 3
+FEW_ROWS = 20
+PAIRS_AT_ONCE = 20_000
 
 
 def rows_to_encode(side: Side, found: pl.DataFrame, name: str, settled: np.ndarray) -> np.ndarray:
@@ -91,17 +94,43 @@ class Embeddings:
 
     def __init__(self, records: Side, notes: Side, rows: Pairs, encoder: str) -> None:
         self.rows = rows
-        self.mine = encode(records.title.gather(rows.record), encoder)
-        self.theirs = encode(notes.title.gather(rows.note), encoder)
+        self.plain = [encode(side.title.gather(own), encoder) for side, own in zip((records, notes), rows, strict=True)]
+        self.whitened = np.split(_whitened(np.concatenate(self.plain)), [len(rows.record)])
 
     def nearest(self) -> Pairs:
-        record, note = nearest_by_angle(self.mine, self.theirs, NEIGHBOURS)
+        record, note = nearest_by_angle(*self.whitened, NEIGHBOURS)
         return Pairs(self.rows.record[record], self.rows.note[note])
 
-    def cosine(self, pairs: Pairs) -> np.ndarray:
+    def features(self, pairs: Pairs) -> dict[str, np.ndarray]:
         """NaN where a row was not encoded."""
         encoded = np.flatnonzero(np.isin(pairs.record, self.rows.record) & np.isin(pairs.note, self.rows.note))
         record, note = (np.searchsorted(rows, wanted[encoded]) for rows, wanted in zip(self.rows, pairs, strict=True))
-        cosine = np.full(pairs.size, np.nan, np.float32)
-        cosine[encoded] = np.einsum("ij,ij->i", self.mine[record], self.theirs[note])
-        return cosine
+        (mine, theirs), (my_whitened, their_whitened) = self.plain, self.whitened
+        features = {
+            "embedding_cosine": _cosine(mine, theirs, record, note),
+            "embedding_whitened": _cosine(my_whitened, their_whitened, record, note),
+            "embedding_crowding": np.maximum(_crowding(my_whitened)[record], _crowding(their_whitened)[note]),
+        }
+        return {name: scatter(encoded, values, pairs.size) for name, values in features.items()}
+
+
+def _whitened(vectors: np.ndarray) -> np.ndarray:
+    """Play down what many rows have in common, as TF-IDF does for words. In a list of clubs, "club" says nothing."""
+    count, width = vectors.shape
+    centred = vectors - vectors.sum(axis=0) / (count + FEW_ROWS)
+    spread, axes = np.linalg.eigh(centred.T @ centred / count)
+    # A few rows cannot show what is common, and are left much as they are.
+    scaled = centred @ axes / np.sqrt(spread.clip(0) + spread.mean() * (1 + width / count))
+    return scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
+
+
+def _crowding(vectors: np.ndarray) -> np.ndarray:
+    """How alike each row's nearest look-alikes in its own table are. A partner has to be nearer than those."""
+    near, row = nearest_by_angle(vectors, vectors, LOOKALIKES + 1)
+    cosines = _cosine(vectors, vectors, near, row) * (near != row)
+    return (np.bincount(row, cosines, len(vectors)) / LOOKALIKES).astype(np.float32)
+
+
+def _cosine(mine: np.ndarray, theirs: np.ndarray, my_rows: np.ndarray, their_rows: np.ndarray) -> np.ndarray:
+    parts = (slice(at, at + PAIRS_AT_ONCE) for at in range(0, len(my_rows) + 1, PAIRS_AT_ONCE))
+    return np.concatenate([np.einsum("ij,ij->i", mine[my_rows[part]], theirs[their_rows[part]]) for part in parts])

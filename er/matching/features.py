@@ -20,7 +20,7 @@ MOSTLY, HARDLY = 0.6, 0.06
 OF_PAIRS = (
     *("weight", "log_odds", "overlap", "contradicted", "below_typical", "marginal_log_odds", "against_decoys"),
     *("fields_for", "fields_against", "weight_against", "fields_exact", "fields_inexact"),
-    *("embedding_cosine", "trigrams_and_embedding"),
+    *("embedding_cosine", "embedding_whitened", "embedding_crowding", "trigrams_and_embedding"),
 )
 OF_TABLES = ("log_rows", "partnered", "free_text", "names_only", "has_amounts", "has_dates", "are_events")
 EXACT = ("amount_same", "names_whole", "codes_quoted")
@@ -58,11 +58,13 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
 
 def hold_events(fields: Comparers, parameters: Parameters) -> bool:
     """Whether the rows are payments or a log's entries, and not people, products or articles."""
+    if fields.dates and fields.amounts:
+        return True
     if fields.dates:
         # Dates of birth lie decades apart.
         is_recent = np.ptp(np.nanquantile(fields.dates.main_days, [0.1, 0.9])) < FEW_YEARS
         is_short = max(side["words"].height / side.rows for side in (fields.records, fields.notes)) < LONGEST_ENTRY
-        return bool(fields.amounts or (is_recent and is_short))
+        return bool(is_recent and is_short)
     # Amounts that seldom agree are prices in a catalogue.
     agree = np.exp(parameters.log_m("amount:", AMOUNT))[SETTLED].sum() > MOSTLY and parameters.partnered > HARDLY
     return bool(fields.amounts and agree and fields.amounts_are_usual)

@@ -4,7 +4,6 @@ Pairs are frames of `record` and `note`, which are row numbers of the two `Side`
 """
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from er.errors import UserError
 from er.fields.comparison import ComparisonLevels, Pairs, Parameters, among, pairs_of
 from er.fields.registry import Comparers
 from er.fields.side import Side
+from er.matching import set_aside
 from er.matching.blocking import AMONG_NEIGHBOURS, NARROW, WIDE, Views, distinct_pairs
 from er.matching.cardinality import Cardinality, marginals, odds_against_decoys
 from er.matching.classifier import Model, shipped_model
@@ -27,7 +27,6 @@ from er.matching.features import hold_events, pair_table, table_features
 from er.matching.fellegi_sunter import Compared, TermFrequencies, estimate_parameters
 from er.matching.labels import Labels
 from er.matching.nearest import FLAT_SEARCH_LIMIT
-from er.matching.prose import without_prose
 from er.matching.reconciliation import reconcile
 from er.matching.rules import HardRules, read_rules
 from er.matching.similarity import StringSimilarity
@@ -71,7 +70,7 @@ class Linker:
         self._prepare()
 
     def _prepare(self) -> None:
-        records, notes = map(without_prose, self._as_read) if self.parameters.sets_prose_aside else self._as_read
+        records, notes = set_aside.without(self._as_read, self.parameters.set_aside)
         self._fields: Comparers
         self._similarity: StringSimilarity
         self._fields, self._similarity = side_by_side(
@@ -118,16 +117,21 @@ class Linker:
         return self._fields.by_text and bool(self._fields.words) and not hold_events(self._fields, self.parameters)
 
     def fit(self) -> "Linker":
-        """Estimate the parameters. Long descriptions are set aside, unless far more rows find a partner with them."""
+        """Estimate the parameters, and again without what turns out to mislead."""
         self._estimate()
-        if not self._fields.by_text or all(without_prose(side) is side for side in self._as_read):
-            return self
-        plain = copy(self)
-        plain.parameters = Parameters(sets_prose_aside=True)
-        plain._prepare()
-        if plain.can_compare and plain._estimate().parameters.partnered > self.parameters.partnered - PROSE_MUST_ADD:
-            vars(self).update(vars(plain))
+        if set_aside.dates_say_nothing(self._fields, self.parameters):
+            self._refit_without(set_aside.DATES, may_lose=1)
+        if self._fields.by_text and any(map(set_aside.prose_columns, self._as_read)):
+            self._refit_without(set_aside.PROSE, may_lose=PROSE_MUST_ADD)
         return self
+
+    def _refit_without(self, aside: str, may_lose: float) -> None:
+        """Undone if the share of rows with a partner falls by more than `may_lose`."""
+        before, self.parameters = self.parameters, Parameters(set_aside=[*self.parameters.set_aside, aside])
+        self._prepare()
+        if not self.can_compare or self._estimate().parameters.partnered <= before.partnered - may_lose:
+            self.parameters = before
+            self._prepare()
 
     def _estimate(self) -> "Linker":
         """On a sample of the notes, twice: the first round changes how the second reads."""
@@ -173,13 +177,14 @@ class Linker:
         )
         found = compared.with_columns(marginal_log_odds=marginal, against_decoys=decoys)
         hopeful = (pl.col("marginal_log_odds") > HOPELESS_LOG_ODDS) | keep_all
+        text_decides = self.text_decides
         # The weights underrate reworded text, so there each note keeps its best few anyway.
-        if self.text_decides:
+        if text_decides:
             found = pl.concat(
                 part.with_columns(**self._similarity.word_features(pairs_of(part))) for part in _parts(found)
             )
         for name in (
-            {"weight", "embedding_cosine", "row_words", "title_words"} & set(found.columns)
+            {"weight", "embedding_whitened", "row_words", "title_words"} & set(found.columns)
             if self._fields.by_text
             else ()
         ):
@@ -187,6 +192,8 @@ class Linker:
         found = found.filter(hopeful)
         parts = _parts(found)
         table = pl.concat(part.with_columns(**self._similarity.features(part, self._fields.by_text)) for part in parts)
+        if text_decides:
+            table = pl.concat(part.with_columns(**self._similarity.key_features(part)) for part in _parts(table))
         table = table.with_columns(**table_features(self._fields, self.cardinality, self.parameters))
         if "embedding_cosine" not in table.columns:
             return table
@@ -323,15 +330,15 @@ class Linker:
         alike = distinct_pairs(*self._similarity.search_words(doubtful, TEXT_NEIGHBOURS))
         found = self._extended(found, alike, "Comparing by words", least=-np.inf)
         in_doubt = 1 - (fields.notes.rows - len(doubtful)) / self.cardinality.most_pairs
-        is_worth_it = not (fields.amounts or fields.dates) or (not fields.dates and in_doubt >= WORTH_ENCODING)
-        if encoder == NO_ENCODER or not is_worth_it:
+        has_figures = bool(fields.amounts or fields.dates) or set_aside.DATES in self.parameters.set_aside
+        if encoder == NO_ENCODER or (has_figures and in_doubt < WORTH_ENCODING):
             return found
         try:
             return self._with_embeddings(found, encoder)
         except UserError:
-            if not fields.amounts:
+            if not has_figures:
                 raise
-            # Tables with amounts must match offline.
+            # Tables with amounts or dates must match offline.
             self._remarks = (
                 f'The text encoder "{encoder}" could not be loaded, so titles were compared by spelling alone.',
             )
@@ -348,7 +355,7 @@ class Linker:
         with self._progress.stage("Reading names with the encoder"):
             embeddings = Embeddings(self._fields.records, self._fields.notes, rows, encoder)
         found = self._extended(found, embeddings.nearest(), "Comparing by meaning", least=-np.inf)
-        return found.with_columns(embedding_cosine=embeddings.cosine(pairs_of(found)))
+        return found.with_columns(**embeddings.features(pairs_of(found)))
 
 
 def _parts(table: pl.DataFrame) -> list[pl.DataFrame]:

@@ -8,7 +8,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler, LCSseq, Prefix
 
-from er.arrays import distinct, first_of_runs, numbered
+from er.arrays import first_of_runs, numbered
 from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
@@ -19,8 +19,9 @@ SIMILARITIES = (
     *("title_ratio", "title_contained", "title_prefix", "title_prefix_share", "title_shorter", "title_jaro_winkler"),
     *("title_token_set", "title_token_sort", "title_trigrams", "row_trigrams"),
     *("row_words", "title_words", "title_numbers_shared", "title_numbers_apart", "log_words_least", "log_words_most"),
+    *(f"{name}_found_{end}" for name in ("model", "rarest", "title", "row") for end in ("least", "most")),
 )
-LONGEST_TITLE = 64
+LONGEST_TITLE, LONGEST_KEY = 64, 24
 STEM = 6  # letters
 NARROW_VECTORS, WIDE_VECTORS = 256, 1024
 WIDE_UP_TO = 20_000  # rows
@@ -83,6 +84,25 @@ class StringSimilarity:
         }
         return {name: values.astype(np.float32) for name, values in features.items()}
 
+    def key_features(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
+        """How well each row's model number, its rarest word, its title and all its words are found in the other."""
+        pairs = pairs_of(table)
+        texts = [each.gather(rows).to_list() for each, rows in zip(self._run_together, pairs, strict=True)]
+        found = {"title": self._title_trigrams.covered(pairs), "row": self._row_words.covered(pairs)}
+        for name in ("model", "rarest"):
+            keys = [each[name].gather(rows) for each, rows in zip(self._title_keys, pairs, strict=True)]
+            found[name] = np.array(
+                [
+                    np.where(own != "", process.cpdist(own.to_list(), other, scorer=fuzz.partial_ratio) / 100, np.nan)
+                    for own, other in zip(keys, reversed(texts), strict=True)
+                ]
+            )
+        return {
+            f"{name}_found_{end}": extreme(*both).astype(np.float32)
+            for name, both in found.items()
+            for end, extreme in (("least", np.minimum), ("most", np.fmax))
+        }
+
     def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""
         return self._nearest(self._row_trigrams, notes, count, NARROW_VECTORS)
@@ -114,6 +134,16 @@ class StringSimilarity:
         return _word_vectors([each.explode("word").filter(pl.col("word") != "") for each in split], self.sides)
 
     @cached_property
+    def _title_keys(self) -> list[pl.DataFrame]:
+        return [_title_keys(side) for side in self.sides]
+
+    @cached_property
+    def _run_together(self) -> list[pl.Series]:
+        """Shops put spaces and hyphens into a model number as they please."""
+        texts = (tidy(side.title) + _row_texts(side) for side in self.sides)
+        return [each.str.replace_all(" ", "").str.head(LONGEST_ROW) for each in texts]
+
+    @cached_property
     def _title_numbers(self) -> list[pl.Series]:
         numbers = (side.title.str.replace_all(r"\.0\b", "").str.extract_all(r"[0-9]+") for side in self.sides)
         return [each.list.unique() for each in numbers]
@@ -127,6 +157,20 @@ class StringSimilarity:
         return Trigrams(*(_row_texts(side) for side in self.sides))
 
 
+def _title_keys(side: Side) -> pl.DataFrame:
+    """For each row, the `rarest` word of its title, and the rarest with a digit, taken for its `model`."""
+    word = pl.col("word")
+    words = side.title.str.extract_all(r"[^\s,;()]+").to_frame("word").with_row_index("row").explode("word")
+    words = words.with_columns(word=tidy(words["word"].fill_null("")).str.replace_all(" ", "").str.head(LONGEST_KEY))
+    ranked = words.unique().sort("row", pl.len().over(word).clip(2), -word.str.len_bytes().cast(pl.Int32), word)
+    is_long = word.str.len_bytes() >= 3
+    keys = ranked.group_by("row", maintain_order=True).agg(
+        rarest=word.filter(is_long).first(), model=word.filter(is_long, word.str.contains("[0-9]")).first()
+    )
+    every = pl.select(row=pl.int_range(side.rows, dtype=pl.UInt32))
+    return every.join(keys, on="row", how="left", maintain_order="left").fill_null("")
+
+
 def _words(side: Side) -> pl.DataFrame:
     codes = side["codes"].select("row", word=pl.col("code").str.to_lowercase().str.replace_all("[^a-z0-9]", ""))
     return pl.concat([codes, side["words"].select("row", "word")])
@@ -138,7 +182,7 @@ def _word_vectors(words: list[pl.DataFrame], sides: tuple[Side, Side]) -> TermVe
     numbers = np.split(number.astype(np.int64), [words[0].height])
     count = max(len(terms), 1)
     keys = [
-        distinct(each["row"].to_numpy().astype(np.int64) * count + own)
+        np.sort(each["row"].to_numpy().astype(np.int64) * count + own)
         for each, own in zip(words, numbers, strict=True)
     ]
     return TermVectors(keys, [side.rows for side in sides], count)
