@@ -13,6 +13,8 @@ from er.errors import UserError
 
 CARDINALITIES = ("one-to-one", "many-to-one", "one-to-many")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+AUTO_ENCODER = "auto"  # the default one, or the multilingual one where the tables call for it
 NO_ENCODER = "none"
 Rules = str | Sequence[str] | Mapping[str, str | float]
 """One hard rule, a list of them, or a table in which each `A: B` stands for `A=B`."""
@@ -37,7 +39,7 @@ class Settings:
     cardinality: str = CARDINALITIES[0]
     precision: float = 0.998
     threshold: float | None = None
-    encoder: str = DEFAULT_ENCODER
+    encoder: str = AUTO_ENCODER
     aliases: Mapping[str, str] = field(default_factory=dict)
     no_partner: Sequence[str] = ()
     books: str | None = None

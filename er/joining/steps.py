@@ -9,7 +9,7 @@ from typing import Any
 
 from er.errors import UserError
 from er.settings import (
-    DEFAULT_ENCODER,
+    AUTO_ENCODER,
     NO_ENCODER,
     Link,
     Settings,
@@ -37,7 +37,7 @@ class Step:
     threshold: float | None = None
     how: str = HOWS[0]
     top: int = 1
-    encoder: str = DEFAULT_ENCODER
+    encoder: str = AUTO_ENCODER
     date_order: str | None = None
     sheet: str | None = None
     encoding: str | None = None

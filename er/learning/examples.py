@@ -10,7 +10,7 @@ from er.learning.corpus import Month
 from er.learning.redraw import thinned
 from er.learning.synthetic import Scenario, generate
 from er.matching import Evidence, Linker
-from er.settings import DEFAULT_ENCODER, NO_ENCODER, Settings
+from er.settings import AUTO_ENCODER, NO_ENCODER, Settings
 from er.tables.inputs import read_inputs
 from er.trees import with_features
 
@@ -41,7 +41,7 @@ def corpus_example(month: Month, fold: int, as_written: bool = False) -> Example
 def text_example(tables: Month, fold: int, seed: int | None = None) -> Example | None:
     """As written, or else `thinned`, and then sometimes without the encoder."""
     family, tables = (TEXT_TABLES, tables) if seed is None else (THINNED_TABLES, thinned(tables, seed))
-    settings = Settings(encoder=NO_ENCODER if seed is not None and seed % 3 == 0 else DEFAULT_ENCODER)
+    settings = Settings(encoder=NO_ENCODER if seed is not None and seed % 3 == 0 else AUTO_ENCODER)
     return _example(family, tables.feed, tables.notes, tables.truth, settings, fold)
 
 
@@ -63,7 +63,7 @@ def _settings(scenario: Scenario, seed: int) -> Settings:
     is_lookup = scenario.family in ("organisations", "trading_names") and seed % 2 == 0
     cardinality = "many-to-one" if scenario.left.height <= scenario.right.height else "one-to-many"
     return Settings(
-        encoder=DEFAULT_ENCODER if seed % 3 else NO_ENCODER, cardinality=cardinality if is_lookup else "one-to-one"
+        encoder=AUTO_ENCODER if seed % 3 else NO_ENCODER, cardinality=cardinality if is_lookup else "one-to-one"
     )
 
 

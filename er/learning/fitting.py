@@ -51,7 +51,8 @@ RISING = (
     "embedding_cosine", "_and_embedding", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness",
     "beyond_chance", "weight_least", "how_usual", "partnered", "sure_share", "against_decoys", "fields_exact",
     "status_done", "status_direction", "party_found", "amount_same", "month_named",
-    "_whitened", "_found_least", "_found_most", "row_words", "title_words", "numbers_shared", "lag_share", "recalled", "support", "count_stated", "shared_word",
+    "_whitened", "_found_least", "_found_most",
+    "row_words", "title_words", "numbers_shared", "lag_share", "recalled", "support", "count_stated", "shared_word",
 )
 FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",

@@ -29,11 +29,10 @@ from er.fields.wording.model import (
 )
 from er.fields.words.index import FOLLOWS
 from er.learning.corpus import LABEL
-from er.settings import Settings
+from er.matching.embeddings import REVISIONS
+from er.settings import MULTILINGUAL_ENCODER, Settings
 from er.tables.inputs import read_input
 
-TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TEACHER_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 ENCODERS_WORDS = 20_000
 # How many principal directions of the encoder's vectors are used, and how much they count beside the letters.
 DIRECTIONS, PARTY_DIRECTIONS, ENCODER_SHARE = 192, 48, 0.02
@@ -72,7 +71,7 @@ def labelled_words(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def encoded_lexicon(tables: Sequence[pl.DataFrame], cache: Path) -> Lexicon:
     """The encoder's commonest whole words, and those of the notes. Encoding takes minutes, so `cache` keeps it."""
-    encoder = SentenceTransformer(TEACHER, revision=TEACHER_REVISION)
+    encoder = SentenceTransformer(MULTILINGUAL_ENCODER, revision=REVISIONS[MULTILINGUAL_ENCODER])
     pieces = pl.DataFrame(list(encoder.tokenizer.get_vocab().items()), ["piece", "rank"], orient="row").sort("rank")
     pieces = pieces.filter(pl.col("piece").str.contains(rf"^▁\p{{Ll}}{{4,}}$|^[{CJK}]{{2}}$")).head(ENCODERS_WORDS)
     written = []

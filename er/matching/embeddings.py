@@ -1,5 +1,6 @@
 """Sentence embeddings, for names and titles that no amount, date or code decides."""
 
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -12,15 +13,20 @@ from er.errors import UserError
 from er.fields.comparison import Pairs
 from er.fields.side import Side
 from er.matching.nearest import nearest_by_angle
-from er.settings import DEFAULT_ENCODER, NO_ENCODER
+from er.settings import AUTO_ENCODER, DEFAULT_ENCODER, MULTILINGUAL_ENCODER, NO_ENCODER
 
-DEFAULT_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # a commit, so that the model cannot change under us
+# Commits, so that a model cannot change under us.
+REVISIONS = {
+    DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 LONGEST_TOKENS = 48
 MOST_REMEMBERED = 50_000
 
 
 def encode(texts: pl.Series, encoder: str) -> np.ndarray:
     """One unit vector for each text. Each distinct text is encoded once, and recent ones are remembered."""
+    encoder = DEFAULT_ENCODER if encoder == AUTO_ENCODER else encoder
     distinct, remembered = texts.unique().sort(), _remembered(encoder)
     vectors = {text: remembered.get(text) for text in distinct}
     if new := [text for text, vector in vectors.items() if vector is None]:
@@ -47,7 +53,7 @@ def _load(encoder: str) -> Any:
     disable_progress_bars()
     logging.disable_progress_bar()
     logging.set_verbosity_error()
-    revision = DEFAULT_REVISION if encoder == DEFAULT_ENCODER else None
+    revision = REVISIONS.get(encoder)
     try:
         # A copy on disk is used without asking the hub, so that results repeat and work offline.
         model = SentenceTransformer(encoder, revision=revision, local_files_only=True)
@@ -76,6 +82,7 @@ def _cannot_load(encoder: str, error: Exception) -> UserError:
 BUDGET = 10_000  # rows of each table
 NEIGHBOURS, LOOKALIKES = 4, 3
 FEW_ROWS = 20
+SHARED_WORDS = 0.18  # tables in one language have more of their words in common
 PAIRS_AT_ONCE = 20_000
 
 
@@ -89,11 +96,27 @@ def rows_to_encode(side: Side, found: pl.DataFrame, name: str, settled: np.ndarr
     return np.sort(by_promise[wanted[by_promise]][:BUDGET])
 
 
+def needs_many_languages(records: Side, notes: Side) -> bool:
+    """Whether the titles are in another script than the Latin one, or the two tables in different languages.
+
+    Within one language in Latin letters, the smaller English encoder does as well or better.
+    """
+    if any(3 * side.title.str.contains(r"[\p{L}&&\P{Latin}]{2}").sum() > side.rows for side in (records, notes)):
+        return True
+    mine, theirs = (side["words"].filter(pl.col("word").str.len_bytes() >= 4)["word"] for side in (records, notes))
+    shared = (own.is_in(other.implode()).sum() / max(len(own), 1) for own, other in ((mine, theirs), (theirs, mine)))
+    return min(len(mine), len(theirs)) >= FEW_ROWS and max(shared) < SHARED_WORDS
+
+
 class Embeddings:
     """The embeddings of some `rows` of each table."""
 
     def __init__(self, records: Side, notes: Side, rows: Pairs, encoder: str) -> None:
         self.rows = rows
+        if encoder == AUTO_ENCODER and needs_many_languages(records, notes):
+            with suppress(UserError):  # offline, the default one may still be at hand
+                _load(MULTILINGUAL_ENCODER)
+                encoder = MULTILINGUAL_ENCODER
         self.plain = [encode(side.title.gather(own), encoder) for side, own in zip((records, notes), rows, strict=True)]
         self.whitened = np.split(_whitened(np.concatenate(self.plain)), [len(rows.record)])
 

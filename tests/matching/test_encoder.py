@@ -8,7 +8,7 @@ import polars as pl
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from er.matching import encode
-from er.matching.embeddings import DEFAULT_REVISION
+from er.matching.embeddings import REVISIONS
 from er.settings import DEFAULT_ENCODER
 
 OFFLINE = """
@@ -26,7 +26,7 @@ cache, other = Path(sys.argv[1]), "0" * 40
 (cache / "refs").mkdir()
 (cache / "refs" / "main").write_text(other)
 print(first_value())  # the main branch has moved on
-(cache / "snapshots" / encoder.DEFAULT_REVISION).rename(cache / "snapshots" / other)
+(cache / "snapshots" / encoder.REVISIONS[DEFAULT_ENCODER]).rename(cache / "snapshots" / other)
 print(first_value())  # only another revision was ever downloaded
 """
 
@@ -34,7 +34,7 @@ print(first_value())  # only another revision was ever downloaded
 def test_offline_the_pinned_revision_loads_or_else_the_one_at_hand(tmp_path):
     expected = encode(pl.Series(["Kestrel Bakery"]), DEFAULT_ENCODER)[0, 0]
     name = "models--" + DEFAULT_ENCODER.replace("/", "--")
-    snapshot = Path(name, "snapshots", DEFAULT_REVISION)
+    snapshot = Path(name, "snapshots", REVISIONS[DEFAULT_ENCODER])
     shutil.copytree(HF_HUB_CACHE / snapshot, tmp_path / snapshot)
     environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     printed = subprocess.check_output([sys.executable, "-c", OFFLINE, tmp_path / name], env=environment, text=True)
