@@ -15,6 +15,7 @@ from er.learning.examples import Example
 from er.matching import Model
 from er.matching.classifier import NAME_FEATURES, PairClassifier, are_bare_names, are_events, with_rivals
 from er.matching.decision import decide, is_clear
+from er.matching.distinctions import DISTINCTIONS
 from er.matching.sums.features import sum_features
 from er.settings import Settings
 from er.trees import BoostedTrees
@@ -58,7 +59,7 @@ FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
     "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "contradicted", "doubt_share",
     "fields_inexact", "party_left", "party_elsewhere", "status_elsewhere", "status_unbooked", "month_differs",
-    "numbers_apart", "crowding", "tries", "could_have_hit", "rival_elsewhere", "unexplained",
+    "numbers_apart", "crowding", *DISTINCTIONS, "tries", "could_have_hit", "rival_elsewhere", "unexplained",
 )
 # fmt: on
 

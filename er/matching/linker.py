@@ -3,8 +3,9 @@
 Pairs are frames of `record` and `note`, which are row numbers of the two `Side`s. Each step adds columns.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,7 +41,7 @@ EM_SAMPLE = 3000
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS = -13.0
-TEXT_NEIGHBOURS = 5
+TEXT_NEIGHBOURS, MOST_RIVALS = 5, 6
 PROSE_MUST_ADD = 0.1  # to the share of rows with a partner
 WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too
 
@@ -176,24 +177,13 @@ class Linker:
             self.cardinality.rivals(compared), compared["log_odds"].to_numpy(), marginal, self.cardinality
         )
         found = compared.with_columns(marginal_log_odds=marginal, against_decoys=decoys)
-        hopeful = (pl.col("marginal_log_odds") > HOPELESS_LOG_ODDS) | keep_all
-        text_decides = self.text_decides
-        # The weights underrate reworded text, so there each note keeps its best few anyway.
+        if text_decides := self.text_decides:
+            found = _with(found, lambda part: self._similarity.word_features(pairs_of(part)))
+        if not keep_all:
+            found = found.filter(_are_hopeful(found.columns, self._fields.by_text, text_decides))
+        table = _with(found, lambda part: self._similarity.features(part, self._fields.by_text))
         if text_decides:
-            found = pl.concat(
-                part.with_columns(**self._similarity.word_features(pairs_of(part))) for part in _parts(found)
-            )
-        for name in (
-            {"weight", "embedding_whitened", "row_words", "title_words"} & set(found.columns)
-            if self._fields.by_text
-            else ()
-        ):
-            hopeful |= (pl.col(name).fill_nan(None).rank("ordinal", descending=True).over("note") <= 3).fill_null(False)
-        found = found.filter(hopeful)
-        parts = _parts(found)
-        table = pl.concat(part.with_columns(**self._similarity.features(part, self._fields.by_text)) for part in parts)
-        if text_decides:
-            table = pl.concat(part.with_columns(**self._similarity.key_features(part)) for part in _parts(table))
+            table = _with(table, self._similarity.key_features).with_columns(**self._similarity.distinctions(table))
         table = table.with_columns(**table_features(self._fields, self.cardinality, self.parameters))
         if "embedding_cosine" not in table.columns:
             return table
@@ -358,5 +348,19 @@ class Linker:
         return found.with_columns(**embeddings.features(pairs_of(found)))
 
 
-def _parts(table: pl.DataFrame) -> list[pl.DataFrame]:
-    return [table.slice(start, PAIRS_AT_ONCE) for start in range(0, max(table.height, 1), PAIRS_AT_ONCE)]
+def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool) -> pl.Expr:
+    def among_best(name: str, count: int, side: str = "note") -> pl.Expr:
+        return pl.col(name).fill_nan(None).rank("ordinal", descending=True).over(side) <= count
+
+    hopeful = pl.col("marginal_log_odds") > HOPELESS_LOG_ODDS
+    if text_decides:
+        hopeful &= among_best("log_odds", MOST_RIVALS) | among_best("log_odds", 2, "record")
+    # The weights underrate reworded text, so there each note keeps its best few anyway.
+    measures = {"weight", "embedding_whitened", "row_words", "title_words"} & set(columns) if by_text else ()
+    return pl.any_horizontal(hopeful, *(among_best(name, 3) for name in measures)).fill_null(False)
+
+
+def _with(table: pl.DataFrame, features: Callable[[pl.DataFrame], Mapping[str, Any]]) -> pl.DataFrame:
+    """The table with more columns, which are computed in parts to bound the memory."""
+    parts = (table.slice(start, PAIRS_AT_ONCE) for start in range(0, max(table.height, 1), PAIRS_AT_ONCE))
+    return pl.concat(part.with_columns(**features(part)) for part in parts)

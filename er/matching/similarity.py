@@ -13,6 +13,7 @@ from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
 from er.fields.trigrams import LONGEST_ROW, TermVectors, Trigrams
+from er.matching.distinctions import DISTINCTIONS, distinctions
 from er.matching.nearest import nearest_by_angle
 
 SIMILARITIES = (
@@ -20,6 +21,7 @@ SIMILARITIES = (
     *("title_token_set", "title_token_sort", "title_trigrams", "row_trigrams"),
     *("row_words", "title_words", "title_numbers_shared", "title_numbers_apart", "log_words_least", "log_words_most"),
     *(f"{name}_found_{end}" for name in ("model", "rarest", "title", "row") for end in ("least", "most")),
+    *DISTINCTIONS,
 )
 LONGEST_TITLE, LONGEST_KEY = 64, 24
 STEM = 6  # letters
@@ -102,6 +104,10 @@ class StringSimilarity:
             for name, both in found.items()
             for end, extreme in (("least", np.minimum), ("most", np.fmax))
         }
+
+    def distinctions(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
+        texts = [side.title + " " + _row_texts(side) for side in self._with_prose]
+        return distinctions(table, [side.title for side in self.sides], texts)
 
     def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""

@@ -1,0 +1,77 @@
+"""Words that tell look-alikes apart: black or white, book 17 or 19, left or right.
+
+One shop pads its titles with words that the other leaves out, and those mean nothing. The pairs that are likeliest
+show which words a partner usually has too. A pair in which each title has such a word that the other row lacks is
+more likely two siblings than one thing.
+"""
+
+import numpy as np
+import polars as pl
+
+from er.arrays import expand, numbered, starts_of
+from er.fields.comparison import Pairs, pairs_of
+from er.fields.text import tidy
+
+DISTINCTIONS = tuple(f"lacks_{what}_{end}" for what in ("word", "number", "all") for end in ("least", "most"))
+STEM = 5  # letters
+MOST_TERMS = 24  # of one title
+PAIRS_AT_ONCE = 50_000
+# How many pairs count as much as the guess for one term, and for a class of terms.
+TERM_PRIOR_STRENGTH, CLASS_PRIOR_STRENGTH = 2, 6
+# Whether the other table has the term at all, then whether it is a number.
+USUAL_RATES = np.array([0.05, 0.05, 0.7, 0.8])
+
+
+def distinctions(table: pl.DataFrame, titles: list[pl.Series], texts: list[pl.Series]) -> dict[str, np.ndarray]:
+    """For candidates that have their string similarities. `texts` is all that each row of each side says."""
+    pairs = pairs_of(table)
+    likeness = pl.col("title_trigrams") + pl.col("row_words")
+    is_best = (likeness == likeness.max().over(side) for side in pairs._fields)
+    likeliest = table.select(pl.all_horizontal(*is_best, pl.col("marginal_log_odds") > -2)).to_series().to_numpy()
+    both = [
+        _lacking(titles[0], texts[1], pairs, likeliest),
+        _lacking(titles[1], texts[0], Pairs(pairs.note, pairs.record), likeliest),
+    ]
+    extremes = np.stack([np.minimum(*both), np.maximum(*both)], axis=1).reshape(len(DISTINCTIONS), -1)
+    return dict(zip(DISTINCTIONS, extremes, strict=True))
+
+
+def _lacking(titles: pl.Series, others: pl.Series, pairs: Pairs, likeliest: np.ndarray) -> np.ndarray:
+    """How unusual it is that the other row lacks terms of this title: the worst word, the worst number, and all."""
+    terms = _terms(titles).list.head(MOST_TERMS).to_frame("term").with_row_index("row").explode("term").drop_nulls()
+    distinct, term = numbered(terms["term"])
+    vocabulary = pl.Series(distinct, dtype=pl.String)
+    starts, is_number = starts_of(terms, len(titles)), vocabulary.str.contains("[0-9]").to_numpy()
+    # A word may stand inside another, as in "earbud" and "bud". A number has to stand alone.
+    needles = vocabulary.zip_with(pl.Series(~is_number) & (vocabulary.str.len_bytes() > 2), " " + vocabulary + " ")
+    haystacks = " " + tidy(others).str.extract_all("[a-z]+|[0-9]+").list.join(" ") + " "
+    is_known = vocabulary.is_in(_terms(others).explode().implode()).to_numpy()
+    kind = 2 * is_known + is_number
+
+    def found(some: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pair, item = expand(starts, some.record)
+        is_found = haystacks.gather(some.note[pair]).str.contains(needles.gather(term[item]), literal=True)
+        return pair, item, is_found.to_numpy()
+
+    _, item, is_found = found(pairs.take(likeliest))
+    seen, hits = (np.bincount(item, counted, len(term)) for counted in (None, is_found))
+    by_class = (np.bincount(kind[term], hits, 4) + CLASS_PRIOR_STRENGTH * USUAL_RATES) / (
+        np.bincount(kind[term], seen, 4) + CLASS_PRIOR_STRENGTH
+    )
+    # No row may vouch for its own terms.
+    seen, hits = (np.bincount(term, each)[term] - each for each in (seen, hits))
+    rarity = -np.log1p(-(hits + TERM_PRIOR_STRENGTH * by_class[kind[term]]) / (seen + TERM_PRIOR_STRENGTH))
+
+    lacking = np.zeros((3, pairs.size), np.float32)
+    for start in range(0, pairs.size, PAIRS_AT_ONCE):
+        pair, item, is_found = found(pairs.take(slice(start, start + PAIRS_AT_ONCE)))
+        pair, item = pair[~is_found] + start, item[~is_found]
+        np.maximum.at(lacking, (is_number[term[item]].astype(np.intp), pair), rarity[item].astype(np.float32))
+        lacking[2] += np.bincount(pair, rarity[item], pairs.size)
+    return lacking
+
+
+def _terms(texts: pl.Series) -> pl.Series:
+    """The stems and the numbers of each text. "CL286XL" has three."""
+    terms = tidy(texts).str.replace_all(f"([a-z]{{{STEM}}})[a-z]+", "$1").str.extract_all("[a-z]+|[0-9]+")
+    return terms.list.unique(maintain_order=True)
