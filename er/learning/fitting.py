@@ -44,7 +44,9 @@ BESIDE_RIVALS = (
     "status_done", "leftover_party_left", "free_text", "date_lag_share", "amount_recalled", "row_words",
     "log_words_most", "amount_worked", "amount_booked", "amount_noted", "amount_reading", "amount_ratio",
     "amount_neg_log_u", "status_elsewhere", "status_open", "status_void", "status_direction", "leftover_party_found",
-    "leftover_party_elsewhere", "words_covered", "codes_quoted", "month_weight", "overlap",
+    "leftover_party_elsewhere", "words_covered", "codes_quoted", "month_weight", "overlap", "embedding_whitened",
+    "embedding_crowding", "model_found_most", "model_found_least", "title_trigrams", "title_found_most", "names_only",
+    "lacks_word_least", "lacks_number_least", "lacks_all_least", "lacks_all_most",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (

@@ -36,6 +36,7 @@ COMPARED_WITH_RIVALS = {
     **dict.fromkeys(
         ("title_ratio", "title_trigrams", "row_trigrams", "row_words", "title_words", "embedding_cosine"), 0.0
     ),
+    **dict.fromkeys(("embedding_whitened", "model_found_most", "model_found_least", "title_found_most"), 0.0),
     "trigrams_and_embedding": 0.9,
 }
 

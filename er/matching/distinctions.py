@@ -5,6 +5,8 @@ show which words a partner usually has too. A pair in which each title has such 
 more likely two siblings than one thing.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -14,31 +16,38 @@ from er.fields.text import tidy
 
 DISTINCTIONS = tuple(f"lacks_{what}_{end}" for what in ("word", "number", "all") for end in ("least", "most"))
 STEM = 5  # letters
-MOST_TERMS = 24  # of one title
+MOST_TERMS = 30  # of one row
 PAIRS_AT_ONCE = 50_000
 # How many pairs count as much as the guess for one term, and for a class of terms.
 TERM_PRIOR_STRENGTH, CLASS_PRIOR_STRENGTH = 2, 6
-# Whether the other table has the term at all, then whether it is a number.
-USUAL_RATES = np.array([0.05, 0.05, 0.7, 0.8])
+# By whether a term is in the title, whether the other table has it at all, and whether it is a number.
+USUAL_RATES = np.array([0.05, 0.05, 0.5, 0.5, 0.05, 0.05, 0.7, 0.8])
 
 
-def distinctions(table: pl.DataFrame, titles: list[pl.Series], texts: list[pl.Series]) -> dict[str, np.ndarray]:
-    """For candidates that have their string similarities. `texts` is all that each row of each side says."""
+class Texts(NamedTuple):
+    """One table's rows."""
+
+    title: pl.Series
+    brief: pl.Series  # all but long descriptions
+    whole: pl.Series
+
+
+def distinctions(table: pl.DataFrame, records: Texts, notes: Texts) -> dict[str, np.ndarray]:
+    """For candidates that have their string similarities."""
     pairs = pairs_of(table)
     likeness = pl.col("title_trigrams") + pl.col("row_words")
     is_best = (likeness == likeness.max().over(side) for side in pairs._fields)
     likeliest = table.select(pl.all_horizontal(*is_best, pl.col("marginal_log_odds") > -2)).to_series().to_numpy()
-    both = [
-        _lacking(titles[0], texts[1], pairs, likeliest),
-        _lacking(titles[1], texts[0], Pairs(pairs.note, pairs.record), likeliest),
-    ]
+    both = _lacking(records, notes, pairs, likeliest), _lacking(notes, records, Pairs(*pairs[::-1]), likeliest)
     extremes = np.stack([np.minimum(*both), np.maximum(*both)], axis=1).reshape(len(DISTINCTIONS), -1)
     return dict(zip(DISTINCTIONS, extremes, strict=True))
 
 
-def _lacking(titles: pl.Series, others: pl.Series, pairs: Pairs, likeliest: np.ndarray) -> np.ndarray:
-    """How unusual it is that the other row lacks terms of this title: the worst word, the worst number, and all."""
-    terms = _terms(titles).list.head(MOST_TERMS).to_frame("term").with_row_index("row").explode("term").drop_nulls()
+def _lacking(mine: Texts, theirs: Texts, pairs: Pairs, likeliest: np.ndarray) -> np.ndarray:
+    """How unusual it is that the other row lacks terms of this one: the worst word, the worst number, and all."""
+    titles, others = mine.title, theirs.title + " " + theirs.whole
+    terms = _terms(titles + " " + mine.brief).list.head(MOST_TERMS).to_frame("term").with_row_index("row")
+    terms = terms.explode("term").drop_nulls()
     distinct, term = numbered(terms["term"])
     vocabulary = pl.Series(distinct, dtype=pl.String)
     starts, is_number = starts_of(terms, len(titles)), vocabulary.str.contains("[0-9]").to_numpy()
@@ -46,7 +55,9 @@ def _lacking(titles: pl.Series, others: pl.Series, pairs: Pairs, likeliest: np.n
     needles = vocabulary.zip_with(pl.Series(~is_number) & (vocabulary.str.len_bytes() > 2), " " + vocabulary + " ")
     haystacks = " " + tidy(others).str.extract_all("[a-z]+|[0-9]+").list.join(" ") + " "
     is_known = vocabulary.is_in(_terms(others).explode().implode()).to_numpy()
-    kind = 2 * is_known + is_number
+    row = terms["row"].to_numpy()
+    in_title = np.arange(len(row)) - starts[row] < _terms(titles).list.len().to_numpy()[row]
+    kind, kinds = 4 * in_title + (2 * is_known + is_number)[term], len(USUAL_RATES)
 
     def found(some: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         pair, item = expand(starts, some.record)
@@ -55,12 +66,12 @@ def _lacking(titles: pl.Series, others: pl.Series, pairs: Pairs, likeliest: np.n
 
     _, item, is_found = found(pairs.take(likeliest))
     seen, hits = (np.bincount(item, counted, len(term)) for counted in (None, is_found))
-    by_class = (np.bincount(kind[term], hits, 4) + CLASS_PRIOR_STRENGTH * USUAL_RATES) / (
-        np.bincount(kind[term], seen, 4) + CLASS_PRIOR_STRENGTH
+    by_class = (np.bincount(kind, hits, kinds) + CLASS_PRIOR_STRENGTH * USUAL_RATES) / (
+        np.bincount(kind, seen, kinds) + CLASS_PRIOR_STRENGTH
     )
     # No row may vouch for its own terms.
     seen, hits = (np.bincount(term, each)[term] - each for each in (seen, hits))
-    rarity = -np.log1p(-(hits + TERM_PRIOR_STRENGTH * by_class[kind[term]]) / (seen + TERM_PRIOR_STRENGTH))
+    rarity = -np.log1p(-(hits + TERM_PRIOR_STRENGTH * by_class[kind]) / (seen + TERM_PRIOR_STRENGTH))
 
     lacking = np.zeros((3, pairs.size), np.float32)
     for start in range(0, pairs.size, PAIRS_AT_ONCE):

@@ -25,7 +25,7 @@ def without(sides: Sides, aside: Iterable[str]) -> Sides:
     """The sides without what is named in `aside`, and price lists also without the figures in their text."""
     records, notes = sides
     for name in aside:
-        records, notes = map({PROSE: _without_prose, DATES: _without_dates}[name], (records, notes))
+        records, notes = map({PROSE: without_prose, DATES: _without_dates}[name], (records, notes))
     if _have_prices((records, notes)) and not min(records.stated_share("dates"), notes.stated_share("dates")) > 0.5:
         return _as_price_list(records), _as_price_list(notes)
     return records, notes
@@ -56,7 +56,7 @@ def prose_columns(side: Side) -> list[str]:
     return prose if is_titled else []
 
 
-def _without_prose(side: Side) -> Side:
+def without_prose(side: Side) -> Side:
     prose = prose_columns(side)
     readings = {name: items.filter(~_is_from(prose)) for name, items in side.readings.items()}
     return replace(side, readings=readings, free_text=side.free_text - set(prose))

@@ -13,8 +13,9 @@ from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
 from er.fields.trigrams import LONGEST_ROW, TermVectors, Trigrams
-from er.matching.distinctions import DISTINCTIONS, distinctions
+from er.matching.distinctions import DISTINCTIONS, Texts, distinctions
 from er.matching.nearest import nearest_by_angle
+from er.matching.set_aside import without_prose
 
 SIMILARITIES = (
     *("title_ratio", "title_contained", "title_prefix", "title_prefix_share", "title_shorter", "title_jaro_winkler"),
@@ -106,8 +107,9 @@ class StringSimilarity:
         }
 
     def distinctions(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
-        texts = [side.title + " " + _row_texts(side) for side in self._with_prose]
-        return distinctions(table, [side.title for side in self.sides], texts)
+        sides = self._with_prose
+        briefs = [_row_texts(without_prose(side)) for side in sides]
+        return distinctions(table, *map(Texts, (side.title for side in sides), briefs, map(_row_texts, sides)))
 
     def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""

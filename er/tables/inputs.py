@@ -17,6 +17,7 @@ from er.settings import Settings
 from er.tables.balances import Balances, read_balances
 from er.tables.cells import blank_missing
 from er.tables.columns import Kind, Schema
+from er.tables.headers import header_hints
 from er.tables.money import currency_remarks, read_money
 from er.tables.period import Period
 from er.tables.phrases import with_aliases
@@ -177,7 +178,7 @@ def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:
 
 WORDY = (Kind.name, Kind.text, Kind.category)
 TWO_WORDS = r"(^|\s)\p{L}{3,}\s(.*\s)?\p{L}{3,}(\s|$)"
-LONGEST_TITLE = 300
+LONGEST_TITLE, USUAL_TITLE = 300, 100  # characters
 
 
 def read_side(
@@ -214,8 +215,21 @@ def read_side(
 
 
 def _title(cells: pl.DataFrame, schema: Schema, rows: int) -> pl.Series:
-    """The first column of words that tells rows apart about as well as any."""
+    """The first column of words that tells rows apart about as well as any.
+
+    Outside payments, a column with a text of its own in nearly every row comes first, unless that is a long one.
+    """
     columns = schema.of(*WORDY) or schema.of(Kind.code)
     distinct = {column.name: cells[column.name].drop_nulls().n_unique() for column in columns}
-    telling = (cells[name] for name, count in distinct.items() if 2 * count >= max(distinct.values()))
-    return next(telling, pl.repeat("", rows, eager=True)).fill_null("").str.head(LONGEST_TITLE)
+    most = max(distinct.values(), default=0)
+    telling = [cells[name] for name, count in distinct.items() if 2 * count >= most]
+    if not (schema.of(Kind.amount) and schema.of(Kind.date)):
+        sizes = {column.name: column.str.len_chars().sum() / max(column.count(), 1) for column in telling}
+        telling.sort(
+            key=lambda column: (
+                sizes[column.name] > USUAL_TITLE,
+                distinct[column.name] < 0.85 * most,
+                "description" in header_hints(column.name),
+            )
+        )
+    return next(iter(telling), pl.repeat("", rows, eager=True)).fill_null("").str.head(LONGEST_TITLE)
