@@ -14,7 +14,7 @@ from er.arrays import components
 from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
 from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
-from er.matching.classifier import Model
+from er.matching.classifier import Model, are_events
 from er.matching.contradictions import of_groups
 from er.matching.explain import reasons
 from er.matching.labels import Labels, without_rows_of
@@ -149,8 +149,11 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
         return usual
     doubt = 1 - pl.col("confidence")
     by_decoys = 1 / (1 + pl.col("against_decoys").exp()) + pl.col("rivals_belief_most") / 2
+    if not are_events(scored):
+        # The match weights take siblings for partners, so decoys say little where many rows are left over.
+        by_decoys = pl.max_horizontal(by_decoys, doubt * (2 * (1 - pl.col("sure_share"))).clip(0, 1) ** 2)
     risk = pl.when(pl.col("sum").is_null()).then((doubt * by_decoys).sqrt()).otherwise(doubt)
-    known = scored.select(*PAIR, "against_decoys", "rivals_belief_most")
+    known = scored.select(*PAIR, "against_decoys", "rivals_belief_most", "sure_share")
     ranked = pairs.filter(is_clear()).join(known, on=PAIR, how="left")
     ranked = ranked.sort("confidence", *PAIR, descending=True)
     allowed = (1 - precision) * np.maximum(np.arange(1, ranked.height + 1), FEWEST_PAIRS)
