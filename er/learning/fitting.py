@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.linear_model import LogisticRegression
 
 from er.arrays import probability
 from er.fields.comparison import PAIR
 from er.learning.boosting import calibrated, fit_trees
-from er.learning.examples import Example
+from er.learning.examples import TEXT_TABLES, THINNED_TABLES, Example
 from er.matching import Model
-from er.matching.classifier import NAME_FEATURES, PairClassifier, are_bare_names, are_events, with_rivals
+from er.matching.classifier import PairClassifier, are_events, with_rivals
 from er.matching.decision import decide, is_clear
 from er.matching.distinctions import DISTINCTIONS
 from er.matching.sums.features import sum_features
@@ -46,7 +46,7 @@ BESIDE_RIVALS = (
     "amount_neg_log_u", "status_elsewhere", "status_open", "status_void", "status_direction", "leftover_party_found",
     "leftover_party_elsewhere", "words_covered", "codes_quoted", "month_weight", "overlap", "embedding_whitened",
     "embedding_crowding", "model_found_most", "model_found_least", "title_trigrams", "title_found_most", "names_only",
-    "lacks_word_least", "lacks_number_least", "lacks_all_least", "lacks_all_most",
+    "whole_trigrams", "lacks_word_least", "lacks_number_least", "lacks_all_least", "lacks_all_most",
 )
 # Endings of the features that may only raise a score, or only lower it. That keeps scores sane on unseen data.
 RISING = (
@@ -69,7 +69,6 @@ FALLING = (
 class Fitted(NamedTuple):
     classifier: PairClassifier
     halves: list[BoostedTrees]  # like `alone`, each without the examples of one fold
-    rivals: pl.DataFrame  # what `among_rivals` was fitted to
 
     def unseen(self, example: Example) -> PairClassifier:
         """A classifier whose first step has not seen this example."""
@@ -77,19 +76,16 @@ class Fitted(NamedTuple):
 
 
 def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Example]) -> Model:
-    fitted = {
-        kind: fit_pairs(
-            *([each for each in examples if _are_events(each) == kind] for examples in (fitting, calibrating))
-        )
-        for kind in (True, False)
-    }
-    sums = _stack(fitting, (_sums(each, fitted[_are_events(each)].unseen(each)) for each in fitting))
-    unseen_sums = _stack(calibrating, (_sums(each, fitted[_are_events(each)].classifier) for each in calibrating))
+    events = fit_pairs(*(list(filter(_are_events, examples)) for examples in (fitting, calibrating)))
+    entities = fit_pairs(*(list(filterfalse(_are_events, examples)) for examples in (fitting, calibrating)))
+    # Only payments add up.
+    sums = _stack(fitting, (_sums(each, events.unseen(each)) for each in fitting))
+    unseen_sums = _stack(calibrating, (_sums(each, events.classifier) for each in calibrating))
     of_sums = calibrated(_fit("sums", _thinned(sums, pl.col("support") - USUAL_SUPPORT), _features(sums)), unseen_sums)
-    model = Model(
-        name, fitted[True].classifier, fitted[False].classifier, of_sums, _name_line(fitted[False].rivals), {}
-    )
-    return replace(model, thresholds=_thresholds(decided(model, calibrating, Settings(threshold=1))))
+    model = Model(name, events.classifier, entities.classifier, of_sums, {})
+    # The tables of text were read only once, and one wrong label in 500 would set the threshold.
+    checked = [each for each in calibrating if each.family not in (TEXT_TABLES, THINNED_TABLES)]
+    return replace(model, thresholds=_thresholds(decided(model, checked, Settings(threshold=1))))
 
 
 def fit_pairs(fitting: Sequence[Example], calibrating: Sequence[Example]) -> Fitted:
@@ -103,7 +99,7 @@ def fit_pairs(fitting: Sequence[Example], calibrating: Sequence[Example]) -> Fit
     among_rivals = _fit("among_rivals", _thinned(rivals, pl.col("first_marginal_log_odds")), features)
     alone = _fit("alone", pairs, alone_features)
     among_rivals = calibrated(among_rivals, _stack(calibrating, (_beside_rivals(each, alone) for each in calibrating)))
-    return Fitted(PairClassifier(alone, among_rivals), halves, rivals)
+    return Fitted(PairClassifier(alone, among_rivals), halves)
 
 
 def _are_events(example: Example) -> bool:
@@ -124,16 +120,6 @@ def decided(model: Model, examples: Sequence[Example], settings: Settings) -> pl
         pairs = decide(each.evidence, model, settings).pairs.join(each.truth, on=PAIR, how="left")
         chosen.append(pairs.with_columns(example=number, label=pl.col("kind").is_not_null()))
     return pl.concat(chosen, how="diagonal")
-
-
-def _name_line(rivals: pl.DataFrame) -> tuple[float, ...]:
-    """Fitted to the bare names that lead their rivals, since those are the ones that get chosen."""
-    bare = rivals.filter(are_bare_names(rivals))
-    leading = bare.filter(pl.col(NAME_FEATURES[1]) > 0)
-    if leading["label"].all():  # a small build has no wrong leader to learn from
-        leading = bare
-    line = LogisticRegression(C=10).fit(leading.select(NAME_FEATURES).to_numpy(), leading["label"].to_numpy())
-    return (*line.coef_[0].tolist(), float(line.intercept_.item()))
 
 
 def _thresholds(pairs: pl.DataFrame) -> dict[str, float]:

@@ -14,7 +14,7 @@ from er.matching.contradictions import Contradiction
 from er.matching.features import pair_features
 from er.matching.sums.features import SUM_FEATURES, sum_features
 from er.shipped import shipped_folder
-from er.trees import BoostedTrees, LogisticLine, StoredModel, with_features
+from er.trees import BoostedTrees, StoredModel
 
 MODEL_NAME = "match"
 KINDS = ("events", "entities")
@@ -29,14 +29,15 @@ AMONG_RIVALS = (
 )
 # These two are the commonest, and mean very different things for a pair's chances.
 CONTRADICTED = {"party_contradicted": int(Contradiction.PARTY), "status_contradicted": int(Contradiction.STATUS)}
-NAME_FEATURES = ("trigrams_and_embedding", "trigrams_and_embedding_lead_least")
 # Each is compared with its best rival's, which counts as at least this much: what a stranger in a long list reaches.
 COMPARED_WITH_RIVALS = {
     **dict.fromkeys(("first", "weight"), -20.0),
     **dict.fromkeys(
         ("title_ratio", "title_trigrams", "row_trigrams", "row_words", "title_words", "embedding_cosine"), 0.0
     ),
-    **dict.fromkeys(("embedding_whitened", "model_found_most", "model_found_least", "title_found_most"), 0.0),
+    **dict.fromkeys(
+        ("embedding_whitened", "model_found_most", "model_found_least", "title_found_most", "whole_trigrams"), 0.0
+    ),
     "trigrams_and_embedding": 0.9,
 }
 
@@ -53,7 +54,6 @@ class Model:
     events: PairClassifier  # payments, and other things that happened on a day
     entities: PairClassifier
     sums: BoostedTrees  # sees a group
-    name_line: tuple[float, ...]  # a logistic line on NAME_FEATURES: their weights, then the intercept
     thresholds: dict[str, float]  # for each precision, the confidence that gave it on data not fitted to
     fingerprint: str = ""  # of the stored trees
 
@@ -61,12 +61,7 @@ class Model:
         """The candidates with their `confidence`."""
         classifier = self.events if are_events(candidates) else self.entities
         table = with_rivals(candidates, classifier.alone.log_odds(candidates), cardinality)
-        log_odds = classifier.among_rivals.log_odds(table)
-        if (bare := are_bare_names(table)).any():
-            # Trees learn the generator's way of renaming things. A straight line carries over to other ways.
-            line = table.select(NAME_FEATURES).to_numpy() @ self.name_line[:-1] + self.name_line[-1]
-            log_odds = np.where(bare, (log_odds + line) / 2, log_odds).astype(np.float32)
-        return table.with_columns(confidence=probability(log_odds))
+        return table.with_columns(confidence=probability(classifier.among_rivals.log_odds(table)))
 
     def score_sums(self, sums: pl.DataFrame, scored: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:
         """The pairs of each possible group, with the group's `confidence`. `scored` are the pairs it competes with."""
@@ -86,13 +81,11 @@ class Model:
             f"{kind}_{step}": trees for kind in KINDS for step, trees in getattr(self, kind)._asdict().items()
         }
         classifiers["sums"] = self.sums
-        line = LogisticLine(NAME_FEATURES, self.name_line[:-1], self.name_line[-1])
-        StoredModel(classifiers, {"name_line": line}, self.thresholds).save(folder, MODEL_NAME)
+        StoredModel(classifiers, thresholds=self.thresholds).save(folder, MODEL_NAME)
 
 
 def load_model(folder: Path) -> Model:
     stored = StoredModel.load(folder, MODEL_NAME, computed_features())
-    line = stored.lines["name_line"]
     events, entities = (
         PairClassifier(*(stored.classifiers[f"{kind}_{step}"] for step in PairClassifier._fields)) for kind in KINDS
     )
@@ -101,7 +94,6 @@ def load_model(folder: Path) -> Model:
         events,
         entities,
         stored.classifiers["sums"],
-        name_line=(*line.weights, line.intercept),
         thresholds=stored.thresholds,
         fingerprint=stored.fingerprint,
     )
@@ -120,14 +112,6 @@ def shipped_model() -> Model:
 
 def are_events(candidates: pl.DataFrame) -> bool:
     return bool(candidates["are_events"].head(1).sum())
-
-
-def are_bare_names(table: pl.DataFrame) -> np.ndarray:
-    """Which pairs have nothing to go by but one name each, which the encoder has read."""
-    known = with_features(table, "embedding_cosine", "code_weight")
-    return (
-        (known["names_only"] > 0) & known["embedding_cosine"].is_not_nan() & known["code_weight"].is_nan()
-    ).to_numpy()
 
 
 def with_rivals(candidates: pl.DataFrame, first: np.ndarray, cardinality: Cardinality) -> pl.DataFrame:

@@ -151,7 +151,7 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
     by_decoys = 1 / (1 + pl.col("against_decoys").exp()) + pl.col("rivals_belief_most") / 2
     if not are_events(scored):
         # The match weights take siblings for partners, so decoys say little where many rows are left over.
-        by_decoys = pl.max_horizontal(by_decoys, doubt * (2 * (1 - pl.col("sure_share"))).clip(0, 1) ** 2)
+        by_decoys = pl.max_horizontal(by_decoys, doubt * (2 - 3 * pl.col("sure_share")).clip(0, 1))
     risk = pl.when(pl.col("sum").is_null()).then((doubt * by_decoys).sqrt()).otherwise(doubt)
     known = scored.select(*PAIR, "against_decoys", "rivals_belief_most", "sure_share")
     ranked = pairs.filter(is_clear()).join(known, on=PAIR, how="left")

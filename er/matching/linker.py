@@ -356,7 +356,9 @@ def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool) -> pl.Ex
     if text_decides:
         hopeful &= among_best("log_odds", MOST_RIVALS) | among_best("log_odds", 2, "record")
     # The weights underrate reworded text, so there each note keeps its best few anyway.
-    measures = {"weight", "embedding_whitened", "row_words", "title_words"} & set(columns) if by_text else ()
+    measures = (
+        {"weight", "embedding_whitened", "row_words", "title_words", "whole_trigrams"} & set(columns) if by_text else ()
+    )
     return pl.any_horizontal(hopeful, *(among_best(name, 3) for name in measures)).fill_null(False)
 
 

@@ -22,9 +22,9 @@ SIMILARITIES = (
     *("title_token_set", "title_token_sort", "title_trigrams", "row_trigrams"),
     *("row_words", "title_words", "title_numbers_shared", "title_numbers_apart", "log_words_least", "log_words_most"),
     *(f"{name}_found_{end}" for name in ("model", "rarest", "title", "row") for end in ("least", "most")),
-    *DISTINCTIONS,
+    *("whole_trigrams", *DISTINCTIONS),
 )
-LONGEST_TITLE, LONGEST_KEY = 64, 24
+LONGEST_KEY, LONGEST_TITLE, LONGEST_PROSE = 24, 64, 800  # characters
 STEM = 6  # letters
 NARROW_VECTORS, WIDE_VECTORS = 256, 1024
 WIDE_UP_TO = 20_000  # rows
@@ -79,6 +79,7 @@ class StringSimilarity:
         fewer = np.minimum(mine.list.len().to_numpy(), theirs.list.len().to_numpy())
         features = {
             "row_words": self._row_words.cosine(pairs),
+            "whole_trigrams": self._whole_trigrams.cosine(pairs),
             "title_words": self._title_words.cosine(pairs),
             "title_numbers_shared": shared,
             "title_numbers_apart": fewer - shared,
@@ -109,17 +110,17 @@ class StringSimilarity:
     def distinctions(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
         sides = self._with_prose
         briefs = [_row_texts(without_prose(side)) for side in sides]
-        return distinctions(table, *map(Texts, (side.title for side in sides), briefs, map(_row_texts, sides)))
+        return distinctions(table, *map(Texts, (side.title for side in sides), briefs, self._whole_texts))
 
     def search(self, notes: np.ndarray, count: int) -> Pairs:
         """The records whose trigrams are most like those of the given notes."""
         return self._nearest(self._row_trigrams, notes, count, NARROW_VECTORS)
 
     def search_words(self, notes: np.ndarray, count: int) -> list[Pairs]:
-        """The records most like the given notes by their titles' trigrams, and by all their words."""
+        """The records most like the given notes by their titles' trigrams, and by all their words and trigrams."""
         width = WIDE_VECTORS if max(self.sides[0].rows, len(notes)) <= WIDE_UP_TO else NARROW_VECTORS
         found = []
-        for terms in (self._title_trigrams, self._row_words):
+        for terms in (self._title_trigrams, self._row_words, self._whole_trigrams):
             # Hashing blurs the cosines, so more are fetched than are kept.
             near = self._nearest(terms, notes, 4 * count, width)
             parts = (near.take(slice(at, at + PAIRS_AT_ONCE)) for at in range(0, near.size + 1, PAIRS_AT_ONCE))
@@ -161,6 +162,14 @@ class StringSimilarity:
         return Trigrams(*(tidy(side.title.str.replace_all(WITHIN_CODE, "${1}${2}")) for side in self.sides))
 
     @cached_property
+    def _whole_texts(self) -> list[pl.Series]:
+        return [_row_texts(side, LONGEST_PROSE) for side in self._with_prose]
+
+    @cached_property
+    def _whole_trigrams(self) -> "Trigrams":
+        return Trigrams(*self._whole_texts)
+
+    @cached_property
     def _row_trigrams(self) -> "Trigrams":
         return Trigrams(*(_row_texts(side) for side in self.sides))
 
@@ -190,12 +199,11 @@ def _word_vectors(words: list[pl.DataFrame], sides: tuple[Side, Side]) -> TermVe
     numbers = np.split(number.astype(np.int64), [words[0].height])
     count = max(len(terms), 1)
     keys = [
-        np.sort(each["row"].to_numpy().astype(np.int64) * count + own)
-        for each, own in zip(words, numbers, strict=True)
+        np.sort(each["row"].to_numpy().astype(np.int64) * count + own) for each, own in zip(words, numbers, strict=True)
     ]
     return TermVectors(keys, [side.rows for side in sides], count)
 
 
-def _row_texts(side: Side) -> pl.Series:
+def _row_texts(side: Side, longest: int = LONGEST_ROW) -> pl.Series:
     joined = _words(side).group_by("row").agg(pl.col("word").str.join(" "))
-    return pl.repeat("", side.rows, eager=True).scatter(joined["row"], joined["word"].str.head(LONGEST_ROW))
+    return pl.repeat("", side.rows, eager=True).scatter(joined["row"], joined["word"].str.head(longest))
