@@ -42,7 +42,7 @@ PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS = -13.0
 TEXT_NEIGHBOURS, MOST_RIVALS = 5, 6
-PROSE_MUST_ADD = 0.1  # to the share of rows with a partner
+FEW_PARTNERS, CLEAR_GAIN = 0.6, 0.1  # shares of the rows with a partner
 WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too
 
 Limit = Callable[[Pairs], np.ndarray]
@@ -120,10 +120,13 @@ class Linker:
     def fit(self) -> "Linker":
         """Estimate the parameters, and again without what turns out to mislead."""
         self._estimate()
-        if set_aside.dates_say_nothing(self._fields, self.parameters):
-            self._refit_without(set_aside.DATES, may_lose=1)
+        if set_aside.may_list_things(self._fields):
+            if set_aside.dates_seldom_agree(self.parameters):
+                self._refit_without(set_aside.DATES, may_lose=1)
+            elif self.parameters.partnered < FEW_PARTNERS:  # the dates may be what keeps them apart
+                self._refit_without(set_aside.DATES, may_lose=-CLEAR_GAIN)
         if self._fields.by_text and any(map(set_aside.prose_columns, self._as_read)):
-            self._refit_without(set_aside.PROSE, may_lose=PROSE_MUST_ADD)
+            self._refit_without(set_aside.PROSE, may_lose=CLEAR_GAIN)
         return self
 
     def _refit_without(self, aside: str, may_lose: float) -> None:

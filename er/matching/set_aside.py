@@ -31,8 +31,8 @@ def without(sides: Sides, aside: Iterable[str]) -> Sides:
     return records, notes
 
 
-def dates_say_nothing(fields: Comparers, parameters: Parameters) -> bool:
-    """Whether these are lists of things, each with a date such as that of its last change.
+def may_list_things(fields: Comparers) -> bool:
+    """Whether these may be lists of things, each with a date such as that of its last change.
 
     Payments of two different months also share names and no dates. But their names recur, and they have no prices.
     """
@@ -42,7 +42,11 @@ def dates_say_nothing(fields: Comparers, parameters: Parameters) -> bool:
         len(np.unique(value_hashes(side["words"], "word", side.rows))) >= DISTINCT * side.rows
         for side in (fields.records, fields.notes)
     )
-    return np.exp(parameters.log_m("date:", DATE))[1:] @ DATE.agrees[1:] < SELDOM and all(are_distinct)
+    return all(are_distinct)
+
+
+def dates_seldom_agree(parameters: Parameters) -> bool:
+    return bool(np.exp(parameters.log_m("date:", DATE))[1:] @ DATE.agrees[1:] < SELDOM)
 
 
 def prose_columns(side: Side) -> list[str]:
