@@ -43,6 +43,10 @@ class Comparers:
         self.amounts_in_text = bool(notes["amounts"]["source"].str.ends_with("/amount").any())
         self.names_only = bool(self.words and len(self.words.columns) == 1) and not (self.amounts or self.dates)
         self.amounts_are_usual = min(records.stated_share("amounts"), notes.stated_share("amounts")) >= 0.25
+        # Prose may well mention a sum here and there.
+        self.are_about_money = bool(self.amounts) and bool(
+            self.amounts_are_usual or records.amount_columns() or notes.amount_columns()
+        )
         # Where amounts and dates cannot decide, the text has to.
         self.by_text = min(side.stated_share(name) for side in (records, notes) for name in ("amounts", "dates")) < 0.5
 

@@ -1,6 +1,6 @@
 """One table as the fields have read it, and what a kind of field is made of."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -94,6 +94,10 @@ class Side:
         _, first, original = np.unique(hashes, return_index=True, return_inverse=True)
         return first[original]
 
+    def amount_columns(self) -> list[str]:
+        """The sources of amounts, other than free text."""
+        return self["amounts"].select(pl.col("source").unique()).filter(~is_from(self.free_text))["source"].to_list()
+
     def stated_share(self, name: str) -> float:
         """The share of rows that state a field. A doubtful reading counts for little, and a column in full."""
         items = self[name]
@@ -105,6 +109,12 @@ class Side:
         in_text = np.array([column in self.free_text for column in columns])[source]
         stated = np.where(in_text, np.maximum.reduceat(items["weight"].to_numpy(), heads) ** 2, 1)
         return max(2 * float(stated.sum()) / self.rows, RARELY * (not in_text.all()))
+
+
+def is_from(columns: Iterable[str]) -> pl.Expr:
+    """Whether a reading is from one of these columns."""
+    source = pl.col("source")
+    return pl.any_horizontal(False, *((source == name) | source.str.starts_with(f"{name}/") for name in columns))
 
 
 def appended(first: Any, *later: Any) -> Any:

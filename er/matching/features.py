@@ -58,7 +58,7 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
 
 def hold_events(fields: Comparers, parameters: Parameters) -> bool:
     """Whether the rows are payments or a log's entries, and not people, products or articles."""
-    if fields.dates and fields.amounts:
+    if fields.dates and fields.are_about_money:
         return True
     if fields.dates:
         # Dates of birth lie decades apart.

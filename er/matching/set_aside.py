@@ -9,7 +9,7 @@ import polars as pl
 from er.fields.comparison import Parameters, value_hashes
 from er.fields.date.field import LEVELS as DATE
 from er.fields.registry import Comparers
-from er.fields.side import Side
+from er.fields.side import Side, is_from
 from er.tables.headers import header_hints
 
 PROSE, DATES = "prose", "dates"
@@ -36,7 +36,9 @@ def may_list_things(fields: Comparers) -> bool:
 
     Payments of two different months also share names and no dates. But their names recur, and they have no prices.
     """
-    if not (fields.dates and fields.words) or (fields.amounts and not _have_prices((fields.records, fields.notes))):
+    if not (fields.dates and fields.words) or (
+        fields.are_about_money and not _have_prices((fields.records, fields.notes))
+    ):
         return False
     are_distinct = (
         len(np.unique(value_hashes(side["words"], "word", side.rows))) >= DISTINCT * side.rows
@@ -62,7 +64,7 @@ def prose_columns(side: Side) -> list[str]:
 
 def without_prose(side: Side) -> Side:
     prose = prose_columns(side)
-    readings = {name: items.filter(~_is_from(prose)) for name, items in side.readings.items()}
+    readings = {name: items.filter(~is_from(prose)) for name, items in side.readings.items()}
     return replace(side, readings=readings, free_text=side.free_text - set(prose))
 
 
@@ -71,20 +73,14 @@ def _without_dates(side: Side) -> Side:
 
 
 def _have_prices(sides: Sides) -> bool:
-    columns = (side["amounts"].filter(~_is_from(side.free_text))["source"].unique() for side in sides)
-    return all(any("price" in header_hints(name) for name in names) for names in columns)
+    return all(any("price" in header_hints(name) for name in side.amount_columns()) for side in sides)
 
 
 def _as_price_list(side: Side) -> Side:
     """There "28 mm" is no amount, and "open back" no status."""
     side = _cleared(side, "wording", "directions", "periods")
-    return replace(side, readings={**side.readings, "amounts": side["amounts"].filter(~_is_from(side.free_text))})
+    return replace(side, readings={**side.readings, "amounts": side["amounts"].filter(~is_from(side.free_text))})
 
 
 def _cleared(side: Side, *names: str) -> Side:
     return replace(side, readings={**side.readings, **{name: side[name].clear() for name in names}})
-
-
-def _is_from(columns: Iterable[str]) -> pl.Expr:
-    source = pl.col("source")
-    return pl.any_horizontal(False, *((source == name) | source.str.starts_with(f"{name}/") for name in columns))
