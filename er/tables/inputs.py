@@ -223,7 +223,8 @@ def _title(cells: pl.DataFrame, schema: Schema, rows: int) -> pl.Series:
     distinct = {column.name: cells[column.name].drop_nulls().n_unique() for column in columns}
     most = max(distinct.values(), default=0)
     telling = [cells[name] for name, count in distinct.items() if 2 * count >= most]
-    if not (schema.of(Kind.amount) and schema.of(Kind.date)):
+    paid = [column for column in schema.of(Kind.amount) if "price" not in header_hints(column.name)]
+    if not (paid and schema.of(Kind.date)):
         sizes = {column.name: column.str.len_chars().sum() / max(column.count(), 1) for column in telling}
         telling.sort(
             key=lambda column: (

@@ -4,8 +4,8 @@ import polars as pl
 
 from er.fields.wording.model import STATUSES
 from er.learning.build import FOLDS, language_folds
-from er.learning.corpus import read_months, read_single_notes
-from er.learning.redraw import party_names, redrawn
+from er.learning.corpus import read_months, read_single_notes, read_text_tables
+from er.learning.redraw import excerpt, party_names, redrawn, thinned
 
 MONTHS = read_months()
 
@@ -52,3 +52,20 @@ def test_a_redrawn_month_has_other_figures_and_keeps_its_true_pairs_true():
         assert quoting(drawn) >= kept
         checked += len(kept)
     assert checked >= 10
+
+
+def test_the_tables_of_text_are_as_large_as_described_and_pair_each_row_once():
+    tables = read_text_tables()
+    assert (len(tables), sum(each.truth.height for each in tables)) == (82, 4628)
+    for each in tables:
+        assert set(each.truth["left_id"]) <= set(each.feed["id"]), each.name
+        assert each.truth["left_id"].is_unique().all() and each.notes["id"].is_unique().all(), each.name
+
+
+def test_excerpts_and_thinned_tables_have_just_the_true_pairs_of_their_rows():
+    for cut, wholes in ((excerpt, MONTHS[::9]), (thinned, read_text_tables()[::9])):
+        for seed, whole in enumerate(wholes):
+            part = cut(whole, seed)
+            left, right = set(part.feed["id"]), set(part.notes["id"])
+            expected = {pair for pair in whole.truth.rows() if pair[0] in left and pair[1] in right}
+            assert set(part.truth.rows()) == expected, whole.name

@@ -63,9 +63,7 @@ def test_the_result_is_a_frame_of_the_callers_library():
 def test_languages_phrasings_and_headers_held_out_of_training(family):
     scenarios = [generate(seed, 250, family, held_out=True) for seed in (9001, 9002)]
     found = [figures(paired(er.match(each.left, each.right)), each.truth) for each in scenarios]
-    # A known shortfall: the floor for products should be 0.98 too.
-    # Sibling models are sometimes listed without the number that tells them apart.
-    assert sum(each["precision"] for each in found) / 2 >= (0.96 if family == "products" else 0.98)
+    assert sum(each["precision"] for each in found) / 2 >= 0.98
     assert sum(each["best_f1"] for each in found) / 2 >= 0.85
 
 

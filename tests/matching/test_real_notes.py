@@ -2,8 +2,12 @@
 
 import polars as pl
 import pytest
+from faker import Faker
 
 import er
+from er.matching import Linker
+from er.settings import Settings
+from er.tables.inputs import read_inputs
 
 FEED = [
     ("2025-06-02", "-31.47", "BRIGHTWAY STATIONERY 0412"),
@@ -198,7 +202,11 @@ def test_tables_of_codes_that_share_none_give_a_result_without_a_match():
 
 
 def test_chatter_on_the_same_day_takes_no_confidence_from_a_payment():
-    bank = table([("2025-03-03", "-3.20", "LARK BAKERY"), ("2025-03-05", "-3.20", "LARK BAKERY")])
+    bank = pl.DataFrame(
+        [("2025-03-03", "-3.20", "LARK BAKERY"), ("2025-03-05", "-3.20", "LARK BAKERY")],
+        ["date", "amount", "description"],
+        orient="row",
+    )
     notes = [("2025-03-03", "roll at lark 3.20"), ("2025-03-05", "lark again 3.20")]
     chatter = [("2025-03-05", "see you later"), ("2025-03-05", "haha yes")]
     result = er.match(bank, pl.DataFrame(notes + chatter, ["date", "text"], orient="row")).drop_nulls("left_id")
@@ -206,3 +214,33 @@ def test_chatter_on_the_same_day_takes_no_confidence_from_a_payment():
         ("1", "1", "match"),
         ("2", "2", "match"),
     ]
+
+
+def gifts(repeats):
+    """A register and its declarations. `repeats` says on which sides the second of two like gifts stands."""
+    fake = Faker("en_GB")
+    fake.seed_instance(1)
+    register, declared = [], []
+    for at in range(300):
+        gift = (f"2025-03-{at % 28 + 1:02}", 500 * (1 + at % 4), fake.unique.name(), fake.unique.city())
+        sides = [(register, declared), (register,), (register,), (declared,)][at % 4]
+        for side in (*sides, *(repeats(at // 4, register, declared) if at % 8 == 0 else ())):
+            side.append(gift)
+    return [pl.DataFrame(rows, ["date", "amount", "donor", "branch"], orient="row") for rows in (register, declared)]
+
+
+def test_repeats_are_traps_only_where_one_table_often_misses_one_of_them():
+    def lone_repeats(repeats):
+        return Linker.fitted(read_inputs(*gifts(repeats), Settings()), Settings()).parameters.lone_repeats
+
+    assert lone_repeats(lambda at, register, declared: (register, declared)) < 0.05
+    assert lone_repeats(lambda at, register, declared: (register,) if at % 4 else (declared,)) == 1
+
+
+def test_a_branch_that_agrees_does_not_make_a_relative_the_same_donor():
+    register, declared = gifts(lambda *_: ())
+    left, right = (
+        pl.concat([pl.DataFrame([("2025-03-09", 4750, name, "Wexcombe")], side.schema, orient="row"), side])
+        for side, name in ((register, "Ingrid Thackeray"), (declared, "Oswald Thackeray"))
+    )
+    assert er.match(left, right).filter(left_id="1")["decision"].item() != "match"
