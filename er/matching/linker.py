@@ -187,6 +187,9 @@ class Linker:
         table = _with(found, lambda part: self._similarity.features(part, self._fields.by_text))
         if text_decides:
             table = _with(table, self._similarity.key_features).with_columns(**self._similarity.distinctions(table))
+        if self._fields.names_only:
+            flags = self._similarity.are_homophones(pairs_of(table)) * np.uint16(Contradiction.SPELLING)
+            table = table.with_columns(pl.col("contradictions") | flags)
         table = table.with_columns(**table_features(self._fields, self.cardinality, self.parameters))
         if "embedding_cosine" not in table.columns:
             return table

@@ -107,6 +107,12 @@ class StringSimilarity:
             for end, extreme in (("least", np.minimum), ("most", np.fmax))
         }
 
+    def are_homophones(self, pairs: Pairs) -> np.ndarray:
+        """Words are compared in Latin letters, where many Chinese names are one: 刘洋 and 刘阳 are both Liu Yang."""
+        names = (side.title.str.replace_all(r"\s", "").str.extract(r"^(\p{Han}{2,4})$") for side in self.sides)
+        mine, theirs = (each.gather(rows) for each, rows in zip(names, pairs, strict=True))
+        return (mine != theirs).fill_null(False).to_numpy()
+
     def distinctions(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
         sides = self._with_prose
         briefs = [_row_texts(without_prose(side)) for side in sides]

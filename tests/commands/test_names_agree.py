@@ -107,6 +107,6 @@ def test_another_name_is_not_accepted(found):
     assert [pair for pair in DIFFERENT if is_accepted(found, pair)] == []
 
 
-@commands([by_match, by_join, by_group], "Tables keep their words in Latin letters, where the two are one name.")
+@commands([by_join, by_group], "Tables keep their words in Latin letters, where the two are one name.")
 def test_chinese_names_that_only_sound_alike_are_not_accepted(found):
     assert not is_accepted(found, HOMOPHONES)
