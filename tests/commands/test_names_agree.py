@@ -75,7 +75,7 @@ def by_lookup(folder):
 
 
 def by_group(_):
-    groups = er.group(pl.concat([ASKED, LISTED]))
+    groups = er.group(pl.concat([ASKED, LISTED]), keep_ids=False)
     pairs = groups.head(ASKED.height).join(groups.tail(LISTED.height), on="group")
     return pairs.select("id", "id_right", pl.lit(True)).rows()
 
