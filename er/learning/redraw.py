@@ -60,8 +60,8 @@ def excerpt(month: Month, seed: int) -> Month:
     """A few days of the month. People try a tool on a handful of rows, where a table says little about itself."""
     random = np.random.default_rng([seed, *month.name.encode()])
     notes, ids = month.labelled_notes.to_dicts(), month.feed["id"].to_list()
-    size = random.integers(3, 16)
-    first = random.integers(max(len(notes) - size, 0) + 1)
+    size = int(random.integers(3, 16))
+    first = int(random.integers(max(len(notes) - size, 0) + 1))
     chosen = notes[first : first + size]
     kept = {key for note in chosen for key in _partners(note)}
     chosen += [note for note in notes if note not in chosen and kept.intersection(_partners(note))]

@@ -61,8 +61,8 @@ def _lacking(mine: Texts, theirs: Texts, pairs: Pairs, likeliest: np.ndarray) ->
 
     def found(some: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         pair, item = expand(starts, some.record)
-        is_found = haystacks.gather(some.note[pair]).str.contains(needles.gather(term[item]), literal=True)
-        return pair, item, is_found.to_numpy()
+        is_found = pl.lit(haystacks[some.note[pair]]).str.contains(pl.lit(needles[term[item]]), literal=True)
+        return pair, item, pl.select(is_found).to_series().to_numpy()
 
     _, item, is_found = found(pairs.take(likeliest))
     seen, hits = (np.bincount(item, counted, len(term)) for counted in (None, is_found))

@@ -121,7 +121,7 @@ class Embeddings:
         self.whitened = np.split(_whitened(np.concatenate(self.plain)), [len(rows.record)])
 
     def nearest(self) -> Pairs:
-        record, note = nearest_by_angle(*self.whitened, NEIGHBOURS)
+        record, note = nearest_by_angle(self.whitened[0], self.whitened[1], NEIGHBOURS)
         return Pairs(self.rows.record[record], self.rows.note[note])
 
     def features(self, pairs: Pairs) -> dict[str, np.ndarray]:
