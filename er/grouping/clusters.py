@@ -13,7 +13,7 @@ import polars as pl
 from er.arrays import probability
 from er.grouping.pairs import ENDS, PAIRS_AT_ONCE, Distinct, SelfSearch, computed_features
 from er.grouping.verdicts import Constraints, constrain
-from er.grouping.weights import are_relatives
+from er.grouping.weights import are_numbered_apart, are_relatives
 from er.matching import decision
 from er.messages import Progress, Tell
 from er.shipped import shipped_folder
@@ -21,7 +21,7 @@ from er.tables.inputs import Input
 from er.trees import BoostedTrees, StoredModel
 
 MODEL_NAME, CLASSIFIER = "group", "pairs"
-RELATIVES = -4.0  # the highest log odds of a pair that has the marks of twins
+LOOKALIKES = -4.0  # the highest log odds of a pair that has the marks of twins, or of a numbered series
 NEVER = 1000.0  # log odds that no pair reaches
 Score = Callable[[pl.DataFrame], pl.DataFrame]
 """Adds `log_odds` to distinct pairs of rows `a` < `b`."""
@@ -56,7 +56,10 @@ def find_clusters(
 
     def score(pairs: pl.DataFrame) -> pl.DataFrame:
         scores = [
-            np.minimum(trees.log_odds(features), np.where(are_relatives(features), RELATIVES, np.inf))
+            np.minimum(
+                trees.log_odds(features),
+                np.where(are_relatives(features) | are_numbered_apart(features), LOOKALIKES, np.inf),
+            )
             for features in map(search.features, pairs.iter_slices(PAIRS_AT_ONCE))
         ]
         return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32))

@@ -57,6 +57,12 @@ def are_relatives(features: pl.DataFrame) -> np.ndarray:
     )
 
 
+def are_numbered_apart(features: pl.DataFrame) -> np.ndarray:
+    """There is only a title to go by, and it has another number: Unit 12 and Unit 14."""
+    is_all = pl.col("cells_other_digits") > 0.999 * pl.col("cells_compared")
+    return features.select(is_all & (pl.col("title_cell_level") == LEVELS["digit"])).to_series().to_numpy()
+
+
 class ColumnWeights:
     """Estimated by EM on the candidate pairs `a` and `b`, and on random pairs.
 

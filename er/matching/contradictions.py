@@ -11,7 +11,7 @@ from er.fields.code.field import LEVELS as CODE
 from er.fields.comparison import MISSING, Comparison, Parameters
 from er.fields.date.field import LEVELS as DATE
 from er.fields.wording.field import LEVELS as STATUS
-from er.fields.wording.field import UNBOOKED
+from er.fields.wording.field import LIKELY, UNBOOKED
 from er.fields.words.field import GIVEN_NAME, NAME
 from er.fields.words.leftover import LEFTOVER
 
@@ -22,12 +22,13 @@ UNUSUAL_SHARE = 0.05
 NAMES_A_PARTY, MAY_NAME_A_PARTY, NOT_DONE, SURELY_DONE = 0.6, 0.3, 0.3, 0.75
 ANY_PARTY = 0.15
 TELLING_WORD = 2.4
-LARGE_SHARE = 0.25
+SMALL_SHARE, LARGE_SHARE = 0.1, 0.25
 ODD_AMOUNT = -2.5  # its roundest step is less than this power of ten of it
 
 EXPLAINED = SETTLED | AMOUNT.among("swapped", "percent", "other_currency", "scaled", "unclear")
 OTHER_CODE = CODE.among("another", "unknown", "neighbour")
 OTHER_PARTY = {"words": NAME.among("most_differs", "part_differs"), "leftover": LEFTOVER.among("faint", "all")}
+NOT_TAKINGS = ("status_open", "status_void", "status_remark")
 LONGER = NAME.among("longer")
 SAME_PARTY = {"words": NAME.among("same", "spelled"), "code": CODE.among("same", "number", "tail", "extended", "typo")}
 # An amount that agrees to the cent months later is next season's payment.
@@ -59,7 +60,7 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
     """Each pair's `Contradiction` flags."""
     found = np.zeros(len(weights[0]), np.uint16)
     code_differs, other_party, same_name, some_name, same_code, not_done = np.zeros((6, len(found)), bool)
-    is_odd_amount, is_one_of_several, is_namesake = np.zeros((3, len(found)), bool)
+    is_odd_amount, is_one_of_several, is_namesake, is_apart, is_unsettled = np.zeros((5, len(found)), bool)
     both_name_parties = np.ones(len(found), bool)
     kinds = {each.kind for each in comparisons}
     are_payments, names_alone = "amount" in kinds, not kinds & {"amount", "date"}
@@ -85,6 +86,8 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
                 is_one_of_several = each.details["claims"] > 1
                 in_cents = np.abs(each.details["ratio"] - np.log(100)) < 0.01
                 mark(Contradiction.SCALE, (each.level == AMOUNT["scaled"]) & (unusual | ~in_cents))
+                is_unsettled = (each.details["reading"] >= 1) & ~SETTLED[each.level]
+                is_apart = is_unsettled & (each.details["ratio"] > SMALL_SHARE) & ~EXPLAINED[each.level]
                 # Prices in two shops' lists may well lie far apart.
                 if np.exp(parameters.log_m(each.name, AMOUNT))[AMOUNT.agrees][1:].sum() > 0.5:
                     is_large = each.details["ratio"] > -np.log(1 - LARGE_SHARE)
@@ -127,8 +130,13 @@ def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], par
     mark(Contradiction.PARTY, other_party & both_name_parties & (is_namesake | ~same_name) & ~same_code)
     # An amount that fits is not enough against a note that says that no such payment was booked.
     mark(Contradiction.STATUS, not_done & ~some_name & ~same_code)
-    if parameters.lags != "long" and (lags := _lags(comparisons)) is not None:
-        lag, is_numbered = lags
+    if (lags := _lags(comparisons)) is None:
+        return found
+    lag, is_numbered = lags
+    # However usual that is here: with another amount on another day, it is the same party's other payment.
+    is_another = is_apart & (lag >= LONG_LAG) | is_unsettled & (lag > MONTHS_APART)
+    mark(Contradiction.AMOUNT, is_another & ~is_numbered)
+    if parameters.lags != "long":
         is_suspect = lag > SHORT_LAG if parameters.lags == "periods" else _are_whole_periods(lag)
         mark(Contradiction.PERIOD, is_suspect & ~is_numbered)
     return found
@@ -187,7 +195,7 @@ def of_groups() -> pl.Expr:
     names_another = (pl.col("whole_side") == "note") & has(Contradiction.PARTY).all().over("sum")
     excused |= flag_if(is_mixed & ~names_another, Contradiction.PARTY | Contradiction.REFERENCE | Contradiction.PLACES)
     # Cash and cards are just what it is made of. A quote or a cancelled sale is not.
-    is_takings = (pl.col("status_done") + pl.col("status_elsewhere")) >= 0.5
+    is_takings = pl.max_horizontal(NOT_TAKINGS).fill_nan(0) < LIKELY
     is_takings &= (pl.col("status_unbooked") == 0) & (pl.len().over("sum") > 1)
     excused |= flag_if(is_takings, Contradiction.STATUS)
     # Instalments are spread over time, so only the whole group can belong to another period.

@@ -15,7 +15,7 @@ from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
 from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, are_events
-from er.matching.contradictions import of_groups
+from er.matching.contradictions import NOT_TAKINGS, of_groups
 from er.matching.explain import reasons
 from er.matching.labels import Labels, without_rows_of
 from er.settings import Settings
@@ -108,7 +108,7 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     chosen = []
     if not evidence.sums.is_empty():
         grouped = choose_groups(model.score_sums(evidence.sums, scored, cardinality), scored)
-        grouped = with_features(grouped, "status_done", "status_elsewhere").with_columns(contradictions=of_groups())
+        grouped = with_features(grouped, *NOT_TAKINGS).with_columns(contradictions=of_groups())
         grouped = grouped.with_columns(
             reasons(grouped, levels, _how_grouped()),
             pl.col("contradictions").bitwise_or().over("sum"),

@@ -15,7 +15,7 @@ from er.matching.fellegi_sunter import Compared
 from er.matching.similarity import SIMILARITIES
 
 LARGE_TABLE = 300
-FEW_YEARS, LONGEST_ENTRY = 2000, 50  # days; words
+FEW_YEARS, LONGEST_ENTRY = 2000, 30  # days; words
 MOSTLY, HARDLY = 0.6, 0.06
 OF_PAIRS = (
     *("weight", "log_odds", "overlap", "contradicted", "below_typical", "marginal_log_odds", "against_decoys"),
