@@ -53,7 +53,7 @@ RISING = (
     "weight", "_worst", "log_odds", "first", "below_typical", "_against", "_lead_least", "_lead_most", "trigrams",
     "embedding_cosine", "_and_embedding", "title_ratio", "_covered", "tie", "tie_least", "tie_most", "fineness",
     "beyond_chance", "weight_least", "how_usual", "partnered", "sure_share", "against_decoys", "fields_exact",
-    "status_done", "status_direction", "party_found", "amount_same", "month_named", "names_whole", "words_neg_log_u",
+    "status_done", "status_direction", "party_found", "amount_same", "month_named",
     "_whitened", "_found_least", "_found_most",
     "row_words", "title_words", "numbers_shared", "lag_share", "recalled", "support", "count_stated", "shared_word",
 )
@@ -61,8 +61,7 @@ FALLING = (
     "fields_against", "_rival", "belief_least", "belief_most", "amount_ratio", "leftover_share", "solutions",
     "codes_another", "amount_same_figure", "names_differ", "days_beyond_usual", "contradicted", "doubt_share",
     "fields_inexact", "party_left", "party_elsewhere", "status_elsewhere", "status_unbooked", "month_differs",
-    "numbers_apart", "words_lacking", "leftover_left",
-    "crowding", *DISTINCTIONS, "tries", "could_have_hit", "rival_elsewhere", "unexplained",
+    "numbers_apart", "crowding", *DISTINCTIONS, "tries", "could_have_hit", "rival_elsewhere", "unexplained",
 )
 # fmt: on
 

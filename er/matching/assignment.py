@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import best_rival
+from er.arrays import best_rival, probability
 from er.fields.comparison import PAIR, Pairs
 from er.matching.cardinality import Cardinality
 from er.trees import with_features
@@ -11,6 +11,7 @@ from er.trees import with_features
 REVIEW = 0.25
 AMBIGUITY = 0.05
 NEGLIGIBLE = 0.01
+WEIGHTS_SHARE = 0.45
 
 
 def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
@@ -66,6 +67,9 @@ def choose_pairs(scored: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame
     is_clue = is_worked & ~is_contradicted & (confidence >= AMBIGUITY)
     ambiguous = (rival >= confidence - AMBIGUITY) | ~is_exact & np.isin(pairs.note, pairs.note[is_clue])
     worth = np.where(is_unbooked & is_contradicted, np.minimum(confidence, REVIEW - AMBIGUITY), confidence)
+    # Where the classifier cannot choose between rivals, the match weights do.
+    belief = probability(with_features(scored, "marginal_log_odds", fill=0)["marginal_log_odds"].to_numpy())
+    worth = worth * (1 - WEIGHTS_SHARE * (1 - belief))
     # Among many rows that nothing tells apart no one pair is likely, yet each row likely has a partner.
     partnered = np.maximum(*(np.bincount(rows, confidence)[rows] for rows in pairs))
     crowded = (partnered >= 2 * REVIEW) & (rival <= confidence + 2 * AMBIGUITY)
