@@ -91,11 +91,8 @@ def _some_in_one_line(notes: list[Row], random: np.random.Generator) -> list[Row
     """Now and then, two notes that differ only in their text become one that tells of both payments."""
     if not notes:
         return notes
-    share, (*others, text) = (
-        random.choice([0, 0.3]),
-        sorted(_written_columns(notes[0]), key=lambda name: sum(len(note[name] or "") for note in notes)),
-    )
-    joined = notes[:1]
+    *others, text = sorted(_written_columns(notes[0]), key=lambda name: sum(len(note[name] or "") for note in notes))
+    share, joined = random.choice([0, 0.3]), notes[:1]
     for note in notes[1:]:
         last = joined[-1]
         are_plain = all(each["@kind"] == "plain" and len(_partners(each)) == 1 for each in (last, note))
