@@ -96,3 +96,8 @@ def er_command(monkeypatch, capfd):
         return subprocess.CompletedProcess(sys.argv, ended.value.code, *capfd.readouterr())
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time of day, and workers that name a test differently refuse to run."""
+    return argname if isinstance(val, bytes) else None
