@@ -6,7 +6,6 @@ import polars as pl
 from er.arrays import best_rival, probability
 from er.fields.comparison import PAIR, Pairs
 from er.matching.cardinality import Cardinality
-from er.matching.contradictions import Contradiction, has
 from er.trees import with_features
 
 REVIEW = 0.25
@@ -57,11 +56,7 @@ def _to_beat(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
 
 def choose_pairs(scored: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:
     """The pairs with the highest total confidence that use no row twice, with `ambiguous`."""
-    # The two rows that are left over on one day are not a pair for that alone.
-    ties = with_features(scored, "words_weight", "code_weight", fill=0).select(
-        ~has(Contradiction.AMOUNT) | pl.any_horizontal(pl.col("words_weight", "code_weight").fill_nan(0) > 0)
-    )
-    scored = scored.filter(ties.to_series(), pl.col("confidence") >= NEGLIGIBLE)
+    scored = scored.filter(pl.col("confidence") >= NEGLIGIBLE)
     pairs, confidence = cardinality.rivals(scored), scored["confidence"].to_numpy()
     rival = np.maximum(*(best_rival(rows, confidence, fill=-1) for rows in pairs))
     known = with_features(scored, "amount_same", "amount_worked", "status_unbooked", "contradicted", fill=0)

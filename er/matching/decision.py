@@ -15,7 +15,7 @@ from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
 from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, are_events
-from er.matching.contradictions import NOT_TAKINGS, of_groups
+from er.matching.contradictions import NOT_TAKINGS, Contradiction, has, of_groups
 from er.matching.explain import reasons
 from er.matching.labels import Labels, without_rows_of
 from er.settings import Settings
@@ -117,13 +117,20 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
         )
         chosen.append(grouped.select(*PAIR_COLUMNS, is_payout=LESS_FEES & (pl.col("total") != pl.col("added"))))
         free = without_rows_of(free, grouped, cardinality)
-    single = choose_pairs(free, cardinality).with_columns(sum=pl.lit(None, pl.Int64))
+    single = choose_pairs(_worth_offering(free), cardinality).with_columns(sum=pl.lit(None, pl.Int64))
     chosen.append(single.with_columns(reasons(single, levels))[PAIR_COLUMNS])
     pairs = pl.concat(chosen, how="diagonal").with_columns(reported(CONFIDENCE))
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
     pairs = with_confirmed(pairs.with_columns(decision(threshold, is_clear())), evidence.labels.confirmed, cardinality)
     pairs = _with_doubted(pairs, evidence.labels.doubted, cardinality)
     return Decisions(pairs, scored, threshold)
+
+
+def _worth_offering(scored: pl.DataFrame) -> pl.DataFrame:
+    """Two rows that are left over on one day, with quite different amounts, are not a pair for that alone."""
+    names = "words_weight", "code_weight"
+    is_tied = pl.any_horizontal(pl.col(names).fill_nan(0) > 0)
+    return scored.filter(with_features(scored, *names).select(is_tied | ~has(Contradiction.AMOUNT)).to_series())
 
 
 def _how_grouped() -> pl.Expr:
