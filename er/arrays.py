@@ -1,9 +1,16 @@
 """Array steps, most of them for tables in which each row owns a run of items, such as its amounts or its words."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 WORTH_SORTING = 50_000
+
+
+def in_parts(size: int, most: int) -> Iterator[slice]:
+    """Slices of at most `most` items, to bound a step's memory. Even no items make one, so that there is a result."""
+    return (slice(start, start + most) for start in range(0, max(size, 1), most))
 
 
 def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:
