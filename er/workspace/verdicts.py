@@ -97,7 +97,7 @@ class Verdicts:
         is_own = pl.col("who") == (who or current_user())
         return self._take_back(inputs, pl.col("batch") == pl.col("batch").filter(is_own).max(), who)
 
-    def withdraw(self, inputs: Inputs, numbers: Collection[int], who: str | None = None) -> pl.DataFrame:
+    def withdraw(self, inputs: Inputs, numbers: Collection[int]) -> pl.DataFrame:
         """Take back these verdicts and all that they overrode, so that `er` decides those rows again.
 
         All are returned. To change a verdict, `record` another.
@@ -111,9 +111,9 @@ class Verdicts:
         held = set(_holding(in_force)["number"])
         while revived := set(_holding(in_force.filter(~pl.col("number").is_in(list(gone))))["number"]) - held:
             gone |= revived
-        return self._take_back(inputs, pl.col("number").is_in(list(gone)), who)
+        return self._take_back(inputs, pl.col("number").is_in(list(gone)))
 
-    def _take_back(self, inputs: Inputs, chosen: pl.Expr, who: str | None) -> pl.DataFrame:
+    def _take_back(self, inputs: Inputs, chosen: pl.Expr, who: str | None = None) -> pl.DataFrame:
         with transaction(self.path, write=self.path.exists()) as database:
             undone = self._in_force(inputs, *_stored(database)).filter(chosen)
             refuse_closed(inputs, undone, is_undo=True)
