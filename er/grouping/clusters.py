@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from er.arrays import probability
+from er.grouping.lookalikes import OtherNames, are_numbered_apart, are_relatives
 from er.grouping.pairs import ENDS, PAIRS_AT_ONCE, Distinct, SelfSearch, computed_features
 from er.grouping.verdicts import Constraints, constrain
-from er.grouping.weights import are_numbered_apart, are_relatives
 from er.matching import decision
 from er.messages import Progress, Tell
 from er.shipped import shipped_folder
@@ -52,7 +52,9 @@ def find_clusters(
     with progress.stage("Reading the fields"):
         distinct = Distinct(table)
     search, trees = SelfSearch(distinct, progress), shipped_classifier()
+    names = OtherNames(distinct.cells, search.weights)
     constraints, node = constrain(table.ids, distinct.of_row, verdicts, tell)
+    least = float(np.log(threshold / (1 - threshold))) if threshold < 1 else NEVER
 
     def score(pairs: pl.DataFrame) -> pl.DataFrame:
         scores = [
@@ -62,9 +64,15 @@ def find_clusters(
             )
             for features in map(search.features, pairs.iter_slices(PAIRS_AT_ONCE))
         ]
-        return pairs.with_columns(log_odds=np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32))
+        log_odds = np.concatenate([np.empty(0, np.float32), *scores], dtype=np.float32)
+        is_held = log_odds > min(least, 0) + WORTH_A_LOOK
+        is_held[is_held] = names.differ(*(pairs[end].to_numpy()[is_held] for end in ENDS))
+        # A pair that is held for review counts against a merge, and leaves its rows at even odds at best.
+        return pairs.with_columns(
+            log_odds=np.where(is_held, min(least, 0) + MOST_AGAINST, log_odds),
+            shown=np.where(is_held, log_odds.clip(max=0), log_odds),
+        )
 
-    least = float(np.log(threshold / (1 - threshold))) if threshold < 1 else NEVER
     with progress.stage("Grouping"):
         cluster, scored = merge(distinct.copies, score(search.candidates), score, least, constraints)
     scored = scored.filter(constraints.allow(*(scored[end].to_numpy() for end in ENDS)))
@@ -100,7 +108,7 @@ def _merit(distinct: Distinct, cluster: np.ndarray) -> pl.Series:
 def _confidence(copies: np.ndarray, cluster: np.ndarray, scored: pl.DataFrame) -> np.ndarray:
     """That a row belongs with the best fitting member of its cluster; for a row alone, that it has no duplicate."""
     inside, outside = np.full((2, len(cluster)), -np.inf)
-    a, b, log_odds = (scored[name].to_numpy() for name in (*ENDS, "log_odds"))
+    a, b, log_odds = (scored[name].to_numpy() for name in (*ENDS, "shown"))
     together = cluster[a] == cluster[b]
     for end in (a, b):
         np.maximum.at(inside, end[together], log_odds[together])

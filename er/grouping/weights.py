@@ -3,7 +3,6 @@
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 
 from er.arrays import components, distinct, probability
 from er.fields.comparison import MISSING
@@ -16,7 +15,6 @@ MOST_COLUMNS = 16  # of which each two are tested for differing together
 # The u-probabilities of an ordinary column, in the order of the levels, and how many pairs they count for.
 USUAL_U, USUAL_U_STRENGTH = np.array([0, 0.005, 0.002, 0.002, 0.002, 0.006, 0.005, 0.015, 0.06, 0.903]), 100
 PRIOR_ROWS = 20
-HARDLY_EVER = 0.01
 SWAP_WEIGHT = -1.5
 NEAR, BY_WORDS = LEVELS.among("spelled", "typo", "digit", "close"), LEVELS.among("part", "most", "some")
 
@@ -47,22 +45,6 @@ OF_ROLES = {
 FEATURES = (*OF_PAIRS, *OF_TABLE, *(f"{role}_cell_{part}" for role in ROLES for part in OF_ROLES[role]))
 
 
-def are_relatives(features: pl.DataFrame) -> np.ndarray:
-    """The first names and a code both differ, in a table whose duplicates hardly ever differ so by mistake."""
-    given, code, alone = (
-        features[name].to_numpy() for name in ("given_cell_level", "code_cell_level", "differs_alone")
-    )
-    return (
-        (given == LEVELS["different"]) & np.isin(code, np.flatnonzero(~LEVELS.agrees)) & (alone < np.log(HARDLY_EVER))
-    )
-
-
-def are_numbered_apart(features: pl.DataFrame) -> np.ndarray:
-    """There is only a title to go by, and it has another number: Unit 12 and Unit 14."""
-    is_all = pl.col("cells_other_digits") > 0.999 * pl.col("cells_compared")
-    return features.select(is_all & (pl.col("title_cell_level") == LEVELS["digit"])).to_series().to_numpy()
-
-
 class ColumnWeights:
     """Estimated by EM on the candidate pairs `a` and `b`, and on random pairs.
 
@@ -82,6 +64,7 @@ class ColumnWeights:
         self._worth = np.log([column.n_unique() + 1 for column in comparer.texts]) / np.log(self.rows + 2)
         self._blank = np.median((comparer.values == 0).mean(axis=0))
         self._alone, self._together = np.zeros(width), np.zeros((width, width))
+        self.replaced = np.zeros(width)  # how often duplicates have wholly different cells in each column
         if len(a):
             self._estimate(a, b)
 
@@ -107,7 +90,9 @@ class ColumnWeights:
         by_chance = np.outer(together.diagonal(), together.diagonal()) / (belief.sum() + 1)
         self._together = np.log((together + 1) / (by_chance + 1))
         alone = (belief * (differs.sum(axis=1) == 1)) @ differs
-        self._alone = np.log((np.maximum(alone - 1, 0) + 0.2) / (belief @ (level != MISSING) + LEVELS.prior_strength))
+        compared = belief @ (level != MISSING) + LEVELS.prior_strength
+        self._alone = np.log((_but_one(alone) + 0.2) / compared)
+        self.replaced = _but_one(belief @ (level == LEVELS["different"])) / compared
 
     def _random_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         if self.rows * (self.rows - 1) <= 2 * RANDOM_PAIRS:
@@ -118,8 +103,7 @@ class ColumnWeights:
 
     def _shares(self, level: np.ndarray, weight: np.ndarray, prior: np.ndarray) -> np.ndarray:
         counts = np.array([np.bincount(column, weight, len(prior)) for column in level.T])
-        # No pair may vouch for itself.
-        counts = np.maximum(counts - 1, 0) + prior
+        counts = _but_one(counts) + prior
         counts[:, MISSING] = 0
         return counts / counts.sum(axis=1, keepdims=True)
 
@@ -201,3 +185,8 @@ class ColumnWeights:
                 values = own[part] if part in own else getattr(cells, part)[pairs, least_alike]
                 features[f"{role}_cell_{part}"] = np.where(is_own.any(axis=1), values, np.nan)
         return features
+
+
+def _but_one(counts: np.ndarray) -> np.ndarray:
+    """Counts of pairs, without the pair that is being judged by them."""
+    return np.maximum(counts - 1, 0)

@@ -7,6 +7,8 @@ import polars as pl
 
 from er.errors import UserError
 from er.fields.comparison import PAIR, Pairs, pairs_of
+from er.fields.words.links import have_other_characters
+from er.joining.columns import describes
 from er.joining.keys import Keys
 from er.joining.measures import Average, first_partners
 from er.joining.steps import Step
@@ -20,6 +22,7 @@ from er.tables.schema import infer_schema
 from er.tables.table import Table, unique_names
 
 SURE = 0.9
+HELD_BACK = 0.49  # just under the default threshold, and within what is worth a review
 NEIGHBOURS = 5
 TOKEN_SET_BUDGET = 20_000_000  # pairs
 # Distinct values of both tables. Above this the encoder would take far longer than all the rest.
@@ -53,7 +56,17 @@ def confidences(left: Keys, right: Keys, limits: Limits, step: Step, progress: P
     modelled = _modelled(left, rights, step, progress)
     if len({link.weight for link in step.on}) > 1:
         modelled = _weighted(modelled, left, rights.wordings, step, progress)
+    modelled = _held_back(modelled, left, rights.wordings)
     return of_keys(pl.concat([equal, modelled.join(equal, on=["left", "right"], how="anti")]))
+
+
+def _held_back(pairs: pl.DataFrame, left: Keys, right: Keys) -> pl.DataFrame:
+    """The model reads names in Latin letters, so it cannot see that their Chinese characters differ."""
+    is_held = np.zeros(pairs.height, bool)
+    for mine, theirs, *headers in zip(left.texts, right.texts, left.names, right.names, strict=True):
+        if not any(map(describes, headers)) or left.texts.width == 1:
+            is_held |= have_other_characters(mine.gather(pairs["left"]), theirs.gather(pairs["right"]))
+    return pairs.with_columns(pl.col("score").clip(upper_bound=pl.Series(np.where(is_held, HELD_BACK, 1))))
 
 
 def _equal(left: Keys, right: Keys) -> pl.DataFrame:

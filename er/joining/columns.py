@@ -18,6 +18,11 @@ WHOLE_NAME, FAR_FEWER = 10, 0.75
 DIGITS_OF_A_CODE = 6
 
 
+def describes(column: str) -> bool:
+    """Whether a header is that of something that many rows may share, such as a city or a date."""
+    return bool(header_hints(column) & _DESCRIBES)
+
+
 class Identifiers:
     def __init__(self, columns: list[str], entries: pl.DataFrame) -> None:
         self._hints = {name: header_hints(name) for name in columns}
@@ -26,10 +31,7 @@ class Identifiers:
         self.identify = cache(self._identify)
 
     def holds_names(self, column: str) -> bool:
-        return bool(self._hints[column] & _NAMES) and not self._describes(column)
-
-    def _describes(self, column: str) -> bool:
-        return bool(self._hints[column] & _DESCRIBES)
+        return bool(self._hints[column] & _NAMES) and not describes(column)
 
     def _identify(self, filled: frozenset[str]) -> bool:
         """Whether values in these columns can mean only one thing, even among rows that the index lacks.
@@ -38,7 +40,7 @@ class Identifiers:
         """
         if len(filled) == len(self._hints):
             return True
-        telling = [name for name in self._hints if not self._describes(name)] or list(self._hints)
+        telling = [name for name in self._hints if not describes(name)] or list(self._hints)
         given, left_out = ([name for name in telling if (name in filled) == is_filled] for is_filled in (True, False))
         if not given:
             return False

@@ -14,7 +14,7 @@ from rapidfuzz.distance import OSA
 
 from er.fields.text import without_accents
 from er.fields.words.field import INITIAL_CREDIT
-from er.fields.words.links import Word
+from er.fields.words.links import Word, has_other_characters
 from er.fields.words.pair import align, name_words
 from er.joining.words import ColumnWords
 from er.shipped import shipped_folder
@@ -186,9 +186,7 @@ def _compare_spelling(query: Wording, entry: Wording) -> _Spelling:
     letters = max(len(my_letters), len(their_letters))
     my_digits = "" if my_letters.isalpha() else _NOT_DIGITS.sub("", my_letters)
     other_symbols = bool(my_digits) and _NOT_DIGITS.sub("", their_letters) not in ("", my_digits)
-    if not in_latin:
-        my_own, their_own = ({word.ideograph for word in each.words} - {""} for each in (query, entry))
-        other_symbols |= bool(my_own - their_own and their_own - my_own)
+    other_symbols |= not in_latin and has_other_characters(query.text, entry.text)
     by_tokens = fuzz.token_set_ratio(" ".join(mine), " ".join(theirs)) / 100
     return _Spelling((1 - edits / letters + by_tokens) / 2, edits, letters, other_symbols)
 

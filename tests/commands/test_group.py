@@ -16,6 +16,7 @@ from er.grouping import build
 from er.grouping.cells import LEVELS
 from er.grouping.clusters import load_classifier, merge
 from er.grouping.examples import dirty_table, pairwise_figures, table_of_two_sources, table_with_duplicates
+from er.grouping.lookalikes import OtherNames
 from er.grouping.pairs import DIRECTED, SCORES, Distinct, SelfSearch, computed_features
 from er.grouping.verdicts import Constraints
 from er.learning.synthetic.random_source import RandomSource
@@ -155,6 +156,44 @@ def test_twins_stay_apart_among_many_typos():
     twins = [[given, *row[1:4], rng.digits(9)] for given, row in zip(("Ophelia", "Ignatius"), rows[::3], strict=False)]
     table = pl.DataFrame(rows + twins, ["first name", "surname", "born", "city", "member number"], orient="row")
     assert er.group(table)["group"].to_list() == [*(f"G{at // 3 + 1}" for at in range(240)), "G81", "G82"]
+
+
+@pytest.mark.parametrize("is_split", [True, False])
+def test_many_twins_do_not_vouch_for_each_other(is_split):
+    rng, people = RandomSource("many twins"), []
+    for at in range(100):
+        surname, street, city = (rng.letters(7).title() for _ in range(3))
+        born = f"19{rng.between(40, 99)}-0{rng.between(1, 9)}-1{rng.between(0, 9)}"
+        people.append([("Robert", "Malgorzata", "Henrike")[at % 3], surname, born, street, city, rng.digits(10)])
+    twins = [[("Simon", "Agnieszka", "Ulla")[at % 3], *row[1:]] for at, row in enumerate(people[:24])]
+    copies = [[("Bob", "Maglorazta", "H.")[at % 3], *row[1:]] for at, row in enumerate(people[24:30])]
+    for at, row in enumerate(people[30:]):
+        column = (1, 3, 4)[at % 3]
+        copies.append([*row[:column], mistype(rng, row[column]), *row[column + 1 :]])
+    columns = ["first name", "surname", "born", "street", "city", "phone"]
+    table = pl.DataFrame(people + twins + copies, columns, orient="row")
+    if not is_split:
+        table = table.select(pl.concat_str(pl.nth(0, 1), separator=" ").alias("name"), *columns[2:])
+    result = er.group(table)
+    assert result["group"].to_list() == [f"G{at + 1}" for at in (*range(124), *range(24, 100))]
+    assert result["confidence"][100:124].min() >= 0.5
+
+
+def test_first_names_that_differ_are_mistakes_where_any_cell_may_be_wrong():
+    rng = RandomSource("any cell")
+    people = [[*(rng.letters(7).title() for _ in range(5)), rng.digits(9)] for _ in range(100)]
+    copies = [[*row[: at % 5], rng.letters(7).title(), *row[at % 5 + 1 :]] for at, row in enumerate(people)]
+    table = pl.DataFrame(people + copies, ["first name", "surname", "street", "suburb", "city", "number"], orient="row")
+    distinct = Distinct(read_input(table, "left", Settings()))
+    names = OtherNames(distinct.cells, SelfSearch(distinct, Progress()).weights)
+    assert not names.differ(distinct.of_row[:100], distinct.of_row[100:]).any()
+
+
+def test_chinese_names_that_sound_alike_are_left_for_review():
+    rows = [(name, "1980-03-14", "4 Castle Street", "Hull") for name in ("刘洋", "刘阳")]
+    rows += [(f"{given} {surname}", *rest) for given, surname, *rest in STRANGERS]
+    result = er.group(pl.DataFrame(rows, ["姓名", "born", "street", "city"], orient="row"))
+    assert result["group"].n_unique() == 6 and result["confidence"].to_list()[:2] == [0.5, 0.5]
 
 
 def test_swapped_cells_are_found_in_columns_that_are_not_neighbours():

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import er
+from er.fields.words.links import have_other_characters
 from er.joining.build import synthetic_names
 from er.joining.index import ACCEPT
 from er.matching import decision
@@ -45,8 +46,8 @@ DIFFERENT = [
     ("Harbour Storage Unit 12", "Harbour Storage Unit 14"),
     ("Ostrava Steel Works Ltd", "Cardiff Steel Works Ltd"),
 ]
-HOMOPHONES = ("刘洋", "刘阳")
-PAIRS = [*SAME, *DIFFERENT, HOMOPHONES]
+HOMOPHONES = [("刘洋", "刘阳"), ("欧阳静怡", "欧阳婧仪")]
+PAIRS = [*SAME, *DIFFERENT, *HOMOPHONES]
 # As in real lists, many rows have no partner. Else the commands rightly learn that a row's nearest is its partner.
 STRANGERS = synthetic_names(240)
 LISTED, ASKED = (
@@ -107,6 +108,36 @@ def test_another_name_is_not_accepted(found):
     assert [pair for pair in DIFFERENT if is_accepted(found, pair)] == []
 
 
-@commands([by_join, by_group], "Tables keep their words in Latin letters, where the two are one name.")
+@commands()
 def test_chinese_names_that_only_sound_alike_are_not_accepted(found):
-    assert not is_accepted(found, HOMOPHONES)
+    assert [pair for pair in HOMOPHONES if is_accepted(found, pair)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "differ"),
+    [
+        ("刘洋", "刘阳", True),
+        ("王明华", "王华明", True),
+        ("王明", "王明华", True),
+        ("青禾贸易有限公司", "清河贸易有限公司", True),
+        ("杭州青禾贸易有限公司", "清河贸易", True),
+        ("杭州青禾贸易有限公司", "青禾贸易股份有限公司", False),
+        ("青禾贸易有限公司", "付给青禾的货款", False),
+        ("山田 太郎", "太郎 山田", False),
+        ("刘 洋", "刘洋 (Liu Yang)", False),
+        ("刘洋", "Liu Yang", False),
+    ],
+)
+def test_which_chinese_names_differ(name, other, differ):
+    found = have_other_characters(pl.Series([name, other, None]), pl.Series([other, name, name]))
+    assert found.tolist() == [differ, differ, False]
+
+
+@pytest.mark.parametrize("on", [["name", "address"], ["name", "address:9"]])
+def test_a_join_offers_a_name_that_sounds_alike_only_below_its_default_threshold(on):
+    right = pl.DataFrame({"name": ["刘洋", "陈静", "赵磊"], "address": ["青禾路12号", "白塔街7号", "望江巷3号"]})
+    left = right.with_columns(
+        pl.col("name").replace("刘洋", "刘阳"), pl.col("address").replace("白塔街7号", "百塔街7号")
+    )
+    scores = er.join(left, right, on=on, encoder="none", threshold=decision.REVIEW)["match_score_1"].cast(pl.Float64)
+    assert scores[0] < 0.5 < scores[1]

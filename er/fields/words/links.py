@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from rapidfuzz import process
-from rapidfuzz.distance import OSA, Hamming, LCSseq
+from rapidfuzz.distance import OSA, Hamming, LCSseq, Levenshtein
 
 from er.fields.spelling import Letters, edits, keyed, sharing_keys, swapped
+from er.fields.text import fold_one
 from er.fields.words.variants import Respelling, variant_credit, variants
 
 # How much of a word each kind of link earns.
@@ -27,9 +28,13 @@ SMALL_VOCABULARY = 3_000
 
 SHORTEST_GUESS = 3  # letters of a word that may be a slip or be cut short
 
+IDEOGRAPHS = "\u3400-\u9fff"  # Chinese characters
+PERSONAL_NAME, LONGEST_NAME = 3, 300  # characters
+
 WORD = pl.col("word")
 SKELETON = Respelling((r"\B[aeiouyhwj]", ""), shortest=3)
 _LETTERS, _LATER_VOWEL = re.compile("^[a-z]{2,}$"), re.compile(".[aeiou]")
+_NO_IDEOGRAPHS = re.compile(f"[^{IDEOGRAPHS}]+")
 
 
 class Word(NamedTuple):
@@ -69,6 +74,31 @@ def word_credit(mine: Word, theirs: Word, is_known: bool = False) -> float:
             credit = max(credit, float(_cut_credit(len(short))))
     credit *= KNOWN_WORD_DISCOUNT if is_known else 1
     return credit if credit >= DOUBTFUL else 0.0
+
+
+def has_other_characters(name: str, other: str) -> bool:
+    """Whether two Chinese names differ, however alike they are in Latin letters: 刘洋 and 刘阳 are both Liu Yang.
+
+    No command accepts such a pair. Words that only one firm's name has, or a note around it, are no such difference.
+    """
+    mine, theirs = (_NO_IDEOGRAPHS.sub("", text[:LONGEST_NAME]) for text in (name, other))
+    if not (mine and theirs):
+        return False
+    if max(len(mine), len(theirs)) <= PERSONAL_NAME:
+        return mine != theirs
+    if len(mine) == len(theirs) and 0 < 2 * Hamming.distance(mine, theirs) <= len(mine):
+        return True
+    # With sounds in place of the characters, those that sound alike stand opposite each other.
+    blocks = Levenshtein.opcodes(*(list(map(fold_one, text)) for text in (mine, theirs))).as_matching_blocks()
+    return any(size > 1 and mine[at : at + size] != theirs[place : place + size] for at, place, size in blocks)
+
+
+def have_other_characters(names: pl.Series, others: pl.Series) -> np.ndarray:
+    """`has_other_characters` for many pairs."""
+    found = (names.str.contains(f"[{IDEOGRAPHS}]") & others.str.contains(f"[{IDEOGRAPHS}]")).fill_null(False)
+    differ = np.zeros(len(names), bool)
+    differ[found.to_numpy()] = list(map(has_other_characters, names.filter(found), others.filter(found)))
+    return differ
 
 
 def are_small(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from er.fields.text import CJK, fold_one
 from er.fields.words.field import INITIAL_CREDIT
 from er.fields.words.index import MOST_CELL_WORDS, UNVOWELLED
-from er.fields.words.links import DOUBTFUL, JOINED, LOOSE, SAME, Word, word_credit
+from er.fields.words.links import DOUBTFUL, IDEOGRAPHS, JOINED, LOOSE, SAME, Word, word_credit
 from er.fields.words.phrases import LONGEST_MINOR_WORD, MORE_INITIALS, MOST_WORDS, THREE_INITIALS
 
 # With more pairs of unlinked words than this, the texts are no names, and only words that open alike are tried.
 MOST_FREE_PAIRS = 36
-_SYLLABLE_OR_RUN = re.compile(f"(?P<syllable>(?P<ideograph>[\u3400-\u9fff])|[{CJK}])|[^{CJK}]+")
+_SYLLABLE_OR_RUN = re.compile(f"(?P<syllable>(?P<ideograph>[{IDEOGRAPHS}])|[{CJK}])|[^{CJK}]+")
 _UNVOWELLED, _NOT_ASCII_WORD = re.compile(f"[{UNVOWELLED}]"), re.compile("[^a-z0-9]+")
 
 
