@@ -32,6 +32,9 @@ _DECLARED_CHARSET = re.compile(
     rb"""(?is)\s*(?:OFXHEADER[^<]*?CHARSET\s?:|<\?xml[^>]*?encoding\s?=|(?=<).*?<meta\s[^<>]*?charset\s?=)[ "']*"""
     rb"((?:\d|cp|windows|iso|latin|utf-?8|shift|euc|gb|big5|koi8|tis|mac)[\w-]*)"
 )
+# A few letters are valid UTF-8 by chance: the "É’" of Windows-1252 reads as "ɒ", and the "元" of GBK as "Ԫ".
+# These are the first bytes of Europe's Latin letters and of all longer characters, or else three letters in a row.
+_UNMISTAKABLE_UTF8 = re.compile(rb"[\xc2-\xc5\xc8\xe0-\xf4]|[\x80-\xdf]{6}")
 _GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_CHARACTERS = 8192
 _END_OF_FILE_MARKS = "\x1a\x00"
@@ -49,16 +52,18 @@ class Document:
 
     @cached_property
     def stated_encoding(self) -> str | None:
-        """What the file says of itself. Valid UTF-8 comes before a header, which banks forget to update."""
+        """What the file says of itself. Unmistakable UTF-8 comes before a header, which banks forget to update."""
         if marked := next((name for mark, name in _BYTE_ORDER_MARKS.items() if self.data.startswith(mark)), None):
             return marked
-        if not self.data.isascii() and _is_valid(self.data, "utf-8"):
-            return "utf-8"
         found = _DECLARED_CHARSET.match(self.data[:_HEAD_CHARACTERS])
         # OFX drops the prefixes. Files that claim Latin-1 use the euro sign and quotes of its Windows superset.
         declared = re.sub(r"(?i)^(?:iso[-_]?)?8859-1$", "cp1252", found[1].decode()) if found else ""
         declared = re.sub(r"^(?=8859)", "iso-", declared)
-        return declared if declared and _is_valid(self.data, declared) else None
+        named = next((name for name in (declared, self.encoding) if name and _is_valid(self.data, name)), None)
+        is_utf8 = not self.data.isascii() and _is_valid(self.data, "utf-8")
+        if is_utf8 and (not named or _UNMISTAKABLE_UTF8.search(self.data)):
+            return "utf-8"
+        return declared if named == declared else None
 
     @cached_property
     def used_encoding(self) -> str:

@@ -32,7 +32,12 @@ def read(tmp_path):
         ("ISO-8859-2", "iso-8859-2", "Śląska"),
         ("windows-1257", "cp1257", "Bērziņš"),
         ("Big5", "big5", "台北"),
+        ("1252", "cp1252", "JOSÉ’S"),
+        ("GBK", "gbk", "50元"),
         ("1252", "utf-8", "Così è più"),
+        ("1252", "utf-8", "Zoé"),
+        ("1251", "utf-8", "Иван"),
+        ("GBK", "utf-8", "台北"),
         ("1252", "utf-16", "Così è più"),
     ],
 )
@@ -46,6 +51,13 @@ def test_what_a_file_says_of_itself_wins(read, layout, declared, real, name, nam
 
 def test_the_user_can_correct_a_declaration_that_does_not_fit(read):
     assert "Śląska" in read(XML.format("UTF-8", "Śląska").encode("iso-8859-2"), "iso-8859-2").frame.row(0)
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("JOSÉ’S", "cp1252"), ("50元", "gbk")])
+def test_a_named_encoding_wins_over_letters_that_are_utf8_by_chance(read, name, encoding):
+    data = f"name,amount\n{name},5.00\n".encode(encoding)
+    assert name not in data.decode("utf-8")
+    assert read(data, encoding).frame[0, 0] == name
 
 
 def test_only_a_guess_is_reported(read):
