@@ -17,12 +17,9 @@ from er.fields.date.mentions import find_dates
 from er.fields.direction.mentions import find_directions
 from er.fields.period.mentions import find_periods
 from er.fields.spans import claimed, covered, mentions, outside
-from er.fields.tokens import LETTERS, Flags, Tokens
+from er.fields.tokens import LETTERS, Flags, Tokens, in_batches
 from er.fields.words.split import words_of
 from er.parallel import in_threads, side_by_side
-
-# Notes are read this much at a time, which bounds memory and lets every core work.
-_BATCH_BYTES = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -122,20 +119,19 @@ def _codes_and_words(tokens: Tokens, cues: Cues, addresses: pl.DataFrame, taken:
 
 def scan(texts: pl.Series, anchors: pl.Series | None = None) -> Mentions:
     """Every mention in every text. `anchors` holds the date that each row's "yesterday" counts from."""
-    batch = texts.cast(pl.String).str.len_bytes().fill_null(0).cast(pl.Int64).cum_sum() // _BATCH_BYTES
-    firsts = batch.is_first_distinct().arg_true().to_list() or [0]
+    batches = in_batches(texts)
 
     def scan_rows(rows: slice) -> Mentions:
         return _scan_batch(texts[rows], None if anchors is None else anchors[rows])
 
-    parts = list(in_threads(scan_rows, map(slice, firsts, [*firsts[1:], len(texts)])))
+    parts = list(in_threads(scan_rows, batches))
     if len(parts) == 1:
         return parts[0]
     tables = (
         [
-            getattr(part, kind.name).with_columns(pl.col("row") + first)
-            for part, first in zip(parts, firsts, strict=True)
+            getattr(part, kind.name).with_columns(pl.col("row") + rows.start)
+            for part, rows in zip(parts, batches, strict=True)
         ]
         for kind in fields(Mentions)
     )
-    return Mentions(*(pl.concat(pieces, rechunk=True) for pieces in tables))
+    return Mentions(*(pl.concat(pieces) for pieces in tables))

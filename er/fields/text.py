@@ -113,7 +113,8 @@ def _transliterated(letters: str) -> str:
 
 def tidy(texts: pl.Series) -> pl.Series:
     """Folded letters and digits, with one space between words."""
-    return fold(texts).str.replace_all("[^a-z0-9]+", " ").str.strip_chars().fill_null("")
+    # A single space is left alone, which saves most of the replacements.
+    return fold(texts).str.replace_all("[^a-z0-9]{2,}|[^a-z0-9 ]", " ").str.strip_chars().fill_null("")
 
 
 def caseless(texts: Texts) -> Texts:
@@ -155,6 +156,19 @@ class Normaliser(dict[int, str]):
 
 
 normalise = Normaliser()
+
+
+def distinct_texts(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct texts in no set order, and each row's place among them. A null is one of them."""
+    # Categories of its own number the texts in one pass, where `unique` and a look-up take two.
+    numbers = texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
+    if numbers.has_nulls():
+        numbers = (numbers + 1).fill_null(0)
+    number = numbers.to_numpy().astype(np.intp)
+    example = np.full(number.max(initial=-1) + 1, -1)
+    example[number] = np.arange(len(number))
+    is_used = example >= 0
+    return texts.gather(example[is_used]), number if is_used.all() else (is_used.cumsum() - 1)[number]
 
 
 def rewritten(cells: pl.Series, form: Callable[[str], str]) -> pl.Series:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from er.arrays import numbered
-from er.fields.text import CJK, plain, word_key
+from er.arrays import run_heads
+from er.fields.text import CJK, distinct_texts, plain, word_key
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
@@ -23,6 +23,8 @@ _PIECE = rf"{_GAP}(?:[0-9]+|[\p{{L}}\p{{M}}--[{CJK}]]+|[\p{{L}}\p{{M}}\p{{Sc}}\x
 # A parser may look this far past the last token, or before the first, and finds END there.
 _PADDING = 24
 _MAX_DIGITS = 15
+# Texts are read this much at a time, which bounds memory and lets every core work.
+_BATCH_BYTES = 4_000_000
 # Banks join the lines of a description without a space, so a number may run into a date: 7041208.07.2025.
 _NUMBER_THEN_DATE = r"([0-9]{3})((?:0[1-9]|[12][0-9]|3[01])\.(?:0[1-9]|1[0-2])\.20[0-9]{2})"
 _SPELLING, _INITIAL = pl.col("spelling"), pl.col("spelling").str.head(1)
@@ -73,14 +75,12 @@ class Tokens:
 
     def __init__(self, texts: pl.Series) -> None:
         texts = plain(texts).fill_null("").str.replace_all(_NUMBER_THEN_DATE, "$1 $2")
-        pieces = (texts + "\x00").str.extract_all(_PIECE)
-        counts = pieces.list.len().to_numpy()
-        flat = pl.concat([pieces.explode(), pl.Series(["\x00"] * _PADDING)])
-        spelled, piece = numbered(flat)
-        distinct, self.piece = pl.Series(spelled), piece.astype(np.int32)
+        pieces = (texts.extend_constant("", _PADDING).rechunk() + "\x00").str.extract_all(_PIECE)
+        counts = pieces.list.len().to_numpy()[:-_PADDING]
+        distinct, self.piece = distinct_texts(pieces.explode())
         self.row = np.append(np.repeat(np.arange(len(texts), dtype=np.uint32), counts), np.zeros(_PADDING, np.uint32))
         self.mixed_case = (texts.str.contains(r"\p{Lu}") & texts.str.contains(r"\p{Ll}")).to_numpy()
-        self._bytes = texts.cast(pl.Binary)
+        self._bytes = texts.cast(pl.Binary).rechunk()
         self._offset = np.append(0, np.cumsum(distinct.str.len_bytes().to_numpy()[self.piece], dtype=np.int64))
         self._row_offset = self._offset[np.cumsum(counts, dtype=np.int64) - counts]
         self._describe(distinct)
@@ -88,7 +88,8 @@ class Tokens:
         self.is_alphanumeric = (self.kind == DIGITS) | (self.kind == LETTERS)
         # Whether a token continues the one before it, as "16" does in "a16".
         self.joined = glued & self.is_alphanumeric & np.roll(self.is_alphanumeric, 1)
-        self.digits = np.flatnonzero(self.kind == DIGITS)
+        is_digits = self.kind == DIGITS
+        self.digits, self._follows_digits = np.flatnonzero(is_digits), is_digits & np.roll(is_digits, 1)
 
     def _describe(self, pieces: pl.Series) -> None:
         self.spellings = pieces.str.replace(f"^{_GAP}", "")
@@ -97,13 +98,13 @@ class Tokens:
             described[name].to_numpy() for name in ("gap_bytes", "number", "capital", "upper", "kind", "size")
         )
         self.kind, self.size = kind[self.piece], size[self.piece]
-        gaps, gap_of = numbered(described["gap"])
-        self._gaps = [_shortened(gap) for gap in gaps]
-        self._gap = gap_of.astype(np.int32)[self.piece]
+        gaps, gap_of = distinct_texts(described["gap"])
+        self._gaps = [_shortened(gap) for gap in gaps.to_list()]
+        self._gap = gap_of[self.piece]
         self._gap_tests: dict[str, Flags] = {}
-        words, word_of = numbered(described["word"])
+        words, word_of = distinct_texts(described["word"])
         self.keys: dict[str, int] = {}
-        key_of = np.array([self.keys.setdefault(word_key(word), len(self.keys)) for word in words], dtype=np.int32)
+        key_of = np.array([self.keys.setdefault(word_key(word), len(self.keys)) for word in words.to_list()])
         self.key = key_of[word_of][self.piece]
 
     def __len__(self) -> int:
@@ -132,14 +133,14 @@ class Tokens:
         if pattern not in self._gap_tests:
             test = re.compile(pattern, re.DOTALL).fullmatch
             self._gap_tests[pattern] = np.array([test(gap) is not None for gap in self._gaps])
-        return self._gap_tests[pattern][self._gap[at]]
+        return _looked_up(self._gap_tests[pattern], self._gap, at)
 
     def same_gap(self, at: Ints, other: Ints) -> Flags:
         return self._gap[at] == self._gap[other]
 
     def chained(self, at: Ints, marks: str = "[.,:/'_]") -> Flags:
         """Whether one mark ties these digits to the digits before them, as the "50" of "12.50"."""
-        return self.gap(at, marks) & (self.kind[at] == DIGITS) & (self.kind[at - 1] == DIGITS)
+        return self.gap(at, marks) & self._follows_digits.take(at)
 
     def count_in_text(self, at: Ints, counted: Ints) -> Ints:
         """How many of the `counted` tokens are in the same text as each token."""
@@ -149,7 +150,7 @@ class Tokens:
         """Whether each token is one of these lexicon keys."""
         listed = np.zeros(len(self.keys), dtype=bool)
         listed[[self.keys[word] for word in self.keys.keys() & words]] = True
-        return listed[self.key[at]]
+        return _looked_up(listed, self.key, at)
 
     def find(self, lexicon: Mapping[str, Any], fits: Callable[[str, Ints], Flags] | None = None) -> Phrases:
         """Every occurrence of the lexicon's phrases that is not inside a longer one. "#" stands for digits.
@@ -163,7 +164,7 @@ class Tokens:
         pivots = [max(range(len(words)), key=lambda n: len(words[n])) for words in map(str.split, keys)]
         wanted = np.zeros(len(self.keys), dtype=bool)
         wanted[[phrase[pivot] for phrase, pivot in zip(phrases, pivots, strict=True)]] = True
-        hits = np.flatnonzero(wanted[self.key]) if keys else np.zeros(0, dtype=np.int64)
+        hits = np.flatnonzero(_looked_up(wanted, self.key, slice(None)))
         hit_keys = self.key[hits]
         found = [np.zeros((3, 0), dtype=np.int64)]
         for entry, (phrase, pivot) in enumerate(zip(phrases, pivots, strict=True)):
@@ -185,6 +186,20 @@ class Tokens:
         first = self._offset[start] + self._gap_bytes[self.piece[start]]
         spans = {"all": self._bytes[rows], "at": first - self._row_offset[rows], "n": self._offset[end] - first}
         return pl.DataFrame(spans).select(text=pl.col("all").bin.slice("at", "n").cast(pl.String)).to_series()
+
+
+def in_batches(texts: pl.Series) -> list[slice]:
+    """The rows to turn into `Tokens` at one time. There is always one batch."""
+    sizes = texts.cast(pl.String).str.len_bytes().fill_null(0).to_numpy()
+    firsts = run_heads(sizes.cumsum(dtype=np.int64) // _BATCH_BYTES).tolist() or [0]
+    return list(map(slice, firsts, [*firsts[1:], len(texts)]))
+
+
+def _looked_up(table: Flags, entries: Ints, at: Ints | slice) -> Flags:
+    """`table[entries[at]]`, but faster, above all for the many tests that no token passes."""
+    if isinstance(at, slice):
+        return table.take(entries[at]) if table.any() else np.zeros(len(entries[at]), bool)
+    return table.take(entries.take(at)) if table.any() else np.zeros(at.shape, bool)
 
 
 def _shortened(gap: str) -> str:

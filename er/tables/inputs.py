@@ -23,7 +23,7 @@ from er.tables.period import Period
 from er.tables.phrases import with_aliases
 from er.tables.read import read_table
 from er.tables.schema import infer_schema
-from er.tables.sources import Source
+from er.tables.sources import Source, source_path
 from er.tables.table import Table, row_ids
 from er.tables.totals import row_money
 from er.tables.values import read_date_columns
@@ -55,7 +55,7 @@ class Input:
             return np.arange(self.parsed.rows)
         used = [self.table.frame[column.name] for column in self.schema.columns if column.kind != Kind.ignore]
         keys = pl.DataFrame([column.alias(str(at)) for at, column in enumerate([*used, self.ids])])
-        return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
+        return keys.to_struct().arg_sort().to_numpy()
 
     @property
     def side(self) -> Side:
@@ -93,7 +93,7 @@ class Input:
         decimals = frame[amounts[0].name].drop_nulls().str.extract(r"[.,]([0-9]{1,2})[^0-9]*$").str.len_bytes()
         words = [frame[column.name] for column in self.schema.of(Kind.name, Kind.text)]
         in_capitals = sum(column.str.contains(r"\p{Lu}{4}").sum() for column in words)
-        has_years = bool(dates) and (frame[dates[0].name].str.count_matches("[0-9]") >= 5).mean() == 1
+        has_years = bool(dates) and frame[dates[0].name].str.contains("(?:[0-9][^0-9]*){5}").mean() == 1
         return int(decimals.n_unique() == 1) + has_years + (2 * in_capitals > frame.height)
 
 
@@ -171,9 +171,11 @@ def read_input(
 
 
 def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:
-    return Inputs(
-        read_input(left, "left", settings, with_lines=True), read_input(right, "right", settings, with_lines=True)
-    )
+    # Standard input, connections and other libraries' frames stay with the caller's thread.
+    each = in_threads if all(path and path.is_file() for path in map(source_path, (left, right))) else map
+    sources = {"left": left, "right": right}
+    one, other = each(lambda label: read_input(sources[label], label, settings, with_lines=True), sources)
+    return Inputs(one, other)
 
 
 WORDY = (Kind.name, Kind.text, Kind.category)

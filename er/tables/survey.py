@@ -6,6 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
+from er.arrays import changes
 from er.fields.amount.cells import read_amounts
 from er.fields.clock.cells import read_times
 from er.fields.code.cells import EMAIL
@@ -67,7 +68,9 @@ class Survey:
 
 def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
     """A survey of every column of a frame whose missing cells are null."""
-    samples = {column.name: _sample(column.drop_nulls()) for column in frame}
+    samples, distinct = {}, {}
+    for column in frame:
+        samples[column.name], distinct[column.name] = _sample(column.drop_nulls())
     # One pass over all samples, because each reader has a fixed cost that a wide table would pay many times.
     stacked = pl.concat(
         sample.alias("cell").to_frame().with_columns(column=pl.lit(name)) for name, sample in samples.items()
@@ -78,7 +81,7 @@ def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
             header=column.name,
             rows=frame.height,
             filled=column.count(),
-            distinct=column.drop_nulls().n_unique(),
+            distinct=distinct[column.name],
             sample=samples[column.name].to_list(),
             **figures.get(column.name, {}),
         )
@@ -86,10 +89,12 @@ def survey_columns(frame: pl.DataFrame) -> dict[str, Survey]:
     }
 
 
-def _sample(cells: pl.Series) -> pl.Series:
-    """Evenly spaced cells in the order of their hashes, so that common values keep their weight."""
+def _sample(cells: pl.Series) -> tuple[pl.Series, int]:
+    """A sample, and how many cells differ. It is evenly spaced by hash, so that common values keep their weight."""
     step = -(-len(cells) // SAMPLE_SIZE) or 1
-    return plain(cells.gather(cells.hash(seed=0).arg_sort().gather_every(step)).str.head(_LONGEST_TEXT))
+    hashes = cells.hash(seed=0).to_numpy()
+    order = hashes.argsort()
+    return plain(cells.gather(order[::step]).str.head(_LONGEST_TEXT)), int(changes(hashes[order]).sum())
 
 
 def _readings(stacked: pl.DataFrame) -> pl.DataFrame:

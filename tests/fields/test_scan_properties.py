@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from er.fields import scan as scanning
 from er.fields.amount.cells import read_amounts
 from er.fields.clock.cells import read_times
 from er.fields.code.cells import read_codes
@@ -15,7 +14,10 @@ from er.fields.currency import read_currencies
 from er.fields.date.cells import read_dates
 from er.fields.scan import Mentions, scan
 from er.fields.summary import summarise
-from er.fields.text import fold
+from er.fields.text import distinct_texts, fold, fold_one
+from er.fields.tokens import Tokens
+from er.fields.wording.field import read_wording
+from er.fields.words.split import split_words, words_of
 
 PIECES = [
     *"0 1 5 12 31 500 2022 0815 99999999999999999999 . , - / : ' % * + @ ( ) € $ EUR k m R xx DE89".split(),  # noqa: SIM905
@@ -53,10 +55,31 @@ def test_any_cell_gives_one_row(texts):
         assert len(reader(pl.Series(texts, dtype=pl.String))) == len(texts)
 
 
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(TEXTS)
+def test_repeated_cells_read_as_single_ones_do(texts):
+    cells = pl.Series(texts + texts[::2], dtype=pl.String)
+    distinct, place = distinct_texts(cells)
+    assert distinct.gather(place).to_list() == cells.to_list()
+    assert len(distinct) == len(set(texts))
+    assert fold(cells).to_list() == [text and fold_one(text) for text in cells]
+    assert_frame_equal(split_words(cells), words_of(Tokens(cells)))
+
+
+def test_batches_do_not_change_words_or_their_wording(monkeypatch):
+    cells = pl.Series(["paid Ada in cash", None, "quote sent to Bo, not paid yet, will call", "refund"] * 3)
+    words = split_words(cells).with_columns(source=pl.lit("note"))
+    wording = read_wording(words)
+    monkeypatch.setattr("er.fields.tokens._BATCH_BYTES", 50)
+    monkeypatch.setattr("er.fields.wording.field.BATCH_WORDS", 5)
+    assert_frame_equal(split_words(cells), words.drop("source"))
+    assert_frame_equal(read_wording(words), wording, check_exact=True)
+
+
 def test_batches_do_not_change_the_result(monkeypatch):
     texts = [f"Ada {row} paid {row}.50 EUR yesterday 14:30 for PO-{row}" for row in range(12)]
     whole = scan_on_one_day(texts)
-    monkeypatch.setattr(scanning, "_BATCH_BYTES", 200)
+    monkeypatch.setattr("er.fields.tokens._BATCH_BYTES", 200)
     batched = scan_on_one_day(texts)
     for kind in KINDS:
         assert_frame_equal(getattr(whole, kind), getattr(batched, kind))

@@ -64,8 +64,10 @@ def _decimal(mark: pl.Expr) -> pl.Expr:
         .then(number.str.replace_all("[,'_ ]", ""))
         .otherwise(number.str.replace_all("[.'_ ]", "").str.replace(",", ".", literal=True))
     )
-    digits = ("0" + digits).str.replace(r"^0+([0-9])", "$1")
-    return pl.when(pl.col("negative") & digits.str.contains("[1-9]")).then("-" + digits).otherwise(digits)
+    sign = pl.when(pl.col("negative") & number.str.contains("[1-9]")).then(pl.lit("-")).otherwise(pl.lit(""))
+    # One zero stays where the whole part has no other digit.
+    bare = digits.str.strip_chars_start("0")
+    return sign + pl.when(bare < "1").then(pl.lit("0")).otherwise(pl.lit("")) + bare
 
 
 def _split(cells: pl.Series) -> pl.DataFrame:
@@ -115,7 +117,8 @@ def read_amounts(cells: pl.Series, currency: pl.Series | None = None, strict: bo
         mark=pl.when(open_cell).then(guess).when(_written_with(".")).then(pl.lit(".")).otherwise(pl.lit(",")),
         unsettled=open_cell & (learned is None) & ~(thousandths & (own == ".")),
     )
-    parts = parts.with_columns(exact=_decimal(pl.col("mark")), other=pl.when("unsettled").then(_decimal(own)))
+    other = pl.when("unsettled").then(_decimal(own)) if parts["unsettled"].any() else pl.lit(None, pl.String)
+    parts = parts.with_columns(exact=_decimal(pl.col("mark")), other=other)
     scientific = (parts["exponent"].is_not_null() & parts["exact"].is_not_null()).arg_true()
     exact = parts["exact"]
     if not scientific.is_empty():

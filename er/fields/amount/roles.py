@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from er.arrays import earlier_repeats
 from er.fields.cues import ASIDE, FEE, TOTAL
 
 _VALUE, _WEIGHT = pl.col("value"), pl.col("weight")
@@ -98,7 +99,8 @@ def _sums(amounts: pl.DataFrame) -> pl.DataFrame:
     candidates = amounts.filter(look >= _POSSIBLE, pl.col("is_fee") | (pl.col("sums") <= _FEW) | (_WEIGHT >= _MONEY))
     candidates = candidates.filter(pl.col("row").is_duplicated())
     by_weight = candidates.sort("weight", descending=True, maintain_order=True)
-    place = pl.int_range(pl.len()).over("row", "is_fee")
+    place = pl.col("place")
+    by_weight = by_weight.with_columns(place=earlier_repeats((2 * by_weight["row"] + by_weight["is_fee"]).to_numpy()))
     by_weight = by_weight.filter(place < 2 * _FEW)
     nets = by_weight.filter(~pl.col("is_fee"), place < 2)
     fees = by_weight.filter(pl.col("is_fee") | (pl.col("sums") <= _FEW)).select(

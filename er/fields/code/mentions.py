@@ -109,7 +109,9 @@ def _runs(member: Flags, continues: Flags) -> tuple[Ints, Ints]:
 
 
 def _sum_between(values: Ints | Flags, start: Ints, end: Ints) -> Ints:
-    running = np.append(0, np.cumsum(values, dtype=np.int64))
+    running = np.zeros(len(values) + 1, np.int32)
+    running[1:] = values
+    np.cumsum(running, out=running)
     return running[end] - running[start]
 
 

@@ -10,7 +10,7 @@ from er.errors import UserError
 from er.fields.clock.cells import read_times
 from er.fields.date.calendar import CENTURY_PIVOT, NO_YEAR, month_names, months_for
 from er.fields.locales import cldr, pattern, phrases
-from er.fields.text import phrase_key, plain, word_key
+from er.fields.text import distinct_texts, phrase_key, plain, word_key
 
 # Each order that a user may ask for, and what `scan` calls a reading in that order.
 ORDERS = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}
@@ -161,7 +161,8 @@ def check_order(order: str | None) -> str | None:
 def read_dates(cells: pl.Series, order: str | None = None) -> pl.DataFrame:
     """One row per cell: `date`, `other_date` where nothing settles day and month, `has_year` and `minute`."""
     order = check_order(order)
-    text = plain(cells).str.strip_chars()
+    written, place = distinct_texts(cells.cast(pl.String))
+    text = plain(written).str.strip_chars()
     text = pl.select(pl.when(text.str.len_chars() <= 80).then(text)).to_series()
     text = text.str.replace(r"^([0-9]{8})T?([0-9]{2})([0-9]{2})(?:[0-9]{2}(?:\.[0-9]+)?)?Z?(?:\[.*\])?$", "$1 $2:$3")
     # After 2025-05-03, but not after 03.05.2025, "-14:00" is a time zone.
@@ -173,9 +174,10 @@ def read_dates(cells: pl.Series, order: str | None = None) -> pl.DataFrame:
         schema={"date": pl.Date, "other_date": pl.Date, "has_year": pl.Boolean},
         orient="row",
     ).with_columns(day=distinct)
-    return days.join(known, on="day", how="left", maintain_order="left").select(
+    read = days.join(known, on="day", how="left", maintain_order="left").select(
         "date",
         "other_date",
         pl.col("has_year").fill_null(False),
         minute=pl.when(pl.col("date").is_not_null()).then(read_times(text.str.extract(_TIME))),
     )
+    return read[place]

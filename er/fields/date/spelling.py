@@ -3,11 +3,12 @@
 import re
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from er.fields.date.calendar import month_names
 from er.fields.locales import cldr, pattern, phrases
-from er.fields.text import CJK, phrase_key, plain
+from er.fields.text import CJK, distinct_texts, phrase_key, plain
 
 # 1954 to 2064, as a spreadsheet counts days.
 SERIAL_DAYS = (20_000, 60_000)
@@ -30,7 +31,8 @@ _THREE_PAIRS = r"^([0-9]{2})[-./]([0-9]{1,2})[-./]([0-9]{1,2})\b"
 def spell_out(cells: pl.Series, order: str | None = None) -> pl.Series:
     """Rewrite 45322, 240131, 3.5, 7.V and 113/05/02. The series' name is the header, whose script tells a calendar."""
     header = cells.name
-    cells = _with_named_months(_with_common_years(_with_separators(plain(cells))))
+    cells, place = distinct_texts(plain(cells))
+    cells = _with_named_months(_with_common_years(_with_separators(cells, place)))
     if re.search("[ก-๛]", header):
         # Thai statements shorten the Buddhist year 2568 to 68.
         cells = cells.str.replace(r"^([0-9]{1,2}[^0-9:]+(?:[0-9]{1,2}[-./])?)([5-7][0-9])( |$)", "${1}25${2}${3}")
@@ -38,11 +40,14 @@ def spell_out(cells: pl.Series, order: str | None = None) -> pl.Series:
         cells = _with_leading_year(cells)
     # A final dot puts the day first. Without one, 3.5 is the 5th of March in China.
     is_dotted = cells.str.contains(r"^[^0-9]*[0-9]{1,2}\. ?[0-9]{1,2}\.").any()
-    return cells.str.replace(_YEARLESS, "${1}.${2}." if is_dotted else "${1}/${2}").alias(header)
+    return cells.str.replace(_YEARLESS, "${1}.${2}." if is_dotted else "${1}/${2}").alias(header).gather(place)
 
 
-def _with_separators(cells: pl.Series) -> pl.Series:
-    """Spreadsheet day numbers, six-digit dates and timestamps such as 2025-05-03-14.22.10."""
+def _with_separators(cells: pl.Series, place: np.ndarray) -> pl.Series:
+    """Spreadsheet day numbers, six-digit dates and timestamps such as 2025-05-03-14.22.10.
+
+    The `cells` are distinct, and `place` gives each row's.
+    """
     cells = cells.str.replace(
         r"^([0-9]{4}[-./][0-9]{2}[-./][0-9]{2})[-_]([0-9]{2})[:.]([0-9]{2})[:.][0-9.]+$", "$1 $2:$3"
     )
@@ -53,7 +58,7 @@ def _with_separators(cells: pl.Series) -> pl.Series:
         text = moment.dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
         spelled = pl.when(pl.lit(number).is_between(*SERIAL_DAYS)).then(text).otherwise(pl.lit(cells))
         cells = pl.select(spelled.alias(cells.name)).to_series()
-    compact = cells.filter(cells.str.contains("^[0-9]{6}$"))
+    compact = cells.str.extract("^[0-9]{6}$", 0).gather(place).drop_nulls()
     if compact.is_empty():
         return cells
     # Bank systems that save on separators put the year first, unless that makes no date.

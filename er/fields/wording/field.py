@@ -1,15 +1,19 @@
 """Status as a kind of field. A quote, a cash payment or a declined charge seldom has a booked partner."""
 
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
-from er.arrays import probability, scatter
+from er.arrays import distinct, probability, scatter
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
 from er.fields.locales import phrases
 from er.fields.side import FieldKind, Side, TypedCells, both_state
-from er.fields.text import phrase_key
-from er.fields.wording.model import STATUSES, TableWords, wording_model
+from er.fields.text import distinct_texts, phrase_key
+from er.fields.wording.model import STATUSES, TableWords, WordingModel, wording_model
 from er.fields.words.index import FOLLOWS
+from er.parallel import in_threads
 
 LEVELS = ComparisonLevels(
     Level("done", 0.9, ""),
@@ -26,15 +30,20 @@ UNBOOKED = LEVELS.among("pending", "cancelled")
 USUAL_SHARES, PRIOR_NOTES = np.array([0, 0.8, 0.07, 0.06, 0.04, 0.02, 0.005, 0.005]), 30
 LIKELY = 0.5
 MOST_STATES = 12
+BATCH_WORDS = 500_000
 
 
 def read_wording(words: pl.DataFrame) -> pl.DataFrame:
     """Per row that has `words`: the probability of each status, and the log odds of `money_in`."""
-    model, distinct = wording_model(), words["word"].unique()
-    place = words["word"].cast(pl.Enum(distinct)).to_physical().to_numpy()
-    wording = TableWords(
-        model.vocabulary, distinct, place, words.select(FOLLOWS).to_series().to_numpy(), words["capital"].to_numpy()
-    )
+    row = words["row"].to_numpy()
+    firsts = distinct(np.searchsorted(row, row[::BATCH_WORDS])).tolist() or [0]
+    batches = (words[first:end] for first, end in pairwise([*firsts, len(row)]))
+    return pl.concat(in_threads(partial(_read_batch, wording_model()), batches), rechunk=True)
+
+
+def _read_batch(model: WordingModel, words: pl.DataFrame) -> pl.DataFrame:
+    follows = words.select(FOLLOWS).to_series().to_numpy()
+    wording = TableWords(model.vocabulary, *distinct_texts(words["word"]), follows, words["capital"].to_numpy())
     return model.of_rows(wording, words["row"].to_numpy(), model.of_words(wording))
 
 

@@ -7,7 +7,7 @@ each word of a vocabulary. A row's score is the sum over its words and over the 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,7 @@ STEP = 1 / 32  # of the stored weights
 
 
 def buckets(hashes: np.ndarray) -> np.ndarray:
-    return (hashes * MIXER >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
+    return (hashes * MIXER >> np.uint64(64 - BUCKET_BITS)).astype(np.int32)
 
 
 class Vocabulary:
@@ -43,6 +43,7 @@ class Vocabulary:
 
     def __init__(self, words: pl.Series, couples: np.ndarray) -> None:
         self.words, self.couples = words, couples
+        self.opens_couple = np.bincount(couples >> 32, minlength=len(words)) > 0
         self._order = words.arg_sort().to_numpy()
         self._sorted = words.gather(self._order)
 
@@ -69,19 +70,24 @@ class TableWords:
         self, vocabulary: Vocabulary, distinct: pl.Series, word: np.ndarray, follows: np.ndarray, capital: np.ndarray
     ) -> None:
         self.word, self.follows = word, follows
-        self.entry, is_stem = (values[word] for values in vocabulary.entries_of(distinct))
-        marks = capital + 2 * is_stem + 4 * (self.entry == UNKNOWN) + 8 * ~follows
-        second = np.flatnonzero(follows)
+        entry, is_stem = vocabulary.entries_of(distinct)
+        self.entry = entry.take(word)
+        marks = (2 * is_stem + 4 * (entry == UNKNOWN)).astype(np.uint8).take(word) + capital + np.uint8(8) * ~follows
+        second = np.flatnonzero(follows[1:] & vocabulary.opens_couple.take(self.entry[:-1])) + 1
         found, couple = find(vocabulary.couples, self.entry[second - 1] << 32 | self.entry[second])
         self.entry[second[found] - 1] = len(vocabulary.words) + couple
         self.hashes, self.run_word, self.run_bucket = _runs_of_letters(distinct)
-        own = self.hashes[word]
-        before, after = np.where(follows, np.roll(own, 1), EDGE), np.where(np.roll(follows, -1), np.roll(own, -1), EDGE)
-        self.surroundings = [buckets(3 * each.astype(np.uint64) + at) for at, each in enumerate((marks, before, after))]
+        # Buckets are worked out for each distinct word, and last for the edge.
+        tripled = 3 * np.append(self.hashes, EDGE)
+        self.surroundings = [
+            buckets(3 * np.arange(16, dtype=np.uint64)).take(marks),
+            buckets(tripled + 1).take(np.where(follows, np.roll(word, 1), np.intp(-1))),
+            buckets(tripled + 2).take(np.roll(np.where(follows, word, np.intp(-1)), -1)),
+        ]
 
     def run_sizes(self) -> np.ndarray:
         """What each run of letters counts for, so that a long word counts no more than a short one."""
-        return np.bincount(self.run_word)[self.run_word] ** -0.5
+        return (np.bincount(self.run_word) ** -0.5)[self.run_word]
 
     def couples(self, is_name: np.ndarray) -> np.ndarray:
         """The bucket of each word with the one before it."""
@@ -122,7 +128,7 @@ class WordingModel:
 
     def of_words(self, wording: TableWords) -> np.ndarray:
         """The probability that each word is part of the other party's name, and not a thing or a remark."""
-        around = sum(self.by_bucket[-1, bucket].astype(np.float32) for bucket in wording.surroundings)
+        around = sum(self.by_bucket[-1].take(bucket).astype(np.float32) for bucket in wording.surroundings)
         return probability((self._own(wording, -1, wording.run_sizes()) + around) * STEP + self.intercepts[-1])
 
     def of_rows(self, wording: TableWords, row: np.ndarray, party: np.ndarray) -> pl.DataFrame:
@@ -137,17 +143,19 @@ class WordingModel:
         heads, couples, sizes = run_heads(row), wording.couples(party >= 0.5), wording.run_sizes()
         lengths = np.diff(heads, append=len(row))
         scale = STEP * np.minimum(lengths, LONGEST_NOTE) ** (1 - LENGTH_POWER) / lengths
-        own = np.array([self._own(wording, line, sizes) for line in range(len(STATUSES) + 1)])
-        summed = np.add.reduceat(own + self.by_bucket[:-1, couples], heads, axis=1)
+        own = [self._own(wording, line, sizes) for line in range(len(STATUSES) + 1)]
+        summed = np.array(
+            [np.add.reduceat(each + self.by_bucket[at].take(couples), heads) for at, each in enumerate(own)]
+        )
         scores = (summed * scale + self.intercepts[:-1, None]).astype(np.float32)
-        warning = np.maximum.reduceat((own[1:-1].max(axis=0) - own[0]) * STEP, heads)
+        warning = np.maximum.reduceat((reduce(np.maximum, own[1:-1]) - own[0]) * STEP, heads)
         odds = np.exp(scores[:-1] - scores[:-1].max(axis=0))
         shares = dict(zip(STATUSES, odds / odds.sum(axis=0), strict=True))
         return pl.DataFrame({"row": row[heads], **shares, "money_in": scores[-1], "warning": warning})
 
     def _own(self, wording: TableWords, line: int, run_sizes: np.ndarray) -> np.ndarray:
-        spelled = np.bincount(wording.run_word, self.by_bucket[line, wording.run_bucket] * run_sizes)
-        return spelled.astype(np.float32)[wording.word] + self.by_entry[line, wording.entry]
+        spelled = np.bincount(wording.run_word, self.by_bucket[line].take(wording.run_bucket) * run_sizes)
+        return spelled.astype(np.float32).take(wording.word) + self.by_entry[line].take(wording.entry)
 
     def save(self, folder: Path) -> None:
         StoredModel(arrays={part.name: getattr(self, part.name) for part in fields(self)}).save(folder, MODEL_NAME)

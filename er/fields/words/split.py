@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
-from er.fields.text import fold
-from er.fields.tokens import IDEOGRAPH, LETTERS, Flags, Tokens
+from er.arrays import expand, starts_of
+from er.fields.text import distinct_texts, fold
+from er.fields.tokens import IDEOGRAPH, LETTERS, Flags, Tokens, in_batches
+from er.parallel import in_threads
 
 _STRONG_SEPARATOR = r".*(?:[;|\n]|\s[-/•·]+\s).*"
 _EVERY = slice(None)
@@ -60,11 +62,13 @@ def words_of(tokens: Tokens, left_out: Flags | None = None) -> pl.DataFrame:
 
     # Most words are one token, and those are folded once for each distinct spelling.
     longer = np.flatnonzero(end - start > 1)
-    spellings = pl.concat([tokens.spellings, tokens.text(start[longer], end[longer])])
+    spellings = pl.concat([tokens.spellings, tokens.text(start[longer], end[longer])], rechunk=True)
     entry = tokens.piece[start]
     entry[longer] = len(tokens.spellings) + np.arange(len(longer))
     folded = fold(spellings).str.replace_all("[^a-z0-9]+", "")
-    words = pl.DataFrame(
+    if (is_blank := (folded == "").to_numpy()[entry]).any():
+        start, position, row, entry = (each[~is_blank] for each in (start, position, row, entry))
+    return pl.DataFrame(
         {
             "row": row,
             "position": position.astype(np.int32),
@@ -73,9 +77,15 @@ def words_of(tokens: Tokens, left_out: Flags | None = None) -> pl.DataFrame:
             "text": spellings.gather(entry),
         }
     )
-    return words.filter(pl.col("word") != "")
 
 
 def split_words(cells: pl.Series) -> pl.DataFrame:
     """Every word of every cell, as `scan` gives them for notes."""
-    return words_of(Tokens(cells))
+
+    def split_rows(rows: slice) -> pl.DataFrame:
+        distinct, place = distinct_texts(cells[rows].cast(pl.String))
+        words = words_of(Tokens(distinct))
+        row, word = expand(starts_of(words, len(distinct)), place)
+        return words[word].with_columns(row=(row + rows.start).astype(np.uint32))
+
+    return pl.concat(in_threads(split_rows, in_batches(cells)))

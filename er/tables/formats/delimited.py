@@ -60,17 +60,17 @@ def _read_regular(
     if not 1 < width <= _WIDEST_REGULAR or dialect.spaced or not dialect.separator.isascii():
         return None
     *_, header_end = islice(re.finditer(r"\r\n?|\n", text), first_line - 1)
-    body = text[header_end.end() :].rstrip("\r\n")
+    # As bytes, since a text with one "€" in it takes two for every character, in every copy.
+    body = b"\n" + text[header_end.end() :].encode().rstrip(b"\r\n")
     mark = f"\\x{ord(dialect.separator):02x}"
     cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n{mark}]*)'
     row = f"{cell}(?:{mark}{cell}){{{width - 1}}}"
-    if not pl.Series([body]).str.contains(rf"\A(?:{row}\r?\n)*{row}\z").item():
+    if not pl.Series([body]).cast(pl.String).str.contains(rf"\A\n(?:{row}\r?\n)*{row}\z").item():
         return None
-    grid = pl.read_csv(
-        f"\n{body}".encode(), skip_lines=1, has_header=False, separator=dialect.separator, infer_schema=False
-    )
+    # Rows are gathered from one piece many times faster than from several.
+    grid = pl.read_csv(body, skip_lines=1, has_header=False, separator=dialect.separator, infer_schema=False).rechunk()
     numbers = pl.int_range(first_line, first_line + grid.height, eager=True)
-    if body.count("\n") >= grid.height:
+    if body.count(b"\n") > grid.height:
         breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
         numbers += breaks.cum_sum() - breaks
     return grid, pl.Series(lines[: header.end], dtype=pl.Int64).append(numbers)

@@ -92,7 +92,9 @@ class Body:
             if at < self.cells.width:
                 tests.append(pl.nth(at).str.strip_chars() == (row[at] or "").strip())
         if self.dates:
-            tests.append(~pl.any_horizontal(pl.nth(self.dates).str.contains(DATE).fill_null(False)))
+            days = pl.concat(self.cells.to_series(at) for at in self.dates).unique()
+            is_day = pl.nth(self.dates).is_in(days.filter(days.str.contains(DATE)).implode())
+            tests.append(~pl.any_horizontal(is_day.fill_null(False)))
         if self.is_statement and not self.ids:
             texts = [at for at in range(self.cells.width) if at not in self.dates and at not in self.numbers]
             tests += [pl.nth(at).str.contains(OPENING_OR_CLOSING) for at in texts]
