@@ -100,6 +100,15 @@ class Side:
 
     def stated_share(self, name: str) -> float:
         """The share of rows that state a field. A doubtful reading counts for little, and a column in full."""
+        if name not in self._stated_shares:
+            self._stated_shares[name] = self._stated_share(name)
+        return self._stated_shares[name]
+
+    @cached_property
+    def _stated_shares(self) -> dict[str, float]:
+        return {}
+
+    def _stated_share(self, name: str) -> float:
         items = self[name]
         if items.is_empty():
             return 0.0

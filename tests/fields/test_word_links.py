@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -25,8 +26,8 @@ def index_of(names, notes):
 def held(name, note):
     """The credit of each word of the name that the note holds."""
     index = index_of([name], [note])
-    best = index.held.group_by("mine").agg(pl.col("credit").max())
-    return dict(zip(index.my_words["word"].gather(best["mine"]), best["credit"], strict=True))
+    words = index.my_words["word"].gather(index.held.word)
+    return dict(sorted(zip(words, index.held.credit.astype(float).round(4).tolist(), strict=True)))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_a_surer_kind_of_link_earns_more():
 
 def test_a_doubtful_link_needs_its_neighbour_in_the_same_record():
     index = index_of(["Rosa Vale", "Omar Lind"], ["Rosa Lund"])
-    assert index.my_words["word"].gather(index.held["mine"]).to_list() == ["rosa"]
+    assert index.my_words["word"].gather(index.held.word).to_list() == ["rosa"]
 
 
 def test_large_tables_keep_slips_but_not_the_looser_links(monkeypatch):
@@ -100,8 +101,8 @@ def test_large_tables_keep_slips_but_not_the_looser_links(monkeypatch):
 
 def test_a_part_of_many_compounds_stands_for_none():
     names = [f"{first}{second}haus" for first in "bdfg" for second in ("ar", "el", "im", "ol")]
-    assert index_of(names, ["Haus"]).held.is_empty()
-    assert index_of(names[:2], ["Haus"]).held.height == 2
+    assert len(index_of(names, ["Haus"]).held.word) == 0
+    assert len(index_of(names[:2], ["Haus"]).held.word) == 2
 
 
 TEXTS = st.lists(st.text("abnd hs&;7كر陈", max_size=30).map("a ".__add__), min_size=1, max_size=4)
@@ -111,10 +112,10 @@ TEXTS = st.lists(st.text("abnd hs&;7كر陈", max_size=30).map("a ".__add__), mi
 @given(TEXTS, TEXTS)
 def test_a_held_word_stands_within_its_note(names, notes):
     index = index_of(names, notes)
-    rows = index.theirs["row"]
-    assert rows.gather(index.held["item"]).equals(index.held["row"])
-    assert rows.gather(index.held["last"]).equals(index.held["row"])
-    assert index.held["credit"].is_between(0.5, 1).all()
+    rows, held = index.theirs.row, index.held
+    assert (rows[held.item] == rows[held.last]).all()
+    assert (np.diff(index.key(rows[held.item], held.word)) >= 0).all()
+    assert ((held.credit >= 0.5) & (held.credit <= 1)).all()
 
 
 RELATED = """robert bob rob schroeder schroder schroedinger yuliya julija botsaris mpotsaris wholesale whsl bottle btl

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from er.arrays import distinct
 from er.fields.readings import likeliest
 from er.fields.side import Side
 
@@ -16,16 +17,16 @@ class RecalledAmounts:
     """For notes with no amount: the figures of the notes that share a rare word, and what is left of one by another."""
 
     def __init__(self, notes: Side, booked: np.ndarray) -> None:
-        stated = notes["amounts"].filter(pl.col("role") != "worked")
+        stated = notes["amounts"]["row", "value", "weight", "role"].filter(pl.col("role") != "worked")
         self._is_silent = np.ones(notes.rows, bool)
         self._is_silent[stated.filter(pl.col("weight") >= STATED)["row"]] = False
         self._booked, self._keys = np.unique(booked), np.empty(0, np.int64)
         if not self._is_silent.any():
             return
-        words = notes["words"]["row", "word"].filter(pl.col("word").str.contains("^[a-z]{3,}$"))
-        silent = words.filter(self._is_silent[words["row"]]).unique()
-        holders = words.join(silent, on="word", how="semi").unique().filter(pl.len().over("word") <= MOST_NOTES)
-        told = holders.join(likeliest(stated.filter(pl.col("weight") >= 0.03), MOST_FIGURES)["row", "value"], on="row")
+        holders = _holders(notes["words"]["row", "word"], self._is_silent)
+        silent = holders.filter(self._is_silent[holders["row"]])
+        stated = stated.filter(pl.col("weight") >= 0.03, ROW.is_in(holders["row"].implode()))
+        told = holders.join(likeliest(stated, MOST_FIGURES)["row", "value"], on="row")
         told = told["word", "value"].unique()
         rest = told.join(told, on="word").select("word", value=(VALUE - pl.col("value_right")).round(3))
         found = silent.join(pl.concat([told, rest]).filter(VALUE.is_in(self._booked)), on="word")
@@ -39,3 +40,12 @@ class RecalledAmounts:
 
     def _key(self, note: np.ndarray, value: np.ndarray) -> np.ndarray:
         return note.astype(np.int64) << 32 | np.searchsorted(self._booked, value)
+
+
+def _holders(words: pl.DataFrame, is_silent: np.ndarray) -> pl.DataFrame:
+    """The rare words of the silent notes, each as a number, with every `row` that has one."""
+    asked = words["word"].filter(is_silent[words["row"]]).unique()
+    asked = pl.Enum(asked.filter(asked.str.contains("^[a-z]{3,}$")))
+    found = words.select("row", pl.col("word").cast(asked, strict=False).to_physical()).drop_nulls()
+    row, word = np.divmod(distinct(found["row"].to_numpy().astype(np.int64) << 32 | found["word"].to_numpy()), 2**32)
+    return pl.DataFrame({"row": row.astype(np.uint32), "word": word}).filter(np.bincount(word)[word] <= MOST_NOTES)

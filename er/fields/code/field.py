@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import best_of_runs, expand, find, numbered, scatter, starts_of, union_of_runs
+from er.arrays import best_of_runs, distinct, expand, find, numbered, scatter, starts_of, union_of_runs
 from er.fields.code.cells import read_codes
 from er.fields.code.links import GRADES, link_codes
 from er.fields.code.meant import Meant
-from er.fields.code.vocabulary import code_vocabulary
+from er.fields.code.vocabulary import numbered_codes
 from er.fields.comparison import (
     MISSING,
     BlockingKeys,
@@ -49,19 +49,24 @@ class Codes:
         read = list(in_threads(lambda side: _numbered(side["codes"]), sides))
         (my_words, mine), (their_words, theirs) = read[0], read[-1]
         self.vocabulary_size = my_words.height
-        self.mine = mine.with_columns(count=pl.col("row").n_unique().over("id"))
-        theirs = theirs.with_columns(place=pl.int_range(pl.len()).over("row"))
-        self.links = self._linked(theirs, link_codes(my_words, their_words))
-        self.link_keys = self._key(self.links["row"].to_numpy(), self.links["mine"].to_numpy())
-        self.link_bit = np.uint64(1) << self.links["place"].to_numpy().astype(np.uint64)
-        self.link_grade, self.link_chance = self.links["grade"].to_numpy(), self.links["chance"].to_numpy()
-        self.link_details = {name: self.links[name].cast(pl.Float32).to_numpy() for name in LINK_DETAILS}
-        self.meant = Meant(theirs, notes.rows)
-        parts = self.mine.partition_by("source", as_dict=True)
-        columns = {str(name): _Column(part, theirs, self) for (name,), part in sorted(parts.items())}
+        self.mine = mine[["row", "id"]]
+        theirs = theirs.with_columns(_places(theirs, notes.rows))
+        links = self._linked(theirs, their_words, link_codes(my_words, their_words))
+        self.links = links[["row", "mine", "chance", "as_close"]]
+        self.link_keys = self._key(links["row"].to_numpy(), links["mine"].to_numpy())
+        self.link_bit = np.uint64(1) << links["place"].to_numpy()
+        self.link_grade, self.link_chance = links["grade"].to_numpy(), links["chance"].to_numpy()
+        self.link_details = {name: links[name].cast(pl.Float32).to_numpy() for name in LINK_DETAILS}
+        self.meant = Meant(theirs.with_columns(their_words["shape"].gather(theirs["id"])), notes.rows)
+        _, shape = numbered(pl.concat([my_words["shape"], their_words["shape"]]))
+        mine = mine.with_columns(self._forms(mine, my_words, shape[: my_words.height]))
+        their_id = theirs["id"].to_numpy()
+        theirs = theirs.with_columns(their_words["size"][their_id], shape=shape[my_words.height :][their_id])
+        parts = mine.partition_by("source", as_dict=True)
+        columns = {str(name): _Column(part, theirs, links, self) for (name,), part in sorted(parts.items())}
         # A column that no note quotes, or seems to, says nothing of any pair.
-        is_linked = {name: np.isin(each.code, self.links["mine"].to_numpy()).any() for name, each in columns.items()}
-        self.columns = {name: each for name, each in columns.items() if is_linked[name] or each.alike.any()}
+        is_linked = np.bincount(links["mine"].to_numpy(), minlength=my_words.height) > 0
+        self.columns = {name: each for name, each in columns.items() if is_linked[each.code].any() or each.alike.any()}
         # Where there is nothing else to compare, the result is that no code agrees.
         others = both_have("words"), both_state("amounts"), both_state("dates")
         if not self.columns and not any(is_shared(records, notes) for is_shared in others):
@@ -70,18 +75,26 @@ class Codes:
     def _key(self, note: np.ndarray, code: np.ndarray) -> np.ndarray:
         return note.astype(np.int64) * self.vocabulary_size + code
 
-    def _linked(self, theirs: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    def _forms(self, mine: pl.DataFrame, vocabulary: pl.DataFrame, shape: np.ndarray) -> list[pl.Series]:
+        """For each of the records' codes: its `shape`, its digits as a `number`, and the `count` of rows with it."""
+        code = mine["id"].to_numpy()
+        count = np.bincount(distinct(self._key(mine["row"].to_numpy(), code)) % max(self.vocabulary_size, 1))
+        number = vocabulary["code"].str.replace_all("[^0-9]+", "").str.tail(18).cast(pl.Int64, strict=False)
+        return [pl.Series("shape", shape[code]), number[code].alias("number"), pl.Series("count", count[code])]
+
+    def _linked(self, theirs: pl.DataFrame, vocabulary: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
         """Per note, the records' codes that it may quote, and the chance of doing so by accident."""
         grade, ways = pl.col("grade"), pl.col("ways")
         is_guess = grade > QUOTED
         rivals = links.filter(pl.col("mine") != pl.col("theirs")) if self.within else links
         closest = rivals.group_by("theirs").agg(as_close=(ways <= 2 * ways.min()).sum() - 1)
         links = links.join(closest, on="theirs", how="left")
-        linked = theirs.with_columns(offered=pl.len().over("row")).join(links, left_on="id", right_on="theirs")
+        linked = theirs[["row", "id", "weight", "place", "offered"]].join(links, left_on="id", right_on="theirs")
         if self.within:
             linked = linked.filter((pl.col("mine") != pl.col("id")) | (pl.col("row").n_unique().over("id") > 1))
         linked = linked.sort("row", "mine", "grade", "place").unique(["row", "mine"], keep="first", maintain_order=True)
-        size = pl.col("unpadded").str.replace_all("-", "", literal=True).str.len_chars().cast(pl.Float64)
+        sizes = vocabulary["unpadded"].str.replace_all("-", "", literal=True).str.len_chars().cast(pl.Float64)
+        size = pl.lit(sizes).gather(pl.col("id"))
         # However long a code is, it is sometimes copied into the wrong row.
         by_accident = pl.col("offered") * pl.max_horizontal(ways * 0.1**size, 1e-9) / pl.col("weight")
         # Other notes that quote the record's code, or that repeat this very slip.
@@ -143,7 +156,7 @@ class Codes:
 class _Column:
     """One column's codes, and which of each note's codes look as if they belong in it."""
 
-    def __init__(self, mine: pl.DataFrame, theirs: pl.DataFrame, codes: Codes) -> None:
+    def __init__(self, mine: pl.DataFrame, theirs: pl.DataFrame, links: pl.DataFrame, codes: Codes) -> None:
         self.starts = starts_of(mine, codes.record_rows)
         self.code = mine["id"].to_numpy()
         self.values = value_hashes(mine, "id", codes.record_rows)
@@ -153,15 +166,12 @@ class _Column:
         # A note's code cannot contradict a year or a branch number that many rows share.
         telling = mine["weight"].to_numpy() >= SURE_READING
         self.filled = np.bincount(mine["row"].to_numpy()[telling], minlength=codes.record_rows) > 0
-        is_quoted = (codes.link_grade <= QUOTED) & np.isin(
-            codes.links["mine"].to_numpy(), self.code[telling], kind="table"
-        )
-        quotes = np.isin(theirs["id"].to_numpy(), codes.links["id"].to_numpy()[is_quoted], kind="table")
+        is_quoted = (codes.link_grade <= QUOTED) & np.isin(links["mine"].to_numpy(), self.code[telling], kind="table")
+        quotes = np.isin(theirs["id"].to_numpy(), links["id"].to_numpy()[is_quoted], kind="table")
         is_sure = theirs["weight"].to_numpy() >= SURE_READING
         may_quote = is_sure | (theirs["size"].to_numpy() >= 4)
-        shapes, numbers = numbered(pl.concat([mine["shape"], theirs["shape"]]))
-        my_shape, shape = numbers[: mine.height], numbers[mine.height :]
-        usual = np.bincount(my_shape, telling, len(shapes)) >= max(0.05 * telling.sum(), 1)
+        my_shape, shape = mine["shape"].to_numpy(), theirs["shape"].to_numpy()
+        usual = np.bincount(my_shape, telling, int(shape.max(initial=0)) + 1) >= max(0.05 * telling.sum(), 1)
         often = np.bincount(shape, quotes & may_quote) / np.maximum(np.bincount(shape, may_quote), 1) >= 0.3
         self.known = _bits(theirs, may_quote & quotes & often[shape], codes.note_rows)
         self.alike = _bits(theirs, is_sure & (usual[shape] | often[shape]), codes.note_rows)
@@ -169,8 +179,7 @@ class _Column:
 
 def _are_serial(codes: pl.DataFrame) -> np.ndarray:
     """Which codes stand once, near another of their series, as invoice numbers do and a standing order's does not."""
-    digits = pl.col("code").str.replace_all("[^0-9]", "").str.tail(18).cast(pl.Int64, strict=False)
-    once = codes.select("shape", "count", number=digits).with_row_index().filter(count=1).sort("shape", "number")
+    once = codes[["shape", "count", "number"]].with_row_index().filter(count=1).sort("shape", "number")
     follows = (pl.col("number").diff() <= SERIAL_STEP) & (pl.col("shape") == pl.col("shape").shift())
     is_serial = np.zeros(codes.height, bool)
     is_serial[once.filter(follows | follows.shift(-1))["index"].to_numpy()] = True
@@ -178,17 +187,23 @@ def _are_serial(codes: pl.DataFrame) -> np.ndarray:
 
 
 def _numbered(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The vocabulary, and each row's codes with their forms in it."""
-    vocabulary = code_vocabulary(codes)
-    once = codes.unique(["row", "source", "code"], keep="first", maintain_order=True)
-    forms = vocabulary[["id", "code", "unpadded", "size", "shape"]]
-    return vocabulary, likeliest(once, MOST_CODES).join(forms, on="code", maintain_order="left")
+    """The vocabulary, and each row's codes by their `id` in it."""
+    vocabulary, code = numbered_codes(codes)
+    once = codes.drop("code").with_columns(id=code)
+    return vocabulary, likeliest(once.unique(["row", "source", "id"], keep="first", maintain_order=True), MOST_CODES)
+
+
+def _places(codes: pl.DataFrame, rows: int) -> list[pl.Series]:
+    """Each code's `place` in its row, and how many codes the row has `offered`."""
+    starts, row = starts_of(codes, rows), codes["row"].to_numpy()
+    place = (np.arange(len(row)) - starts[row]).astype(np.uint8)
+    return [pl.Series("place", place), pl.Series("offered", np.diff(starts)[row])]
 
 
 def _bits(codes: pl.DataFrame, chosen: np.ndarray, rows: int) -> np.ndarray:
-    return union_of_runs(
-        codes["row"].to_numpy(), chosen.astype(np.uint64) << codes["place"].to_numpy().astype(np.uint64), rows
-    )
+    """Per row, a bit for each chosen code, in the narrowest type that has room for them."""
+    bits = chosen.astype(np.uint64) << codes["place"].to_numpy()
+    return union_of_runs(codes["row"].to_numpy(), bits.astype(np.min_scalar_type(bits.max(initial=0))), rows)
 
 
 LAYOUT = {"code": pl.String, "weight": pl.Float32, "role": pl.String}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from er.arrays import earlier_repeats, expand, find, occurrences, starts_of, union_of_runs
+from er.arrays import earlier_repeats, expand, occurrences, starts_of, union_of_runs
 from er.fields.comparison import (
     MISSING,
     BlockingKeys,
@@ -22,11 +22,13 @@ from er.fields.scan import Mentions
 from er.fields.side import FieldKind, Side, both_state
 from er.fields.text import phrase_key
 from er.fields.wording.model import TableWords, wording_model
-from er.fields.words.index import WordIndex
-from er.fields.words.leftover import compare_leftover
+from er.fields.words.index import Held, WordIndex
+from er.fields.words.leftover import NoteWords, compare_leftover
+from er.fields.words.listed import WordList
 from er.fields.words.places import Found, Places
 from er.fields.words.split import split_words
 from er.fields.words.token_weights import PARTY_WITH_CAPITAL, TokenWeights
+from er.parallel import in_threads, side_by_side
 
 NAME = ComparisonLevels(
     Level("same", 0.55, "{column} agrees"),
@@ -49,16 +51,17 @@ INITIAL_NEG_LOG_U = 2.0
 NAME_LIKE = 0.5  # a note's word counts as a name when partners explain it at least this often
 LEGAL_FORM_SHARE, LEGAL_FORM_COUNT = 0.08, 10  # a word in so many notes, such as "Ltd", makes no name longer
 ONE = np.uint64(1)
+SCORED_AT_ONCE = 500_000  # words
 
 
 @dataclass
 class Hits:
-    """One column's words for many pairs (`pair`, `item`), and for those `found`, their entry in `held`."""
+    """One column's words for many pairs (`pair`, `item`), and for those `found`, how the note holds them."""
 
     pair: np.ndarray
     item: np.ndarray
     found: np.ndarray
-    held: np.ndarray
+    held: Held
 
 
 @dataclass
@@ -66,68 +69,69 @@ class Aligned:
     names: list[Comparison]
     found: Found
     credits: dict[str, tuple[np.ndarray, np.ndarray]]  # per column, each record word and how much of it was found
-    pair: np.ndarray  # this and the rest: one entry per word of each pair's note
-    item: np.ndarray
-    explained: np.ndarray
+    used: np.ndarray  # per pair, a bit for each word of the note that it explains
 
 
 class Cells:
     """One column's words."""
 
-    def __init__(self, words: pl.DataFrame, index: WordIndex) -> None:
-        rows = index.record_rows
-        self.starts = starts_of(words, rows)
-        self.row, self.word = words["row"].to_numpy(), words["id"].to_numpy()
-        self.values = value_hashes(words, "id", rows)
-        self.follows = words["follows"].to_numpy()
-        self.repeat = earlier_repeats(self.row.astype(np.int64) * index.my_words.height + self.word)
+    def __init__(self, chosen: np.ndarray, index: WordIndex) -> None:
+        row, self.word, self.follows = index.mine.row[chosen], index.mine.word[chosen], index.mine.follows[chosen]
+        words = pl.DataFrame({"row": row, "id": self.word})
+        self.starts, self.values = starts_of(words, index.record_rows), value_hashes(words, "id", index.record_rows)
+        self.repeat = earlier_repeats(index.key(row, self.word)).astype(np.int16)
         # The chance of a word right after the one before it: "francisco" is no news after "san".
         before = np.where(self.follows, np.roll(self.word, 1) + np.int64(1), 0)
-        together, before_count = occurrences(before * index.my_words.height + self.word), np.bincount(before)[before]
+        together, before_count = occurrences(index.key(before, self.word)), np.bincount(before)[before]
         self.chained = ((together - 1 + 3 * index.chance[self.word] + 0.02) / (before_count + 2)).astype(np.float32)
 
 
 class Words:
     def __init__(self, records: Side, notes: Side) -> None:
         self.index = index = WordIndex(records, notes)
-        parts = index.mine.partition_by("source", as_dict=True)
-        self.columns = {str(name): Cells(part, index) for (name,), part in sorted(parts.items())}
+        mine, theirs = index.mine, index.theirs
         # Beside payments, a word may name a party or only a thing bought. Elsewhere every word may be a name.
         are_payments = both_state("amounts")(records, notes)
-        self.party = _party(index.their_words, index.theirs) if are_payments else None
+        self.columns: dict[str, Cells]
+        self.party: np.ndarray | None
+        self.columns, self.party, my_party = side_by_side(
+            lambda: {name: Cells(mine.source == at, index) for at, name in enumerate(mine.sources)},
+            lambda: _party(theirs) if are_payments else None,
+            lambda: _party(mine) if are_payments else None,
+        )
         self.token_weights = TokenWeights(index, notes.free_text, self.party)
         if are_payments:
-            rare_party = _party(index.my_words, index.mine) * (index.rarity[index.mine["id"].to_numpy()] > 1.5)
-            self.record_party = np.bincount(index.mine["row"].to_numpy(), rare_party, records.rows)
-            stated = (notes["amounts"], notes["codes"], index.theirs.filter(self.token_weights.linked))
-            self.is_chatter = np.bincount(pl.concat(each["row"] for each in stated), minlength=notes.rows) == 0
+            self.record_party = np.bincount(mine.row, my_party * (index.rarity > 1.5)[mine.word], records.rows)
+            self.is_chatter = np.bincount(theirs.row[self.token_weights.linked], minlength=notes.rows) == 0
+            for name in ("amounts", "codes"):
+                self.is_chatter[notes[name]["row"].to_numpy()] = False
         self.free_text = records.free_text
-        fixed = index.theirs.filter(~pl.col("source").is_in(list(notes.free_text))).partition_by("source", as_dict=True)
-        self.filled = {str(name): np.bincount(part["row"], minlength=notes.rows) > 0 for (name,), part in fixed.items()}
-        self.places = Places(index.theirs["source"])
+        self.filled = {
+            name: np.bincount(theirs.row[theirs.source == at], minlength=notes.rows) > 0
+            for at, name in enumerate(theirs.sources)
+            if name not in notes.free_text
+        }
+        self.places = Places(theirs.sources, theirs.source)
         self.my_letter, self.my_initial = _first_letters(index.my_words["word"])
-        their_letter, their_initial = _first_letters(index.their_words["word"])
-        word, row = index.theirs["id"].to_numpy(), index.theirs["row"].to_numpy()
-        # One entry past the end, so that the last word has a right-hand neighbour to look at.
-        self.letter, self.initial = np.append(their_letter[word], np.uint32(0)), np.append(their_initial[word], False)
+        self.their_letter, self.their_initial = _first_letters(index.their_words["word"])
         fewest = max(LEGAL_FORM_SHARE * notes.rows, LEGAL_FORM_COUNT)
-        self.is_legal_form = (np.bincount(word)[word] >= fewest) & are_payments
-        self.follows = np.append(index.theirs["follows"].to_numpy(), False)
-        self.bit = np.append(ONE << ((np.arange(len(row)) - index.note_starts[row]) % 64).astype(np.uint64), ONE)
+        self.is_legal_form = (np.bincount(theirs.word) >= fewest) & are_payments
+        # One entry past the end, so that the last word has a right-hand neighbour to look at.
+        self.follows = np.append(theirs.follows, False)
+        self.place = ((np.arange(theirs.size) - index.note_starts[theirs.row]) % 64).astype(np.uint8)
+
+    def _bit(self, item: np.ndarray) -> np.ndarray:
+        """Where these words of the notes stand in a set of their note's words."""
+        return ONE << self.place[item]
 
     def blocking_keys(self) -> BlockingKeys:
         return self.index.blocking_keys()
 
     def compare(self, pairs: Pairs, parameters: Parameters) -> list[Comparison]:
         aligned = self._align(pairs, parameters)
-        leftover = compare_leftover(
-            aligned.pair,
-            self.token_weights.of_notes(parameters)[aligned.item],
-            aligned.explained,
-            pairs.size,
-            parameters,
-        )
-        leftover.details |= self._parties(aligned, pairs)
+        words = NoteWords(pairs.note, aligned.used, self.index.note_starts, self.place)
+        leftover = compare_leftover(words, self.token_weights.of_notes(parameters)[words.item], parameters)
+        leftover.details |= self._parties(words, pairs)
         return [
             *aligned.names,
             leftover,
@@ -145,14 +149,14 @@ class Words:
         share = max(self.is_chatter.mean(), 0.1)
         return [Comparison("topic", "", TOPIC, level, (-np.log(share) * is_chatter).astype(np.float32))]
 
-    def _parties(self, aligned: Aligned, pairs: Pairs) -> dict[str, np.ndarray]:
+    def _parties(self, words: NoteWords, pairs: Pairs) -> dict[str, np.ndarray]:
         """How many of the note's words name a party: this record's, no record's, or another record's."""
         if self.party is None:
             return {}
-        party, is_linked = self.party[aligned.item], self.token_weights.linked[aligned.item]
-        kinds = {"found": aligned.explained, "left": ~aligned.explained, "elsewhere": ~aligned.explained & is_linked}
-        counts = {f"party_{name}": np.bincount(aligned.pair, party * kind, pairs.size) for name, kind in kinds.items()}
-        return counts | {"record_party": self.record_party[pairs.record]}
+        party = self.party[words.item]
+        (found, left), (_, elsewhere) = words.sums(party), words.sums(party * self.token_weights.linked[words.item])
+        record = self.record_party[pairs.record]
+        return {"party_found": found, "party_left": left, "party_elsewhere": elsewhere, "record_party": record}
 
     def _columns(self, aligned: Aligned, pairs: Pairs, parameters: Parameters) -> list[Comparison]:
         """Where the notes have a column of their own for the same thing, having nothing in common is a difference."""
@@ -171,17 +175,18 @@ class Words:
 
     def learn(self, sure: Pairs, parameters: Parameters) -> None:
         aligned = self._align(sure, parameters)
-        self.token_weights.learn_notes(aligned.item, aligned.explained, parameters)
+        pair, item = expand(self.index.note_starts, sure.note)
+        self.token_weights.learn_notes(item, aligned.used[pair] & self._bit(item) > 0, parameters)
         self.places.learn(aligned.found, parameters)
         for name, (words, credit) in aligned.credits.items():
             self.token_weights.learn_column(name, words, credit > 0, parameters)
 
     def _align(self, pairs: Pairs, parameters: Parameters) -> Aligned:
         hits = {name: self._hits(cells, pairs) for name, cells in self.columns.items()}
-        found = {name: (hit.pair[hit.found], self.index.held_item[hit.held]) for name, hit in hits.items()}
+        found = {name: (hit.pair[hit.found], hit.held.item) for name, hit in hits.items()}
         used = np.zeros(pairs.size, np.uint64)
         for hit, (pair, item) in zip(hits.values(), found.values(), strict=True):
-            first, last = self.bit[item], self.bit[self.index.held_last[hit.held]]
+            first, last = self._bit(item), self._bit(hit.held.last)
             # The bits from the first word to the last.
             used |= union_of_runs(pair, np.where(last < first, first, last - first) | last, pairs.size)
         names, credits = [], {}
@@ -189,13 +194,11 @@ class Words:
             comparison, credit = self._name(name, hit, pairs, used, parameters)
             names.append(comparison)
             credits[name] = self.columns[name].word[hit.item], credit
-        pair, item = expand(self.index.note_starts, pairs.note)
-        return Aligned(names, found, credits, pair, item, used[pair] & self.bit[item] > 0)
+        return Aligned(names, found, credits, used)
 
     def _hits(self, cells: Cells, pairs: Pairs) -> Hits:
         pair, item = expand(cells.starts, pairs.record)
-        keys = pairs.note[pair].astype(np.int64) * self.index.my_words.height + cells.word[item]
-        return Hits(pair, item, *find(self.index.held_keys, keys, skip=cells.repeat[item]))
+        return Hits(pair, item, *self.index.find(pairs.note[pair], cells.word[item], cells.repeat[item]))
 
     def _name(
         self, name: str, hit: Hits, pairs: Pairs, used: np.ndarray, parameters: Parameters
@@ -204,35 +207,36 @@ class Words:
         cells, size = self.columns[name], pairs.size
         word = cells.word[hit.item]
         credit = np.zeros(len(word), np.float32)
-        credit[hit.found] = self.index.held_credit[hit.held]
+        credit[hit.found] = hit.held.credit
         neg_log_u = np.bincount(hit.pair[hit.found], self._neg_log_us(cells, hit), size)
 
         # Beside a word that agrees, a free word of the note may be an initial, or a rival's name.
         anchors = ~self.my_initial[word[hit.found]]
         owner = np.repeat(hit.pair[hit.found[anchors]], 2)
-        first, last = self.index.held_item[hit.held[anchors]], self.index.held_last[hit.held[anchors]]
+        first, last = hit.held.item[anchors], hit.held.last[anchors]
         beside = np.column_stack([first - np.int64(1), last + 1]).ravel()
         free = np.column_stack([self.follows[first], self.follows[last + 1]]).ravel()
-        free &= used[owner] & self.bit[beside] == 0
         owner, beside = owner[free], beside[free]
+        free = used[owner] & self._bit(beside) == 0
+        owner, beside = owner[free], beside[free]
+        neighbour = self.index.theirs.word[beside]
         lacking = np.flatnonzero(credit == 0)
         letters, lacker = self.my_letter[word[lacking]], hit.pair[lacking]
         any_lacking = union_of_runs(lacker, letters, size)
         initials_lacking = union_of_runs(lacker, letters * self.my_initial[word[lacking]], size)
-        spells_out = (
-            np.where(self.initial[beside], any_lacking[owner], initials_lacking[owner]) & self.letter[beside] > 0
-        )
-        spelled = union_of_runs(owner[spells_out], self.letter[beside[spells_out]], size)
+        letter, is_initial = self.their_letter[neighbour], self.their_initial[neighbour]
+        spells_out = np.where(is_initial, any_lacking[owner], initials_lacking[owner]) & letter > 0
+        spelled = union_of_runs(owner[spells_out], letter[spells_out], size)
         credit[lacking[spelled[lacker] & letters > 0]] = INITIAL_CREDIT
         neg_log_u = neg_log_u + INITIAL_NEG_LOG_U * np.bitwise_count(spelled)
-        used |= union_of_runs(owner[spells_out], self.bit[beside[spells_out]], size)
+        used |= union_of_runs(owner[spells_out], self._bit(beside[spells_out]), size)
         name_like = (self.token_weights.of_notes(parameters)[beside] >= NAME_LIKE) | (
             self.token_weights.unknown_name[beside] & (any_lacking[owner] > 0)
         )
         if self.party is not None:
             name_like &= (self.party[beside] >= PARTY_WITH_CAPITAL) | self.token_weights.linked[beside]
         rival = np.bincount(owner[~spells_out & name_like], minlength=size) > 0
-        longer = np.bincount(owner[~spells_out & name_like & ~self.is_legal_form[beside]], minlength=size) > 0
+        longer = np.bincount(owner[~spells_out & name_like & ~self.is_legal_form[neighbour]], minlength=size) > 0
 
         worth = self.token_weights.of_column(name, parameters)[word]
         total = np.bincount(hit.pair, worth, size) + 1e-9
@@ -257,8 +261,8 @@ class Words:
         return Comparison("words", name, NAME, level, neg_log_u, details, cells.values, name in self.free_text), credit
 
     def _neg_log_us(self, cells: Cells, hit: Hits) -> np.ndarray:
-        item, place = hit.item[hit.found], self.index.held_item[hit.held].astype(np.int64)
-        word, credit = cells.word[item], self.index.held_credit[hit.held]
+        item, place = hit.item[hit.found], hit.held.item.astype(np.int64)
+        word, credit = cells.word[item], hit.held.credit
         chance = np.where(credit >= 0.9, self.index.chance[word], self.index.loose_chance[word])
         next_in_cell = (np.diff(hit.found, prepend=-2) == 1) & cells.follows[item]
         in_order = next_in_cell & (np.diff(place, prepend=-2) == 1)
@@ -268,10 +272,17 @@ class Words:
         return -np.log(np.minimum(chance, 1)) * credit
 
 
-def _party(vocabulary: pl.DataFrame, words: pl.DataFrame) -> np.ndarray:
+def _party(words: WordList) -> np.ndarray:
+    """The probability that each word is part of a party's name."""
     model = wording_model()
-    columns = (words[name].to_numpy() for name in ("id", "follows", "capital"))
-    return model.of_words(TableWords(model.vocabulary, vocabulary["word"], *columns)).astype(np.float32)
+
+    def score(part: slice) -> np.ndarray:
+        is_used = np.bincount(words.word[part], minlength=words.vocabulary.height) > 0
+        spellings, word = words.vocabulary["word"].filter(is_used), (np.cumsum(is_used) - 1)[words.word[part]]
+        wording = TableWords(model.vocabulary, spellings, word, words.follows[part], words.capital[part])
+        return model.of_words(wording).astype(np.float32)
+
+    return np.concatenate(list(in_threads(score, words.parts(SCORED_AT_ONCE))))
 
 
 def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:

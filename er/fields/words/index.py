@@ -1,16 +1,21 @@
 """The words of two tables as arrays: which note holds which record word, and how rare each word is."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
-from er.arrays import changes, distinct, runs_of, starts_of
+from er.arrays import changes, distinct, expand, find, runs_of, starts_of, union_of_runs
 from er.fields.comparison import BlockingKeys
 from er.fields.readings import first_of_rows
 from er.fields.side import Side
 from er.fields.text import CJK
 from er.fields.words.links import DOUBTFUL, JOINED, LOOSE, are_small, link_words
+from er.fields.words.listed import WordList
 from er.fields.words.phrases import phrases_as_words
 from er.fields.words.split import split_words
+from er.parallel import in_threads, side_by_side
 
 MOST_CELL_WORDS = 40
 MOST_NOTE_WORDS = 400
@@ -19,102 +24,148 @@ PRIOR_ROWS = 20
 # Scripts that leave some vowels unwritten: Hebrew, Arabic, those of India, and Thai.
 UNVOWELLED = "\u0590-\u06ff\u0900-\u0e7f"
 
-ROW, SOURCE, WORD, ID = pl.col("row"), pl.col("source"), pl.col("word"), pl.col("id")
+ROW, SOURCE, WORD = pl.col("row"), pl.col("source"), pl.col("word")
 # The word before this one stands right beside it, in the same cell.
 FOLLOWS = ((ROW.shift() == ROW) & (SOURCE.shift() == SOURCE) & (pl.col("position").diff() == 1)).fill_null(False)
 
 
+class Held(NamedTuple):
+    """Record words that notes hold: each `word` stands for the notes' words from `item` to `last`."""
+
+    word: np.ndarray
+    item: np.ndarray
+    last: np.ndarray
+    credit: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> "Held":
+        return Held(*(column[chosen] for column in self))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Held"]) -> "Held":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Links:
+    """The record words that each of the notes' vocabulary may stand for."""
+
+    def __init__(self, links: pl.DataFrame, vocabulary_size: int) -> None:
+        theirs, word, credit = (links[name].to_numpy() for name in ("theirs", "mine", "credit"))
+        order = np.argsort(theirs)
+        self.starts = np.searchsorted(theirs[order], np.arange(vocabulary_size + 1))
+        self.word, self.credit = word[order], credit[order].astype(np.float32)
+
+    def held_in(self, notes: WordList, part: slice) -> Held:
+        owner, link = expand(self.starts, notes.word[part])
+        item = (owner + part.start).astype(np.uint32)
+        return Held(self.word[link], item, item, self.credit[link])
+
+
 class WordIndex:
-    """`mine` and `theirs` list the records' and the notes' words. `held` lists, by note, the record words it holds."""
+    """`mine` and `theirs` list the records' and the notes' words. `held` is sorted by `key`, then the best first."""
 
     def __init__(self, records: Side, notes: Side) -> None:
         self.record_rows, self.note_rows = records.rows, notes.rows
-        self.my_words, mine = _numbered(
-            records["words"].filter(
-                ROW.ne_missing(ROW.shift(MOST_CELL_WORDS)) | SOURCE.ne_missing(SOURCE.shift(MOST_CELL_WORDS))
-            )
-        )
-        self.their_words, theirs = _numbered(first_of_rows(notes["words"], MOST_NOTE_WORDS))
-        self.mine, self.theirs = mine.with_row_index("item"), theirs.with_row_index("item")
-        self.note_starts = starts_of(theirs, notes.rows)
-        vocabularies = [self.my_words, self.their_words]
-        if thorough := are_small(*vocabularies):
-            vocabularies = _with_scripts(vocabularies, pl.concat([records.title, notes.title]))
-        links = link_words(*vocabularies)
-        held = self.theirs.select("row", "item", theirs="id").join(links, on="theirs").drop("theirs")
-        if thorough:
-            held = self._without_lone_doubts(held)
-        held = pl.concat([held.with_columns(last="item"), *self._phrases(thorough)], how="diagonal")
-        held = held.with_columns(key=ROW.cast(pl.Int64) * self.my_words.height + pl.col("mine"))
-        self.held = held.sort("key", "credit", "item", "last", descending=[False, True, False, True])
-        self.held_keys = self.held["key"].to_numpy()
-        self.held_item, self.held_last = self.held["item"].to_numpy(), self.held["last"].to_numpy()
-        self.held_credit = self.held["credit"].to_numpy().astype(np.float32)
+        in_cell = ROW.ne_missing(ROW.shift(MOST_CELL_WORDS)) | SOURCE.ne_missing(SOURCE.shift(MOST_CELL_WORDS))
+        listed = records["words"].filter(in_cell), first_of_rows(notes["words"], MOST_NOTE_WORDS)
+        self.mine, self.theirs = in_threads(WordList, listed)
+        self.my_words, self.their_words = self.mine.vocabulary, self.theirs.vocabulary
+        self.note_starts = starts_of(listed[1], notes.rows)
+        self.held = held = self._held(pl.concat([records.title, notes.title]))
+        row = self.theirs.row[held.item]
+        self._keys, self._filter = self.key(row, held.word), union_of_runs(row, _filter_bit(held.word), notes.rows)
 
-        once, size = changes(self.held_keys), self.my_words.height
-        held_word = self.held["mine"].to_numpy()[once]
-        in_rows = distinct(mine["row"].to_numpy().astype(np.int64) * size + mine["id"].to_numpy())
-        self.in_records = np.bincount(in_rows % size, minlength=size)
-        self.in_notes = np.bincount(held_word[self.held["credit"].to_numpy()[once] >= JOINED], minlength=size)
-        in_notes_loosely = np.bincount(held_word, minlength=size)
+        once, size = changes(self._keys), self.my_words.height
+        self.in_records = np.bincount(distinct(self.key(self.mine.row, self.mine.word)) % size, minlength=size)
+        self.in_notes = np.bincount(held.word[once & (held.credit >= JOINED)], minlength=size)
+        in_notes_loosely = np.bincount(held.word[once], minlength=size)
         usual = _usual_chance(self.my_words["word"].str.len_chars().to_numpy())
         among_records = _chance(self.in_records, records.rows, usual)
         self.rarity = -np.log(among_records)
         self.chance = np.maximum(among_records, _chance(self.in_notes, notes.rows, usual))
         self.loose_chance = np.maximum(self.chance, _chance(in_notes_loosely, notes.rows, np.minimum(10 * usual, 1)))
 
-    def _without_lone_doubts(self, held: pl.DataFrame) -> pl.DataFrame:
-        """A doubtful link stays where the words beside it agree too: "Rosa Lnid" for Rosa Lind."""
-        size, credit = self.my_words.height, pl.col("credit")
-        firm, doubtful = held.filter(credit > DOUBTFUL), held.filter(credit == DOUBTFUL)
+    def key(self, row: np.ndarray, word: np.ndarray) -> np.ndarray:
+        """One number for a row and a record word, which sorts by row."""
+        return row.astype(np.int64) * self.my_words.height + word
+
+    def find(self, note: np.ndarray, word: np.ndarray, skip: np.ndarray) -> tuple[np.ndarray, Held]:
+        """Which of these notes hold their record word more than `skip` times, and where they next do."""
+        maybe = np.flatnonzero(self._filter[note] & _filter_bit(word) > 0)
+        found, entry = find(self._keys, self.key(note[maybe], word[maybe]), skip[maybe])
+        return maybe[found], self.held.take(entry)
+
+    def _held(self, titles: pl.Series) -> Held:
+        vocabularies = [self.my_words, self.their_words]
+        if thorough := are_small(*vocabularies):
+            vocabularies = _with_scripts(vocabularies, titles)
+        links, (parts_of_words, phrases) = side_by_side(
+            lambda: Links(link_words(*vocabularies), self.their_words.height), lambda: self._phrases(thorough)
+        )
+        couples = (
+            distinct(_couples(self.mine.word, ~changes(self.mine.row), self.my_words.height)) if thorough else None
+        )
+
+        def held_in(part: slice) -> Held:
+            single = links.held_in(self.theirs, part)
+            if couples is not None:
+                single = self._without_lone_doubts(single, part, couples)
+            joined = phrases.take((phrases.item >= part.start) & (phrases.item < part.stop))
+            held = Held.joined([single, parts_of_words.held_in(self.theirs, part), joined])
+            keys = self.key(self.theirs.row[held.item], held.word)
+            return held.take(np.lexsort((held.item.astype(np.int64) * 2**31 - held.last, -held.credit, keys)))
+
+        return Held.joined(in_threads(held_in, self.theirs.parts()))
+
+    def _without_lone_doubts(self, held: Held, part: slice, couples: np.ndarray) -> Held:
+        """A doubtful link stays where the words beside it are one of the records' `couples`: "Rosa Lnid"."""
+        firm, doubtful = held.take(held.credit > DOUBTFUL), held.take(held.credit == DOUBTFUL)
         # One entry past the end, so that the first and last words have a neighbour to look at.
-        best = np.append(self._likeliest(firm), -1)
-        follows = np.append(self.theirs["follows"].to_numpy(), False)
-        known = pl.Series(_couples(self.mine["id"].to_numpy(), ~changes(self.mine["row"].to_numpy()), size)).implode()
-        item, word = doubtful["item"].to_numpy().astype(np.int64), doubtful["mine"].to_numpy()
+        best, follows = np.append(self._likeliest(firm, part), -1), np.append(self.theirs.follows[part], False)
+        item = doubtful.item.astype(np.int64) - part.start
         stays = np.zeros(len(item), bool)
         for beside, is_beside in ((best[item - 1], follows[item]), (best[item + 1], follows[item + 1])):
             at = np.flatnonzero(is_beside & (beside >= 0))
-            stays[at] |= pl.Series(_couple(beside[at], word[at], size)).is_in(known).to_numpy()
-        return pl.concat([firm, doubtful.filter(stays).with_columns(credit=pl.lit(LOOSE, pl.Float64))])
+            stays[at] |= runs_of(couples, _couple(beside[at], doubtful.word[at], self.my_words.height))[1] > 0
+        return Held.joined([firm, doubtful._replace(credit=np.full(len(item), LOOSE, np.float32)).take(stays)])
 
-    def _likeliest(self, held: pl.DataFrame) -> np.ndarray:
+    def _likeliest(self, held: Held, part: slice) -> np.ndarray:
         """Each note word's likeliest record word: of the highest credit, the first. -1 where it has none."""
-        size, best = self.my_words.height, np.zeros(self.theirs.height, np.int64)
-        item, word, credit = (held[name].to_numpy() for name in ("item", "mine", "credit"))
-        np.maximum.at(best, item, np.rint(credit * 1e4).astype(np.int64) * size + (size - 1 - word))
+        size, best = self.my_words.height, np.zeros(part.stop - part.start, np.int64)
+        ranks = np.rint(held.credit * 1e4).astype(np.int64) * size + (size - 1 - held.word)
+        np.maximum.at(best, held.item - part.start, ranks)
         return np.where(best > 0, size - 1 - best % size, -1)
 
-    def _phrases(self, thorough: bool) -> list[pl.DataFrame]:
+    def _phrases(self, thorough: bool) -> tuple[Links, Held]:
         """Words on one side that are written as one on the other: "Kestrel Mart" and "Kestrelmart"."""
-        mine = phrases_as_words(self.mine, self.my_words, self.their_words, thorough)
-        theirs = phrases_as_words(self.theirs, self.their_words, self.my_words, thorough)
-        parts = mine.select("whole", "credit", item=pl.int_ranges("first", pl.col("last") + 1)).explode("item")
-        parts = parts.select("whole", "credit", mine=self.mine["id"].gather(parts["item"])).unique()
-        in_notes = parts.join(self.theirs, left_on="whole", right_on="id")
-        return [
-            theirs.select(
-                row=self.theirs["row"].gather(theirs["last"]), item="first", last="last", mine="whole", credit="credit"
-            ),
-            in_notes.select("row", "item", "mine", "credit", last="item"),
-        ]
+        mine = phrases_as_words(self.mine, self.their_words, thorough)
+        parts = mine.select("credit", theirs="whole", item=pl.int_ranges("first", pl.col("last") + 1)).explode("item")
+        parts = parts.select("theirs", "credit", mine=self.mine.word[parts["item"].to_numpy()]).unique()
+        first, last, word, credit = (
+            column.to_numpy() for column in phrases_as_words(self.theirs, self.my_words, thorough)
+        )
+        return Links(parts, self.their_words.height), Held(word, first, last, credit.astype(np.float32))
 
     def blocking_keys(self) -> BlockingKeys:
         """Words, and neighbouring words."""
-        size = self.my_words.height
-        row, word, credit = (self.held[name].to_numpy() for name in ("row", "mine", "credit"))
-        chance = np.where(credit < JOINED, self.loose_chance[word] * 3, self.chance[word])
-        best = self._likeliest(self.held)
-        is_beside = (best >= 0) & np.roll(best >= 0, 1) & ~changes(their_row := self.theirs["row"].to_numpy())
-        my_row, my_word, follows = (self.mine[name].to_numpy() for name in ("row", "id", "follows"))
-        mine, theirs = _couples(my_word, follows, size), _couples(best, is_beside, size)
-        (_, in_records), (_, in_notes) = (runs_of(np.sort(keys), theirs) for keys in (mine, theirs))
+        size, held, mine, theirs = self.my_words.height, self.held, self.mine, self.theirs
+        best = self._likeliest(held, slice(0, theirs.size))
+        is_beside = (best >= 0) & np.roll(best >= 0, 1) & ~changes(theirs.row)
+        my_keys, keys = _couples(mine.word, mine.follows, size), _couples(best, is_beside, size)
+        each_key, key, in_notes = np.unique(keys, return_inverse=True, return_counts=True)
+        _, in_records = runs_of(np.sort(my_keys), each_key)
         couple_chance = np.maximum(in_records / self.record_rows, in_notes / self.note_rows) / 2
-        couples = pl.DataFrame({"row": their_row[is_beside], "key": theirs, "chance": couple_chance})
+        couples = pl.DataFrame({"row": theirs.row[is_beside], "key": keys, "chance": couple_chance[key]})
+        chance = np.where(held.credit < JOINED, (self.loose_chance * 3)[held.word], self.chance[held.word])
+        words = pl.DataFrame({"row": theirs.row[held.item], "key": held.word, "chance": chance})
         return BlockingKeys(
-            pl.DataFrame({"row": np.append(my_row, my_row[follows]), "key": np.append(my_word, mine)}),
-            [pl.DataFrame({"row": row, "key": word, "chance": chance}), couples.filter(in_records > 0)],
+            pl.DataFrame({"row": np.append(mine.row, mine.row[mine.follows]), "key": np.append(mine.word, my_keys)}),
+            [words, couples.filter((in_records > 0)[key])],
         )
+
+
+def _filter_bit(word: np.ndarray) -> np.ndarray:
+    """The word's bit in each note's Bloom filter, which spares most searches for a word that the note lacks."""
+    return np.uint64(1) << (word & 63)
 
 
 def _couples(word: np.ndarray, follows: np.ndarray, size: int) -> np.ndarray:
@@ -125,12 +176,6 @@ def _couples(word: np.ndarray, follows: np.ndarray, size: int) -> np.ndarray:
 
 def _couple(one: np.ndarray, other: np.ndarray, size: int) -> np.ndarray:
     return (np.minimum(one, other) + 1) * size + np.maximum(one, other)
-
-
-def _numbered(words: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    vocabulary = words.select(WORD.unique().sort()).with_row_index("id")
-    numbered = words.with_columns(follows=FOLLOWS).join(vocabulary, on="word", maintain_order="left")
-    return vocabulary, numbered[["row", "source", "capital", "follows", "id"]]
 
 
 def _with_scripts(vocabularies: list[pl.DataFrame], titles: pl.Series) -> list[pl.DataFrame]:

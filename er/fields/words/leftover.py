@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from er.arrays import changes, expand
 from er.fields.comparison import MISSING, Comparison, ComparisonLevels, Level, Parameters
 
 LEFTOVER = ComparisonLevels(
@@ -17,12 +18,31 @@ LEFTOVER = ComparisonLevels(
 LEFTOVER_OF_NAMESAKES = np.array([1, 0.1, 0.08, 0.17, 0.35, 0.3, np.nan, np.nan], np.float32)
 
 
-def compare_leftover(
-    pair: np.ndarray, expected: np.ndarray, explained: np.ndarray, size: int, parameters: Parameters
-) -> Comparison:
-    """Per word of each pair's note: the pair, how often partners explain the word, and whether this one does."""
-    cost = -np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2)
-    total, left = np.bincount(pair, cost, size), np.bincount(pair, cost * ~explained, size)
+class NoteWords:
+    """The words of the pairs' notes, as `item`. Neighbouring pairs with one note share them.
+
+    `used` has a bit for each word that the pair explains, at the word's `place`.
+    """
+
+    def __init__(self, notes: np.ndarray, used: np.ndarray, starts: np.ndarray, place: np.ndarray) -> None:
+        is_new = changes(notes)
+        self._run, self._runs = np.cumsum(is_new) - 1, int(is_new.sum())
+        self._owner, self.item = expand(starts, notes[is_new])
+        sharing = np.flatnonzero(used)
+        pair, entry = expand(np.searchsorted(self._owner, np.arange(self._runs + 1)), self._run[sharing])
+        explained = np.flatnonzero(used[sharing][pair] & (np.uint64(1) << place[self.item])[entry] > 0)
+        self._pair, self._explained = sharing[pair[explained]], entry[explained]
+
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Per pair, the sum of the `values` of the words that it explains, and of those that it leaves."""
+        found = np.bincount(self._pair, values[self._explained], len(self._run))
+        return found, np.maximum(np.bincount(self._owner, values, self._runs)[self._run] - found, 0)
+
+
+def compare_leftover(words: NoteWords, expected: np.ndarray, parameters: Parameters) -> Comparison:
+    """`expected` is how often partners explain each of the `words`."""
+    found, left = words.sums(-np.log1p(-np.minimum(expected, 0.92)) * (expected >= 0.2))
+    total = found + left
     share = left / (total + 1e-9)
     level = 1 + np.searchsorted([0.04, 0.2, 0.4, 0.7], share)
     level[share > 0.9] = np.where(total[share > 0.9] < 1.8, LEFTOVER["faint"], LEFTOVER["all"])

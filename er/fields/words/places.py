@@ -1,9 +1,7 @@
 """Which column of the notes holds a record column's words. "A pays B" is not "B pays A"."""
 
 import numpy as np
-import polars as pl
 
-from er.arrays import numbered
 from er.fields.comparison import MISSING, Comparison, ComparisonLevels, Level, Parameters
 
 LEVELS = ComparisonLevels(
@@ -19,8 +17,8 @@ Found = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 class Places:
-    def __init__(self, sources: pl.Series) -> None:
-        self.names, self.source = numbered(sources)
+    def __init__(self, names: list[str], source: np.ndarray) -> None:
+        self.names, self.source = names, source
 
     def compare(self, found: Found, size: int, parameters: Parameters) -> list[Comparison]:
         if len(found) < 2 or len(self.names) < 2:

@@ -5,7 +5,6 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from er.arrays import numbered
 from er.fields.comparison import Parameters
 from er.fields.spelling import look_up
 from er.fields.words.index import WordIndex
@@ -22,31 +21,29 @@ class TokenWeights:
         """`party` is the probability that each of the notes' words names one, where the notes tell of payments."""
         self.index = index
         words, theirs = index.their_words, index.theirs
-        self.word = theirs["id"].to_numpy()
+        self.word = theirs.word
         place, is_known = look_up(index.my_words["word"], words["word"])
-        in_records = index.in_records[place] * is_known
+        in_records, in_notes = index.in_records[place] * is_known, np.bincount(self.word, minlength=words.height)
         # A word far commoner in the notes than in the records is filler, even if some record has it.
-        supply = (
-            (in_records + 1) / index.record_rows / (np.bincount(self.word, minlength=words.height) / index.note_rows)
-        )
-        plausible = np.minimum(1, 2 * supply)[self.word]
-        linked = np.zeros(theirs.height, bool)
-        linked[index.held_item[index.held_credit >= 0.8]] = True
+        supply = (in_records + 1) / index.record_rows / (in_notes / index.note_rows)
+        self.plausible = np.minimum(1, 2 * supply).astype(np.float32)  # for each of the vocabulary
+        linked = np.zeros(theirs.size, bool)
+        linked[index.held.item[index.held.credit >= 0.8]] = True
         # Among many notes, a word that hardly any other has is more likely a name than filler.
-        rare = (np.bincount(self.word)[self.word] <= 1 + index.note_rows / 500) & (index.note_rows >= MANY_NOTES)
-        letters = words["word"].str.len_chars().to_numpy()[self.word]
-        self.linked, capital = linked, theirs["capital"].to_numpy()
+        rare = ((in_notes <= 1 + index.note_rows / 500) & (index.note_rows >= MANY_NOTES))[self.word]
+        letters = words["word"].str.len_chars().to_numpy()
+        self.linked, capital = linked, theirs.capital
         if party is not None:
-            capital = party >= np.where(capital, PARTY_WITH_CAPITAL, PARTY)
+            capital = (party >= PARTY) | (capital & (party >= PARTY_WITH_CAPITAL))
             rare &= party >= PARTY_WITH_CAPITAL
-        self.unknown_name = rare & ~linked & (letters >= 3)
-        sources, source = numbered(theirs["source"])
-        flags = capital, linked, letters == 1, rare
-        self.kind = np.ravel_multi_index((source, *flags), (len(sources), 2, 2, 2, 2))
-        classes: list[tuple] = list(product(sources, *[(False, True)] * len(flags)))
+        self.unknown_name = rare & ~linked & (letters >= 3)[self.word]
+        flags = capital, linked, (letters == 1)[self.word], rare
+        classes: list[tuple] = list(product(theirs.sources, *[(False, True)] * len(flags)))
+        self.kind = theirs.source.astype(np.min_scalar_type(len(classes)))  # a place among the classes
+        for flag in flags:
+            self.kind = 2 * self.kind + flag
         self.kinds = ["/".join(map(str, each)) for each in classes]
         self.usual = np.array([_usual(name in free_text or party is not None, *rest) for name, *rest in classes])
-        self.plausible = plausible.astype(np.float32)
         self._remembered: dict[str, tuple[object, np.ndarray]] = {}
 
     def of_notes(self, parameters: Parameters) -> np.ndarray:
@@ -55,11 +52,9 @@ class TokenWeights:
         if "notes" not in self._remembered or self._remembered["notes"][0] is not learned:
             by_class = parameters.token_weights.get("classes", {})
             usual = np.array([by_class.get(kind, usual) for kind, usual in zip(self.kinds, self.usual, strict=True)])
-            own = _per_word(self.index.their_words, learned)[self.word]
-            self._remembered["notes"] = (
-                learned,
-                np.where(np.isnan(own), usual[self.kind] * self.plausible, own).astype(np.float32),
-            )
+            own = _per_word(self.index.their_words, learned).astype(np.float32)[self.word]
+            guessed = usual.astype(np.float32)[self.kind] * self.plausible[self.word]
+            self._remembered["notes"] = learned, np.where(np.isnan(own), guessed, own)
         return self._remembered["notes"][1]
 
     def of_column(self, name: str, parameters: Parameters) -> np.ndarray:
@@ -71,7 +66,7 @@ class TokenWeights:
         return self._remembered[key][1]
 
     def learn_notes(self, item: np.ndarray, explained: np.ndarray, parameters: Parameters) -> None:
-        kind, plausible, size = self.kind[item], self.plausible[item], len(self.kinds)
+        kind, plausible, size = self.kind[item], self.plausible[self.word[item]], len(self.kinds)
         by_class = (np.bincount(kind, explained, size) + CLASS_PRIOR_STRENGTH * self.usual) / (
             np.bincount(kind, plausible, size) + CLASS_PRIOR_STRENGTH
         )
