@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from er.fields.text import normalise
 from er.fields.words import links
 from er.fields.words.index import WordIndex
+from er.fields.words.listed import WordList
 from er.fields.words.pair import align, name_words
 from er.tables.inputs import read_side
 from er.tables.schema import infer_schema
@@ -162,3 +163,14 @@ def test_two_names_alone_are_linked_as_in_two_tables(name, note):
     mine, theirs = (name_words(normalise(text)) for text in (name, note))
     credits = align(mine, theirs, lambda word: False, anchored=False).mine
     assert {word.text: credit for word, credit in zip(mine, credits, strict=True) if credit} == held(name, note)
+
+
+def test_words_are_held_alike_whatever_the_parts(monkeypatch):
+    names = ["Kestrel Mart", "Rosa Lind", "Pacific Gas & Electric", "Bluebell", "North Shore Water Board"]
+    notes = ["kestrelmart", "rosa lund", "", "blue bell and PGE", "NSWB to Rosa Lnid", "pacific gas"] * 2
+    whole = index_of(names, notes)
+    monkeypatch.setattr(WordList.parts, "__defaults__", (3,))
+    parted = index_of(names, notes)
+    assert len(parted.theirs.parts()) > 5
+    assert len(set(whole.held.credit)) >= 4
+    assert all(np.array_equal(*columns) for columns in zip(whole.held, parted.held, strict=True))

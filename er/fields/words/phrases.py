@@ -1,7 +1,5 @@
 """Several words of one table that the other writes as one: run together, or as an acronym."""
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
@@ -16,8 +14,8 @@ LONGEST_MINOR_WORD = 3
 MOST_MEANINGS = 2
 THREE_INITIALS, MORE_INITIALS = LOOSE, 0.7
 
-WORD, SPELLED, RUN = pl.col("word"), pl.col("spelled"), pl.col("run")
-ENDS = "first", "last", "opening", "closing"  # of a phrase: its outer items, and their words
+SPELLED = pl.col("spelled")
+FOUND = ["first", "last", "whole", "credit"]
 
 
 def phrases_as_words(own: WordList, other: pl.DataFrame, thorough: bool) -> pl.DataFrame:
@@ -25,65 +23,66 @@ def phrases_as_words(own: WordList, other: pl.DataFrame, thorough: bool) -> pl.D
 
     Unless `thorough`, only two words run together are looked for.
     """
-    # Few words open a longer one of the other table, and only those need be joined with the next.
-    spellings = own.vocabulary["word"]
-    after = other["word"].gather(other["word"].search_sorted(spellings, "right"), null_on_oob=True)
-    vocabulary = own.vocabulary.with_columns(opens=after.str.starts_with(spellings))
-    found = pl.concat(in_threads(partial(_phrases, own, vocabulary, other, thorough), own.parts()))
-    is_joined = pl.col("credit") == JOINED
-    if thorough:
-        found = found.filter(
-            is_joined | (pl.struct("opening", "closing").n_unique().over("whole", is_joined) <= MOST_MEANINGS)
-        )
-    return found[["first", "last", "whole", "credit"]]
-
-
-def _phrases(own: WordList, vocabulary: pl.DataFrame, other: pl.DataFrame, thorough: bool, part: slice) -> pl.DataFrame:
-    runs = pl.Series("run", np.cumsum(~own.follows[part], dtype=np.uint32))
-    words = vocabulary[own.word[part]].hstack([runs]).with_row_index("item", part.start).lazy()
-    wholes = other.lazy().select(spelled="word", whole="id")
-    joined = [_joined(words, 2)]
-    if thorough:
-        # "&" is no word, but a bank may spell it out: PGANDE.
-        joined += [_joined(words, 2, "and"), *(_joined(words, size) for size in range(3, MOST_WORDS + 1))]
-    found = [
-        pl.concat(joined)
-        .filter(SPELLED.str.len_bytes() >= 4)
-        .join(wholes, on="spelled")
-        .with_columns(credit=pl.lit(JOINED, pl.Float64))
-    ]
-    if thorough:
-        # A word that both tables use, such as "ltd", means itself.
-        found.append(_acronyms(words, wholes.join(vocabulary.lazy(), left_on="spelled", right_on="word", how="anti")))
-    return pl.concat(found).select(*ENDS, "whole", "credit").collect()
-
-
-def _joined(words: pl.LazyFrame, size: int, between: str = "") -> pl.LazyFrame:
-    return _spelled(words, size, WORD, pl.col("opens").shift(size - 1), between)
-
-
-def _acronyms(words: pl.LazyFrame, wholes: pl.LazyFrame) -> pl.LazyFrame:
-    """Two initials are not enough: they fit a wrong row about as often as any two words do."""
-    words = words.filter(WORD.str.contains("^[a-z]"))
-    major, initial = words.filter(WORD.str.len_bytes() > LONGEST_MINOR_WORD), WORD.str.head(1)
-    spelled = [_spelled(major, size, initial) for size in range(3, MOST_WORDS + 1)]
-    spelled += [_spelled(words, size, initial) for size in range(4, MOST_WORDS + 1)]
-    size = SPELLED.str.len_bytes()
-    found = pl.concat(spelled).filter(pl.col("last") - pl.col("first") < 2 * size - 2).join(wholes, on="spelled")
-    return found.with_columns(credit=pl.when(size == 3).then(THREE_INITIALS).otherwise(MORE_INITIALS))
-
-
-def _spelled(
-    words: pl.LazyFrame, size: int, part: pl.Expr, chosen: pl.Expr | bool = True, between: str = ""
-) -> pl.LazyFrame:
-    """Every `size` words in a row whose last is `chosen`, written as the `part` of each."""
-    parts = {f"part_{back}": part.shift(back) for back in reversed(range(size))}
-    phrases = words.select(
-        first=pl.col("item").shift(size - 1),
-        last="item",
-        opening=pl.col("id").shift(size - 1),
-        closing="id",
-        chosen=(RUN.shift(size - 1) == RUN) & chosen,
-        **parts,
+    wholes = other.rename({"word": "spelled", "id": "whole"})
+    joined = _joined(own, wholes, thorough)
+    if not thorough:
+        return joined
+    # A word that both tables use, such as "ltd", means itself.
+    return pl.concat(
+        [joined, _acronyms(own, wholes.join(own.vocabulary, left_on="spelled", right_on="word", how="anti"))]
     )
-    return phrases.filter("chosen").select(*ENDS, spelled=pl.concat_str(list(parts), separator=between))
+
+
+def _joined(own: WordList, wholes: pl.DataFrame, thorough: bool) -> pl.DataFrame:
+    spellings, others = own.vocabulary["word"], wholes["spelled"]
+    # Few words open a longer one of the other table, and only those need be joined with the next.
+    following = others.gather(others.search_sorted(spellings, "right"), null_on_oob=True)
+    opens = following.str.starts_with(spellings).fill_null(False).to_numpy()
+    # "&" is no word, but a bank may spell it out: PGANDE.
+    forms = [(2, "and"), *((size, "") for size in range(2, MOST_WORDS + 1))] if thorough else [(2, "")]
+
+    def within(part: slice) -> pl.DataFrame:
+        items, spelled = np.arange(part.start, part.stop), []
+        for size, between in forms:
+            phrases = _in_a_row(own, items, size)
+            spelled.append(_spelled(own, phrases[:, opens[own.word[phrases[0]]]], spellings, between))
+        return pl.concat(spelled).filter(SPELLED.str.len_bytes() >= 4).join(wholes.lazy(), on="spelled").collect()
+
+    return pl.concat(in_threads(within, own.parts())).with_columns(credit=JOINED)[FOUND]
+
+
+def _acronyms(own: WordList, wholes: pl.DataFrame) -> pl.DataFrame:
+    """Two initials are not enough: they fit a wrong row about as often as any two words do."""
+    spellings = own.vocabulary["word"]
+    initials, is_word = spellings.str.head(1), spellings.str.contains("^[a-z]").to_numpy()
+    is_major = is_word & (spellings.str.len_bytes().to_numpy() > LONGEST_MINOR_WORD)
+    letters = SPELLED.str.len_bytes()
+
+    def within(part: slice) -> pl.DataFrame:
+        spelled = []
+        for is_chosen, fewest in ((is_major, 3), (is_word, 4)):
+            items = part.start + np.flatnonzero(is_chosen[own.word[part]])
+            spelled += [_spelled(own, _in_a_row(own, items, size), initials) for size in range(fewest, MOST_WORDS + 1)]
+        close = pl.concat(spelled).filter(pl.col("last") - pl.col("first") < 2 * letters - 2)
+        return close.join(wholes.lazy(), on="spelled").collect()
+
+    found = pl.concat(in_threads(within, own.parts()))
+    ends = own.word[found["first"].to_numpy()].astype(np.int64) << 32 | own.word[found["last"].to_numpy()]
+    found = found.with_columns(ends=ends, credit=pl.when(letters == 3).then(THREE_INITIALS).otherwise(MORE_INITIALS))
+    return found.filter(pl.col("ends").n_unique().over("whole") <= MOST_MEANINGS)[FOUND]
+
+
+def _in_a_row(own: WordList, items: np.ndarray, size: int) -> np.ndarray:
+    """Every `size` of the rising `items` that nothing but other words parts, one phrase to a column."""
+    if len(items) < size:
+        return np.empty((size, 0), np.intp)
+    run = np.cumsum(~own.follows[items[0] : items[-1] + 1])[items - items[0]]
+    return items[np.flatnonzero(run[: 1 - size] == run[size - 1 :]) + np.arange(size)[:, None]]
+
+
+def _spelled(own: WordList, phrases: np.ndarray, parts: pl.Series, between: str = "") -> pl.LazyFrame:
+    """The phrases, each word written as its entry in `parts`."""
+    first, last = phrases[[0, -1]].astype(np.uint32)
+    written = {str(at): parts[own.word[items]] for at, items in enumerate(phrases)}
+    table = pl.LazyFrame({"first": first, "last": last, **written})
+    return table.select("first", "last", spelled=pl.concat_str(list(written), separator=between))
