@@ -45,7 +45,7 @@ class RecalledAmounts:
 def _holders(words: pl.DataFrame, is_silent: np.ndarray) -> pl.DataFrame:
     """The rare words of the silent notes, each as a number, with every `row` that has one."""
     asked = words["word"].filter(is_silent[words["row"]]).unique()
-    asked = pl.Enum(asked.filter(asked.str.contains("^[a-z]{3,}$")))
-    found = words.select("row", pl.col("word").cast(asked, strict=False).to_physical()).drop_nulls()
+    numbers = pl.Enum(asked.filter(asked.str.contains("^[a-z]{3,}$")))
+    found = words.select("row", pl.col("word").cast(numbers, strict=False).to_physical()).drop_nulls()
     row, word = np.divmod(distinct(found["row"].to_numpy().astype(np.int64) << 32 | found["word"].to_numpy()), 2**32)
     return pl.DataFrame({"row": row.astype(np.uint32), "word": word}).filter(np.bincount(word)[word] <= MOST_NOTES)

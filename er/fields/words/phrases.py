@@ -37,7 +37,7 @@ def _joined(own: WordList, wholes: pl.DataFrame, thorough: bool) -> pl.DataFrame
     spellings, others = own.vocabulary["word"], wholes["spelled"]
     # Few words open a longer one of the other table, and only those need be joined with the next.
     following = others.gather(others.search_sorted(spellings, "right"), null_on_oob=True)
-    opens = following.str.starts_with(spellings).fill_null(False).to_numpy()
+    opens = following.str.starts_with(pl.lit(spellings)).fill_null(False).to_numpy()
     # "&" is no word, but a bank may spell it out: PGANDE.
     forms = [(2, "and"), *((size, "") for size in range(2, MOST_WORDS + 1))] if thorough else [(2, "")]
 
