@@ -88,7 +88,7 @@ def best_of_runs(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
 def first_of_runs(owner: np.ndarray, most: int) -> np.ndarray:
     """Which items are among the first `most` of their run."""
     kept = np.ones(len(owner), bool)
-    kept[most:] = owner[most:] != owner[:-most]
+    kept[most:] = owner[most:] != owner[: max(len(owner) - most, 0)]
     return kept
 
 

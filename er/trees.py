@@ -23,6 +23,7 @@ ARRAYS = ("leaves", "tree", "feature", "threshold", "missing_goes_left", "leaves
 MOST_LEAVES = 32
 EVERY_LEAF = np.uint32(2**MOST_LEAVES - 1)
 ROWS_AT_ONCE = 512
+WORTH_MERGING, MOST_COMBINATIONS = 10_000, 512  # rows; rows of a merged look-up table
 MISSING = np.full(1, np.nan)
 
 
@@ -55,6 +56,8 @@ class BoostedTrees:
                 possible &= masks[step[0]]
             else:
                 varying.append((masks, step))
+        if table.height > WORTH_MERGING:
+            varying = _merged(varying)
         first_leaf, values = np.arange(len(self.leaves), dtype=np.int32) * MOST_LEAVES, self.leaves.ravel()
 
         def score(start: int) -> np.ndarray:
@@ -79,6 +82,21 @@ class BoostedTrees:
             np.bitwise_and.at(masks[-1], tree[right], mask[right])
             tables[self.features[number]] = thresholds, masks
         return tables
+
+
+def _merged(lookups: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Features whose values form few combinations share one table of masks, and so cost one look-up."""
+    merged = lookups[:1]
+    for masks, step in lookups[1:]:
+        earlier, place = merged[-1]
+        combination = place.astype(np.intp) * len(masks) + step
+        occurs = np.bincount(combination) > 0
+        if occurs.sum() > MOST_COMBINATIONS:
+            merged.append((masks, step))
+        else:
+            one, other = np.divmod(np.flatnonzero(occurs), len(masks))
+            merged[-1] = earlier[one] & masks[other], (occurs.cumsum() - 1).astype(np.uint16)[combination]
+    return merged
 
 
 def with_features(table: pl.DataFrame, *names: str, fill: float = np.nan) -> pl.DataFrame:

@@ -20,6 +20,7 @@ LOG_AMOUNT = 0.02
 SECOND_AXIS = 0.04
 ALL_PAIRS_UP_TO = 25  # records
 SMALL_TABLES = 15_000  # pairs
+LARGE_TABLES = 2000  # rows of the smaller one
 
 
 class Reach(NamedTuple):
@@ -28,11 +29,17 @@ class Reach(NamedTuple):
     keys: int
     amounts: int
     neighbours: int
+    slips: bool = True  # whether amounts are also tried with two digits swapped
+    near_amounts: int | None = None  # how many of the amounts are sought roughly too, with no key; by default all
 
 
-NARROW = Reach(keys=1, amounts=1, neighbours=2)
+NARROW = Reach(keys=1, amounts=1, neighbours=2, slips=False)
 WIDE = Reach(keys=6, amounts=12, neighbours=4)
 AMONG_NEIGHBOURS = Reach(keys=2, amounts=12, neighbours=2)
+# In large tables every amount has near neighbours, and a common word has many rows on any day.
+NARROW_IN_LARGE = NARROW._replace(near_amounts=0)
+WIDE_IN_LARGE = Reach(keys=4, amounts=12, neighbours=3, near_amounts=1)
+SAME_SEASON = 45  # days
 
 
 class View(NamedTuple):
@@ -49,6 +56,8 @@ class Views:
     def __init__(self, fields: Comparers, parameters: Parameters) -> None:
         self.record_rows, self.note_rows = fields.records.rows, fields.notes.rows
         self.are_small = self.record_rows * self.note_rows <= SMALL_TABLES
+        self.are_large = min(self.record_rows, self.note_rows) > LARGE_TABLES and not fields.by_text
+        self.narrow, self.wide = (NARROW_IN_LARGE, WIDE_IN_LARGE) if self.are_large else (NARROW, WIDE)
         keys, amounts, days = side_by_side(
             lambda: numbered_keys(fields, 2 * WIDE.keys),
             lambda: _amounts(fields, parameters),
@@ -59,8 +68,8 @@ class Views:
         self.record_days, self.note_days = days
         self.sharing = np.bincount(self.record_keys.value)  # per key, how many records have it
 
-    def search(self, notes: np.ndarray, reach: Reach) -> Pairs:
-        """Candidate partners of the given notes, which are sorted."""
+    def search(self, notes: np.ndarray, reach: Reach, records: np.ndarray | None = None) -> Pairs:
+        """Candidate partners of the given notes, among the given records or all. Both are sorted."""
         if self.record_rows <= ALL_PAIRS_UP_TO or self.are_small:
             return Pairs(np.tile(np.arange(self.record_rows), len(notes)), np.repeat(notes, self.record_rows))
         amounts, days = self.note_amounts.of(notes).first(reach.amounts), self.note_days.of(notes)
@@ -70,15 +79,23 @@ class Views:
         is_rare = self.sharing[keys.value] <= reach.neighbours
         is_placed = np.isin(keys.row, np.append(amounts.row, days.row), kind="table")
         common = keys.take(~is_rare)
-        my_keys, my_amounts, my_days = self.record_keys, _logs(self.record_amounts), self.record_days
-        me, them = _under_one_key(np.arange(self.record_rows)), _under_one_key(notes)
+        mine = self.record_keys, self.record_amounts, self.record_days
+        my_keys, my_figures, my_days = mine if records is None else (each.of(records) for each in mine)
+        my_amounts = _logs(my_figures)
+        me, them = _under_one_key(np.arange(self.record_rows) if records is None else records), _under_one_key(notes)
+        near = amounts if reach.near_amounts is None else amounts.first(reach.near_amounts)
         views = [
-            View((me, my_amounts, my_days), (them, _logs(amounts), days), reach.neighbours),
+            View((me, my_amounts, my_days), (them, _logs(near), days), reach.neighbours),
             View((my_keys, my_days, my_amounts), (common, days, _logs(best)), reach.neighbours),
             View((my_keys, my_amounts, my_days), (common, _logs(amounts.first(2)), days), reach.neighbours),
             View((my_keys,), (keys.take(is_rare | ~is_placed),), reach.neighbours),
         ]
-        if reach is not NARROW:
+        if reach.near_amounts is not None:
+            my_equal, equal = _amounts_as_keys(my_figures, amounts)
+            is_dated = np.isin(equal.row, days.row, kind="table")
+            views.append(View((my_equal, my_days), (equal, days), reach.neighbours))
+            views.append(View((my_equal,), (equal.take(~is_dated),), reach.neighbours))
+        if reach.slips:
             views.append(View((my_keys, my_amounts, my_days), (common.first(2), _logs(self._slips(best)), days), 1))
         if not amounts.size:
             views.append(View((me, my_days), (them, days), reach.neighbours))
@@ -90,8 +107,11 @@ class Views:
             return Pairs(np.tile(records, len(notes)), np.repeat(notes, len(records)))
         mine = _by_day(self.record_keys.of(records), self.record_days)
         theirs = _by_day(self.note_keys.of(notes).first(WIDE.keys), self.note_days)
-        note, record = nearest_on_plane(theirs, mine, count)
-        return distinct_pairs(nearest_on_plane(mine, theirs, count), Pairs(record, note))
+        if not self.are_large:
+            return distinct_pairs(*_both_ways(mine, theirs, count))
+        # Only a note's rarest key, such as an invoice number, may tie it to a row of another season.
+        rarest = _by_day(self.note_keys.of(notes).first(1), self.note_days)
+        return distinct_pairs(*_both_ways(mine, theirs, count, SAME_SEASON / DAYS), *_both_ways(mine, rarest, count))
 
     def days(self) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest day of each record and of each note, or NaN."""
@@ -156,6 +176,14 @@ def _nearest(view: View) -> list[Pairs]:
     return found
 
 
+def _both_ways(mine: Points, theirs: Points, count: int, within: float = np.inf) -> list[Pairs]:
+    """The nearest records of each note, and the nearest notes of each record."""
+    return side_by_side(
+        lambda: nearest_on_plane(mine, theirs, count, within),
+        lambda: Pairs(*reversed(nearest_on_plane(theirs, mine, count, within))),
+    )
+
+
 def _level(points: Points) -> Points:
     return points._replace(y=np.zeros(points.size, np.float32))
 
@@ -173,6 +201,15 @@ def _at_times(dates: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
 
 def _logs(amounts: Values) -> Values:
     return _in_steps(amounts._replace(value=np.log(amounts.value + 0.01)), LOG_AMOUNT)
+
+
+def _amounts_as_keys(mine: Values, theirs: Values) -> tuple[Values, Values]:
+    """The records' amounts, numbered, and the notes' amounts that are among them."""
+    known = distinct(mine.value)
+    (my_number, _), (number, is_known) = (runs_of(known, each.value) for each in (mine, theirs))
+    return Values(mine.row, my_number.astype(np.uint32)), Values(theirs.row, number.astype(np.uint32)).take(
+        is_known > 0
+    )
 
 
 def _in_steps(values: Values, step: float) -> Values:

@@ -29,10 +29,16 @@ __all__ = [
 # fmt: on
 
 PAIR_COLUMNS = [*PAIR, "confidence", "ambiguous", "contradictions", "sum", "reason"]
+FOR_CHOOSING = {
+    *(*PAIR, "confidence", "marginal_log_odds", "contradictions", "contradicted", "words_weight", "code_weight"),
+    *("amount_claim", "amount_claims", "amount_same", "amount_worked", "status_unbooked"),
+}
 # Only a person's verdict is certain.
 HIGHEST_CONFIDENCE = 0.9999
 # A smaller table may expect as many wrong pairs as one of this size.
 FEWEST_PAIRS = 100
+# With this many pairs, there are decoys enough to show that tables are harder than the model thinks.
+MANY_PAIRS = 2000
 # However easy the tables look, a pair with one chance in five of being wrong is worth a look.
 LOWEST_THRESHOLD = 0.8
 CONFIDENCE = pl.col("confidence")
@@ -104,7 +110,8 @@ def contested(claims: pl.DataFrame, threshold: float) -> pl.DataFrame:
 
 def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     cardinality, levels = evidence.cardinality, evidence.levels_by_name
-    free = scored = model.score(evidence.candidates, cardinality)
+    scored = model.score(evidence.candidates, cardinality)
+    free = _worth_offering(scored.select(filter(_is_for_choosing, scored.columns)))
     chosen = []
     if not evidence.sums.is_empty():
         grouped = choose_groups(model.score_sums(evidence.sums, scored, cardinality), scored)
@@ -117,13 +124,18 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
         )
         chosen.append(grouped.select(*PAIR_COLUMNS, is_payout=LESS_FEES & (pl.col("total") != pl.col("added"))))
         free = without_rows_of(free, grouped, cardinality)
-    single = choose_pairs(_worth_offering(free), cardinality).with_columns(sum=pl.lit(None, pl.Int64))
+    single = choose_pairs(free, cardinality).with_columns(sum=pl.lit(None, pl.Int64))
     chosen.append(single.with_columns(reasons(single, levels))[PAIR_COLUMNS])
     pairs = pl.concat(chosen, how="diagonal").with_columns(reported(CONFIDENCE))
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
     pairs = with_confirmed(pairs.with_columns(decision(threshold, is_clear())), evidence.labels.confirmed, cardinality)
     pairs = _with_doubted(pairs, evidence.labels.doubted, cardinality)
     return Decisions(pairs, scored, threshold)
+
+
+def _is_for_choosing(column: str) -> bool:
+    """Choosing and explaining the pairs copies the table several times, and needs few of its columns."""
+    return column in FOR_CHOOSING or column.startswith("level:") or column.endswith(("_worst", "_apart"))
 
 
 def _worth_offering(scored: pl.DataFrame) -> pl.DataFrame:
@@ -147,9 +159,10 @@ def _how_grouped() -> pl.Expr:
 
 
 def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, precision: float) -> float:
-    """The model's own threshold, lowered for as long as the wrong pairs to expect here stay within the aim.
+    """The lowest threshold at which the wrong pairs to expect here stay within the aim.
 
     The model was calibrated on tables full of traps, so its doubt is weighed against what these tables' decoys show.
+    Only large tables of events can show that they need more than the model's own threshold.
     """
     usual = model.threshold_for(precision)
     if not model.may_lower_threshold(precision):
@@ -168,7 +181,8 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
     # No single pair may use up more than half of what the whole table is allowed.
     riskiest = (1 - precision) * max(ranked.height, FEWEST_PAIRS) / 2
     lowest = max(LOWEST_THRESHOLD, 1 - riskiest, too_risky[0] + 1e-4 if len(too_risky) else 0)
-    return min(usual, round(lowest, 4))
+    highest = HIGHEST_CONFIDENCE if ranked.height >= MANY_PAIRS and are_events(scored) else usual
+    return min(highest, round(lowest, 4))
 
 
 def with_confirmed(pairs: pl.DataFrame, confirmed: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:

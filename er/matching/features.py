@@ -26,20 +26,27 @@ OF_TABLES = ("log_rows", "partnered", "free_text", "names_only", "has_amounts", 
 EXACT = ("amount_same", "names_whole", "codes_quoted")
 
 
-def pair_table(compared: Compared, parameters: Parameters, prior: float, least: float) -> pl.DataFrame:
-    """The pairs above `least` log odds: `record`, `note`, their features, and each `level:` for the reasons."""
+def pair_table(compared: Compared, parameters: Parameters, prior: float, least: float, in_full: bool) -> pl.DataFrame:
+    """The pairs above `least` log odds: `record`, `note`, their features, and each `level:` for the reasons.
+
+    Unless `in_full`, only the few features that tell which pairs deserve the rest.
+    """
     weights, overlap = compared.weights(parameters)
     total = sum(weights, -overlap)
     kept = np.flatnonzero(total + prior > least)
-    comparisons, weights = [each.take(kept) for each in compared.comparisons], [weight[kept] for weight in weights]
-    total, overlap = total[kept], overlap[kept]
-    columns: dict[str, Any] = {"weight": total, "log_odds": total + prior, "overlap": overlap}
-    flags = contradictions(comparisons, weights, parameters)
-    columns["contradicted"] = flags > 0
+    total, weights = total[kept], [weight[kept] for weight in weights]
+    rows = compared.pairs.take(kept)._asdict()
+    columns: dict[str, Any] = {"weight": total, "log_odds": total + prior}
     columns["below_typical"] = total - parameters.typical_weight
+    columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
+    if not in_full:
+        claims = {"amount_claim": each.details["claim"][kept] for each in compared.comparisons if each.kind == "amount"}
+        return pl.DataFrame(rows | _as_features(columns | claims))
+    comparisons = [each.take(kept) for each in compared.comparisons]
+    flags = contradictions(comparisons, weights, parameters)
+    columns["overlap"], columns["contradicted"] = overlap[kept], flags > 0
     columns["fields_for"] = sum(weight > 1 for weight in weights)
     columns["fields_against"] = sum(weight < -1 for weight in weights)
-    columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
     for kind in (name for field in FIELDS for name in field.comparisons):
         if own := [at for at, each in enumerate(comparisons) if each.kind == kind]:
             columns |= _of_kind(kind, [comparisons[at] for at in own], [weights[at] for at in own])
@@ -51,9 +58,12 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
         ~np.isnan(columns.get(f"{kind}_weight", np.nan)) for kind in ("amount", "date", "time", "words", "code")
     )
     columns["fields_inexact"] = fields - columns["fields_exact"]
-    table = {name: np.asarray(values, np.float32) for name, values in columns.items()}
     levels = {f"level:{each.name}": each.level for each in comparisons} | {"contradictions": flags}
-    return pl.DataFrame({"record": compared.pairs.record[kept], "note": compared.pairs.note[kept]} | table | levels)
+    return pl.DataFrame(rows | _as_features(columns) | levels)
+
+
+def _as_features(columns: dict[str, Any]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(values, np.float32) for name, values in columns.items()}
 
 
 def hold_events(fields: Comparers, parameters: Parameters) -> bool:

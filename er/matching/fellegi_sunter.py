@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from er.arrays import components, probability
+from er.arrays import components, occurrences, probability
 from er.fields.comparison import MISSING, Comparison, Pairs, Parameters
 from er.fields.registry import Comparers
 from er.fields.spelling import MIXER
@@ -60,7 +60,8 @@ def _agrees(comparison: Comparison) -> np.ndarray:
 
 class Repeats(NamedTuple):
     others: np.ndarray  # per record, how many others have the same values
-    once: np.ndarray  # per record, how many combinations of equally common values stand once
+    commonness: np.ndarray  # per record, a degree of how common its values are one by one
+    once: np.ndarray  # per degree, how many combinations stand once
     twice: np.ndarray
     bunching: float
 
@@ -87,11 +88,10 @@ class TermFrequencies:
         patterns, place, counts = np.unique(pattern, return_inverse=True, return_counts=True)
         for number in np.argsort(-counts, kind="stable")[:MOST_PATTERNS]:
             if agreeing := [each for at, each in enumerate(telling) if patterns[number] >> at & 1]:
-                repeats, once, twice, bunching = self._count(agreeing)
+                others, commonness, once, twice, bunching = self._count(agreeing)
                 chosen = np.flatnonzero(place == number)
-                record = pairs.record[chosen]
-                seen = repeats[record]
-                if_single = np.minimum((2 * twice[record] + 2 * unseen[chosen]) / (once[record] + 2), 0.7)
+                seen, degree = others[pairs.record[chosen]], commonness[pairs.record[chosen]]
+                if_single = np.minimum((2 * twice[degree] + 2 * unseen[chosen]) / (once[degree] + 2), 0.7)
                 further[chosen] = np.where(
                     seen > 0, seen * bunching ** (same_days[chosen] * (seen < LONGEST_SERIES)), if_single
                 )
@@ -103,33 +103,33 @@ class TermFrequencies:
             together = np.zeros(self.rows, np.uint64)
             for values in (each.values for each in agreeing if each.values is not None):
                 together = together * MIXER + values
-            _, place, counts = np.unique(together, return_inverse=True, return_counts=True)
-            others = (counts[place] - 1).astype(np.float32)
+            count = occurrences(together)
             # A combination of common values, such as the largest payee and a round amount, is likelier to recur.
-            commonness = (np.log1p([self._sharing(each) - counts[place] for each in agreeing]).sum(0) / 2).astype(int)
-            once, twice = (np.bincount(commonness, counts[place] == times) / times for times in (1, 2))
+            logs = (np.log1p(self._sharing(each) - count, dtype=np.float32) for each in agreeing)
+            commonness = (sum(logs, np.zeros(self.rows, np.float32)) / 2).astype(np.uint16)
+            once, twice = (np.bincount(commonness, count == times) / times for times in (1, 2))
             pooled = min(POOLED / (once.sum() + 1), 1)
-            once, twice = ((each + pooled * (each.sum() - each))[commonness] for each in (once, twice))
-            self._repeats[names] = Repeats(others, once, twice, self._bunching(place, counts))
+            once, twice = ((each + pooled * (each.sum() - each)) for each in (once, twice))
+            others, commonness = (each.astype(np.min_scalar_type(each.max())) for each in (count - 1, commonness))
+            self._repeats[names] = Repeats(others, commonness, once, twice, self._bunching(together, count))
         return self._repeats[names]
 
     def _sharing(self, comparison: Comparison) -> np.ndarray:
         """Per record, how many records have its value."""
         if comparison.name not in self._shared:
-            _, place, counts = np.unique(np.asarray(comparison.values), return_inverse=True, return_counts=True)
-            self._shared[comparison.name] = counts[place]
+            self._shared[comparison.name] = occurrences(np.asarray(comparison.values)).astype(np.int32)
         return self._shared[comparison.name]
 
-    def _bunching(self, value: np.ndarray, counts: np.ndarray) -> float:
+    def _bunching(self, value: np.ndarray, count: np.ndarray) -> float:
         """How often records with equal values fall on near days, against chance. A monthly series never does."""
         if self.days is None:
             return 1.0
-        chosen = np.flatnonzero((counts[value] > 1) & (counts[value] <= LONGEST_SERIES) & ~np.isnan(self.days))
+        chosen = np.flatnonzero((count > 1) & (count <= LONGEST_SERIES) & ~np.isnan(self.days))
         if not len(chosen):
             return 1.0
         days = self.days[chosen]
-        near = _near_pairs(value[chosen] * 1e6 + days)
-        by_chance = (counts[value[chosen]] - 1).sum() * _near_pairs(days) / (len(days) * (len(days) - 1) + 1)
+        near = _near_pairs((value[chosen] >> np.uint64(32)) * 1e6 + days)
+        by_chance = (count[chosen] - 1).sum() * _near_pairs(days) / (len(days) * (len(days) - 1) + 1)
         return float(np.clip((near + 3) / (by_chance + 3), 0.05, 5))
 
 

@@ -3,20 +3,20 @@
 Pairs are frames of `record` and `note`, which are row numbers of the two `Side`s. Each step adds columns.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from er.arrays import without
+from er.arrays import in_parts, without
 from er.errors import UserError
 from er.fields.comparison import ComparisonLevels, Pairs, Parameters, among, pairs_of
 from er.fields.registry import Comparers
 from er.fields.side import Side
 from er.matching import set_aside
-from er.matching.blocking import AMONG_NEIGHBOURS, NARROW, WIDE, Views, distinct_pairs
+from er.matching.blocking import AMONG_NEIGHBOURS, WIDE, Views, distinct_pairs
 from er.matching.cardinality import Cardinality, marginals, odds_against_decoys
 from er.matching.classifier import Model, shipped_model
 from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contradictions
@@ -40,7 +40,7 @@ from er.tables.inputs import Inputs
 EM_SAMPLE = 3000
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
-HOPELESS_LOG_ODDS = -13.0
+HOPELESS_LOG_ODDS, HOPELESS_IN_LARGE = -13.0, -8.0
 TEXT_NEIGHBOURS, MOST_RIVALS = 5, 6
 FEW_PARTNERS, CLEAR_GAIN = 0.6, 0.1  # shares of the rows with a partner
 WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too
@@ -150,9 +150,12 @@ class Linker:
             self.parameters.lags = "long"
         return self
 
-    def block(self, notes: np.ndarray) -> Pairs:
-        """The candidate partners of these sorted notes, by every view that suits the tables."""
-        pairs = self._views.search(notes, WIDE)
+    def block(self, notes: np.ndarray, records: np.ndarray | None = None) -> Pairs:
+        """The candidate partners of these sorted notes, by every view that suits the tables.
+
+        Where the sorted `records` are given, the others need not be searched.
+        """
+        pairs = self._views.search(notes, self._views.wide, records)
         if isinstance(self.limit, HardRules):
             pairs = distinct_pairs(pairs, self.limit.search(notes, self._views))
         if not self._fields.by_text:
@@ -163,15 +166,21 @@ class Linker:
 
     def compare(self, pairs: Pairs, least: float = HOPELESS_LOG_ODDS, stage: str = "Comparing") -> pl.DataFrame:
         """The match weights and comparison levels of the pairs that reach `least` log odds."""
+        return pl.concat(self._compare_parts(pairs, least, stage))
+
+    def _compare_parts(self, pairs: Pairs, least: float, stage: str, in_full: bool = True) -> Iterator[pl.DataFrame]:
         self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
         prior = self.cardinality.prior_log_odds(self.parameters.partnered)
 
-        def compare_part(start: int) -> pl.DataFrame:
-            compared = self._compare(pairs.take(slice(start, start + PAIRS_AT_ONCE)))
-            return pair_table(compared, self.parameters, prior, least)
+        def compare_part(part: slice) -> pl.DataFrame:
+            return pair_table(self._compare(pairs.take(part)), self.parameters, prior, least, in_full)
 
-        starts = range(0, max(pairs.size, 1), PAIRS_AT_ONCE)
-        return pl.concat(self._progress.track(in_threads(compare_part, starts), stage, len(starts)))
+        parts = list(in_parts(pairs.size, PAIRS_AT_ONCE))
+        return self._progress.track(in_threads(compare_part, parts), stage, len(parts))
+
+    def _screen(self, pairs: Pairs, least: float, stage: str) -> pl.DataFrame:
+        """`compare`, but in large tables with few columns: most of their pairs turn out to be hopeless."""
+        return pl.concat(self._compare_parts(pairs, least, stage, in_full=not self._views.are_large))
 
     def features(self, compared: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
         """Add the features that need the other pairs, and drop the pairs that rivals leave no hope."""
@@ -183,7 +192,10 @@ class Linker:
         if text_decides := self.text_decides:
             found = _with(found, lambda part: self._similarity.word_features(pairs_of(part)))
         if not keep_all:
-            found = found.filter(_are_hopeful(found.columns, self._fields.by_text, text_decides))
+            found = found.filter(_are_hopeful(found.columns, self._fields.by_text, text_decides, self._views.are_large))
+        if "overlap" not in found.columns:
+            in_full = self.compare(pairs_of(found), -np.inf, "Comparing the hopeful")
+            found = in_full.hstack(found.select("marginal_log_odds", "against_decoys"))
         table = _with(found, lambda part: self._similarity.features(part, self._fields.by_text))
         if text_decides:
             table = _with(table, self._similarity.key_features).with_columns(**self._similarity.distinctions(table))
@@ -201,11 +213,14 @@ class Linker:
         Where the rows `are_neighbours`, picked from large tables for being alike, one search finds as much as two.
         """
         fields, notes = self._fields, np.arange(self._fields.notes.rows)
-        reach = AMONG_NEIGHBOURS if are_neighbours and not fields.by_text else NARROW
-        found = self.compare(self._allowed(self._views.search(notes, reach)))
-        if reach is NARROW:
-            doubtful = without(notes, self._settled(found)["note"].to_numpy())
-            found = self._extended(found, self._block_widely(doubtful), "Comparing the doubtful")
+        reach = AMONG_NEIGHBOURS if are_neighbours and not fields.by_text else self._views.narrow
+        found = self._screen(self._allowed(self._views.search(notes, reach)), HOPELESS_LOG_ODDS, "Comparing")
+        if reach is not AMONG_NEIGHBOURS:
+            settled = pairs_of(self._settled(found))
+            is_open_only = self._views.are_large and self.cardinality.shared != "record"
+            records = without(np.arange(fields.records.rows), settled.record) if is_open_only else None
+            more = self._block_widely(without(notes, settled.note), records)
+            found = self._extended(found, more, "Comparing the doubtful")
         if self.text_decides:
             found = self._by_text(found, encoder)
         return self.features(self.labels.allowed_claims(found, self.cardinality))
@@ -266,8 +281,10 @@ class Linker:
         return self._levels
 
     def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None) -> Evidence:
-        def compare(pairs: Pairs, least: float) -> pl.DataFrame:
-            return self.compare(self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups")
+        def compare(pairs: Pairs, least: float) -> Iterator[pl.DataFrame]:
+            return self._compare_parts(
+                self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups"
+            )
 
         sums = find_sums(self._fields, self.parameters, self.cardinality, self._views, candidates, compare, blocked)
         sums = self.labels.allowed_sums(sums, self.cardinality)
@@ -297,18 +314,18 @@ class Linker:
             allowed = distinct_pairs(allowed, self.labels.allowed(several, by_record))
         return self._within_limit(allowed)
 
-    def _block_widely(self, notes: np.ndarray) -> Pairs:
+    def _block_widely(self, notes: np.ndarray, records: np.ndarray | None = None) -> Pairs:
         """`block`, with trigrams also where the tables are small enough for them to cost nothing."""
         is_small = len(notes) * self._fields.records.rows <= FLAT_SEARCH_LIMIT / 20
         if not len(notes):
             return self._views.search(notes, WIDE)
         if self._fields.by_text or not is_small:
-            return self.block(notes)
-        return distinct_pairs(self.block(notes), self._similarity.search(notes, TEXT_NEIGHBOURS))
+            return self.block(notes, records)
+        return distinct_pairs(self.block(notes, records), self._similarity.search(notes, TEXT_NEIGHBOURS))
 
     def _extended(self, found: pl.DataFrame, more: Pairs, stage: str, least: float = HOPELESS_LOG_ODDS) -> pl.DataFrame:
         new = self._allowed(more.take(~among(more, found)))
-        return pl.concat([found, self.compare(new, least, stage)]).sort("note", "record")
+        return pl.concat([found, self._screen(new, least, stage)]).sort("note", "record")
 
     def _marginal_log_odds(self, found: pl.DataFrame) -> np.ndarray:
         return marginals(self.cardinality.rivals(found), found["log_odds"].to_numpy())
@@ -354,11 +371,11 @@ class Linker:
         return found.with_columns(**embeddings.features(pairs_of(found)))
 
 
-def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool) -> pl.Expr:
+def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool, are_large: bool) -> pl.Expr:
     def among_best(name: str, count: int, side: str = "note") -> pl.Expr:
         return pl.col(name).fill_nan(None).rank("ordinal", descending=True).over(side) <= count
 
-    hopeful = pl.col("marginal_log_odds") > HOPELESS_LOG_ODDS
+    hopeful = pl.col("marginal_log_odds") > (HOPELESS_IN_LARGE if are_large else HOPELESS_LOG_ODDS)
     if text_decides:
         hopeful &= among_best("log_odds", MOST_RIVALS) | among_best("log_odds", 2, "record")
     # The weights underrate reworded text, so there each note keeps its best few anyway.
@@ -370,5 +387,5 @@ def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool) -> pl.Ex
 
 def _with(table: pl.DataFrame, features: Callable[[pl.DataFrame], Mapping[str, Any]]) -> pl.DataFrame:
     """The table with more columns, which are computed in parts to bound the memory."""
-    parts = (table.slice(start, PAIRS_AT_ONCE) for start in range(0, max(table.height, 1), PAIRS_AT_ONCE))
+    parts = (table[part] for part in in_parts(table.height, PAIRS_AT_ONCE))
     return pl.concat(part.with_columns(**features(part)) for part in parts)

@@ -77,8 +77,8 @@ KEY_DISTANCE = 1e4
 FLAT_SEARCH_LIMIT = 40_000_000  # comparisons
 
 
-def nearest_on_plane(entries: Points, queries: Points, count: int) -> Pairs:
-    """For each query, the `count` entries with its key that lie nearest: their rows, as records and notes.
+def nearest_on_plane(entries: Points, queries: Points, count: int, within: float = np.inf) -> Pairs:
+    """For each query, the `count` entries with its key that lie nearest, and `within` reach: their rows, as a pair.
 
     Entries are sorted and cut into cells, which serve as the lists of an IVF index. That needs no
     training, and a query costs the same however many entries share its key.
@@ -86,16 +86,33 @@ def nearest_on_plane(entries: Points, queries: Points, count: int) -> Pairs:
     entries = entries.take(np.isin(entries.key, queries.key, kind="table"))
     if not entries.size:
         return Pairs(entries.row, entries.row)
-    both = {name: np.append(mine, theirs) for name, mine, theirs in zip(Points._fields, entries, queries, strict=True)}
-    both["asks"] = (np.arange(entries.size + queries.size) >= entries.size).view(np.uint8)
-    row, key, x, y, asks = (column.to_numpy() for column in pl.DataFrame(both).sort("key", "x", "y", "asks", "row"))
-    asks, is_new_key = asks.view(bool), changes(key)
-    turn, place = _turns(is_new_key | changes(x) | changes(y), asks)
+    both = Points(*map(np.append, entries, queries))
+    spot = _spot_numbers(both)
+    # The sort is stable, so at one spot the entries come before the queries, each in the order of their rows.
+    order = pl.Series(spot).arg_sort().to_numpy().astype(np.intp)
+    (row, key, x, y), asks = both.take(order), order >= entries.size
+    turn, place = _turns(changes(spot[order]), asks)
     spots = np.empty((len(row), 4), np.float32)
-    spots[:, 0], spots[:, 1], spots[:, 2], spots[:, 3] = is_new_key.cumsum() % 1024 * KEY_DISTANCE, x, y, turn * 1e-3
-    found = _search_cells(spots[~asks], spots[asks], place[asks] // CELL, count)
-    kept = (found >= 0) & (key[~asks][found] == key[asks][:, None])
-    return Pairs(row[~asks][found[kept]], row[asks][np.nonzero(kept)[0]])
+    spots[:, 0], spots[:, 1], spots[:, 2], spots[:, 3] = (
+        (changes(key).cumsum() & 1023) * KEY_DISTANCE,
+        x,
+        y,
+        turn * 1e-3,
+    )
+    stored, asked = np.flatnonzero(~asks), np.flatnonzero(asks)
+    squared, found = _search_cells(spots.take(stored, 0), spots.take(asked, 0), place[asked] // CELL, count)
+    kept = (found >= 0) & (squared <= within**2) & (key[stored][found] == key[asked][:, None])
+    return Pairs(row[stored[found[kept]]], np.repeat(row[asked], count)[kept.ravel()])
+
+
+def _spot_numbers(points: Points) -> np.ndarray:
+    """One number for each point that sorts by key, `x` and `y`. That is several times as fast as sorting by three."""
+    number = points.key.astype(np.int64)
+    bits = min((63 - int(number.max()).bit_length()) // 2, 24)
+    for axis in (points.x, points.y):
+        low, high = float(axis.min()), float(axis.max())
+        number = number << bits | ((axis - np.float64(low)) * ((2**bits - 1) / (high - low or 1))).astype(np.int64)
+    return number
 
 
 def _turns(is_new_spot: np.ndarray, asks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +128,7 @@ def _turns(is_new_spot: np.ndarray, asks: np.ndarray) -> tuple[np.ndarray, np.nd
     return turn, before + turn
 
 
-def _search_cells(stored: np.ndarray, asked: np.ndarray, own_cell: np.ndarray, count: int) -> np.ndarray:
+def _search_cells(stored: np.ndarray, asked: np.ndarray, own_cell: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     size, width = stored.shape
     # With fewer lists than probes, FAISS would read the table of probes with the wrong width.
     cells = max((size - 1) // CELL + 1, PROBES)
@@ -122,7 +139,7 @@ def _search_cells(stored: np.ndarray, asked: np.ndarray, own_cell: np.ndarray, c
     index.add_core(size, faiss.swig_ptr(stored), None, faiss.swig_ptr(cell_of))
     probed = own_cell[:, None] + np.arange(PROBES) - PROBES // 2
     probed[(probed < 0) | (probed >= cells)] = -1
-    return index.search_preassigned(asked, count, probed, None)[1]
+    return index.search_preassigned(asked, count, probed, None)
 
 
 def nearest_by_angle(entries: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

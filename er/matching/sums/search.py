@@ -1,6 +1,6 @@
 """Run every search for groups, and compare the rows of those that it finds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -30,8 +30,8 @@ LONGEST_CHAIN = 200  # pairs
 SEARCHES = ("by_number", "by_reference", "by_tie", "by_run", "by_day", "reread")
 TIE, TOTAL, ADDED = pl.col("tie"), pl.col("total"), pl.col("added")
 
-Compare = Callable[[Pairs, float], pl.DataFrame]
-"""Compares the pairs that are allowed, and keeps those that reach the given log odds."""
+Compare = Callable[[Pairs, float], Iterator[pl.DataFrame]]
+"""Compares the pairs that are allowed, part by part, and keeps those that reach the given log odds."""
 
 
 def find_sums(
@@ -61,7 +61,7 @@ def find_sums(
         around = views.around(sides["record"].rows, sides["note"].rows, NEIGHBOURS)
     else:
         around = blocked.take(sides["record"].is_open[blocked.record] & sides["note"].is_open[blocked.note])
-    tied = _tied(compare(around, LEAST_LOG_ODDS), views.are_small or blocked is not None)
+    tied = pl.concat(_tied(part, views.are_small or blocked is not None) for part in compare(around, LEAST_LOG_ODDS))
     convention = -1 if parameters.opposite_signs else 1
 
     def groups_of(whole: Role) -> pl.DataFrame:
@@ -76,7 +76,7 @@ def find_sums(
     if not found:
         return pl.DataFrame()
     groups = _once_each(pl.concat(found, how="diagonal_relaxed"))
-    compared = _with_ties(compare(distinct_pairs(pairs_of(groups)), -np.inf)).filter(~pl.col("other_money"))
+    compared = _with_ties(pl.concat(compare(distinct_pairs(pairs_of(groups)), -np.inf))).filter(~pl.col("other_money"))
     groups = groups.with_columns(size=pl.len().over("sum")).join(
         compared.drop("other_money"), on=PAIR, maintain_order="left"
     )
