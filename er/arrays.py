@@ -23,7 +23,7 @@ def runs_of(ordered: np.ndarray, low: np.ndarray, high: np.ndarray | None = None
     if high is None:
         low = high = low.astype(ordered.dtype, copy=False)
     # A large array is searched many times faster in order than at random.
-    order = pl.Series(low).arg_sort().to_numpy() if len(low) > WORTH_SORTING else slice(None)
+    order = sorting_order(low) if len(low) > WORTH_SORTING else slice(None)
     first, end = np.empty((2, len(low)), np.intp)
     first[order], end[order] = np.searchsorted(ordered, low[order]), np.searchsorted(ordered, high[order], "right")
     return first, end - first
@@ -38,7 +38,9 @@ def expand(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def expand_runs(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every item of the runs that begin at `first`: its run's number, and its index."""
     owner = np.repeat(np.arange(len(first)), counts)
-    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+    item = (first - np.cumsum(counts, dtype=np.intp) + counts).take(owner)
+    item += np.arange(len(owner))
+    return owner, item
 
 
 def cross(
@@ -60,9 +62,23 @@ def run_heads(owner: np.ndarray) -> np.ndarray:
     return np.flatnonzero(changes(owner))
 
 
+def _sorted(values: np.ndarray) -> np.ndarray:
+    return pl.Series(values).sort().to_numpy() if len(values) > WORTH_SORTING else np.sort(values)
+
+
+def sorting_order(values: np.ndarray) -> np.ndarray:
+    """A stable `argsort`. Whole numbers that leave room for their index sort with it, several times as fast."""
+    if len(values) <= WORTH_SORTING:
+        return np.argsort(values, kind="stable")
+    bits = len(values).bit_length()
+    if values.dtype.kind not in "iu" or values.min() < 0 or int(values.max()) >> (63 - bits):
+        return pl.Series(values).arg_sort().to_numpy().astype(np.intp)
+    return _sorted(values.astype(np.int64) << bits | np.arange(len(values))) & (2**bits - 1)
+
+
 def distinct(values: np.ndarray) -> np.ndarray:
     """Sorted, and each once. This is several times as fast as `np.unique`."""
-    ordered = np.sort(values)
+    ordered = _sorted(values)
     return ordered[changes(ordered)]
 
 
@@ -120,13 +136,15 @@ def find(sorted_keys: np.ndarray, keys: np.ndarray, skip: np.ndarray | int = 0) 
 
 def occurrences(values: np.ndarray) -> np.ndarray:
     """How often each value stands among all."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[place]
+    order, counts = sorting_order(values), np.empty(len(values), np.intp)
+    sizes = np.diff(run_heads(values[order]), append=len(values))
+    counts[order] = np.repeat(sizes, sizes)
+    return counts
 
 
 def earlier_repeats(values: np.ndarray) -> np.ndarray:
     """How often each value has stood before."""
-    order = np.argsort(values, kind="stable")
+    order = sorting_order(values)
     heads = run_heads(values[order])
     repeats = np.empty(len(values), np.int32)
     repeats[order] = np.arange(len(values)) - np.repeat(heads, np.diff(heads, append=len(values)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, first_of_runs, runs_of, scatter
+from er.arrays import distinct, earlier_repeats, first_of_runs, runs_of, scatter, sorting_order
 from er.fields.amount.field import with_digits_swapped
 from er.fields.comparison import Pairs, Parameters
 from er.fields.date.field import with_years
@@ -84,10 +84,12 @@ class Views:
         my_amounts = _logs(my_figures)
         me, them = _under_one_key(np.arange(self.record_rows) if records is None else records), _under_one_key(notes)
         near = amounts if reach.near_amounts is None else amounts.first(reach.near_amounts)
+        # Beside equal amounts, near ones are left for the wide search, unless no date can place the note.
+        by_amount = common if near.size else common.take(~np.isin(common.row, days.row, kind="table"))
         views = [
             View((me, my_amounts, my_days), (them, _logs(near), days), reach.neighbours),
             View((my_keys, my_days, my_amounts), (common, days, _logs(best)), reach.neighbours),
-            View((my_keys, my_amounts, my_days), (common, _logs(amounts.first(2)), days), reach.neighbours),
+            View((my_keys, my_amounts, my_days), (by_amount, _logs(amounts.first(2)), days), reach.neighbours),
             View((my_keys,), (keys.take(is_rare | ~is_placed),), reach.neighbours),
         ]
         if reach.near_amounts is not None:
@@ -244,14 +246,15 @@ def numbered_keys(fields: Comparers, most: int) -> tuple[Values, Values]:
                 start, end = np.searchsorted(
                     notes["row"].to_numpy(), np.array([first, first + NOTES_AT_ONCE], np.uint32)
                 )
-                parts.append(notes[start:end].select("row", key, pl.col("chance").cast(pl.Float64)))
-        ordered = (
-            pl.concat(parts).sort("row", "chance", "key").unique(["row", "key"], keep="first", maintain_order=True)
-        )
+                parts.append(notes[start:end].select("row", key, pl.col("chance").cast(pl.Float32)))
+        row, key, chance = (column.to_numpy() for column in pl.concat(parts))
+        # The bits of a positive float sort as the float does.
+        order = sorting_order((row - first).astype(np.int64) << 24 | chance.view(np.uint32) >> 8)
         if not is_within:
-            ordered = ordered[np.flatnonzero(first_of_runs(ordered["row"].to_numpy(), most))]
-        number, is_known = runs_of(known, ordered["key"].to_numpy())
-        found = Values(ordered["row"].to_numpy(), number.astype(np.uint32)).take(is_known > 0)
+            order = order[first_of_runs(row[order], 3 * most)]  # a word may stand several times
+        number, is_known = runs_of(known, key[order])
+        found = Values(row[order], number.astype(np.uint32)).take(is_known > 0)
+        found = found.take(earlier_repeats((found.row - first).astype(np.int64) * len(known) + found.value) == 0)
         # Within one table, a key that one row holds finds only that row.
         return found.take(holders[found.value] > is_within).first(most)
 

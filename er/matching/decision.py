@@ -172,7 +172,10 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
     if not are_events(scored):
         # The match weights take siblings for partners, so decoys say little where many rows are left over.
         by_decoys = pl.max_horizontal(by_decoys, doubt * (2 - 3 * pl.col("sure_share")).clip(0, 1))
-    risk = pl.when(pl.col("sum").is_null()).then((doubt * by_decoys).sqrt()).otherwise(doubt)
+    is_pair, of_pair = pl.col("sum").is_null(), (doubt * by_decoys).sqrt()
+    # Groups have no decoys. Where those of the pairs show the model to be too sure, it is so of the groups too.
+    too_sure = (of_pair.filter(is_pair).sum() / doubt.filter(is_pair).sum()).fill_nan(1).clip(1)
+    risk = pl.when(is_pair).then(of_pair).otherwise(doubt * too_sure)
     known = scored.select(*PAIR, "against_decoys", "rivals_belief_most", "sure_share")
     ranked = pairs.filter(is_clear()).join(known, on=PAIR, how="left")
     ranked = ranked.sort("confidence", *PAIR, descending=True)

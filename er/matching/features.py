@@ -40,8 +40,9 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     columns["below_typical"] = total - parameters.typical_weight
     columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
     if not in_full:
-        claims = {"amount_claim": each.details["claim"][kept] for each in compared.comparisons if each.kind == "amount"}
-        return pl.DataFrame(rows | _as_features(columns | claims))
+        if (claim := compared.claim) is not None:
+            columns["amount_claim"] = claim[kept]
+        return pl.DataFrame(rows | _as_features(columns))
     comparisons = [each.take(kept) for each in compared.comparisons]
     flags = contradictions(comparisons, weights, parameters)
     columns["overlap"], columns["contradicted"] = overlap[kept], flags > 0

@@ -14,12 +14,15 @@ from er.fields.registry import Comparers
 from er.fields.spelling import MIXER
 from er.matching.cardinality import Cardinality, marginals
 from er.matching.contradictions import learn_lags
+from er.parallel import in_threads
 
 MOST_PATTERNS = 48
 LONGEST_SERIES = 60
 NEAR_DAYS = 3
+WORTH_THREADS = 10_000  # records
 # How many combinations of all degrees of commonness are counted in with those of one degree.
 POOLED = 30
+SPARE_BITS = np.uint64(22)  # a hash without these sorts faster, and still tells millions of values apart
 
 
 @dataclass
@@ -27,6 +30,11 @@ class Compared:
     pairs: Pairs
     comparisons: list[Comparison]
     ceiling: np.ndarray  # the most that the agreeing values can weigh together
+
+    @property
+    def claim(self) -> np.ndarray | None:
+        """Which of its note's payments each pair is about, where there are amounts."""
+        return next((each.details["claim"] for each in self.comparisons if each.kind == "amount"), None)
 
     def weights(self, parameters: Parameters) -> tuple[list[np.ndarray], np.ndarray]:
         """Each comparison's weight, and how much of their sum is counted twice, as a party's name and account are."""
@@ -86,9 +94,15 @@ class TermFrequencies:
         further = 2 * unseen / (self.rows + 2)
         same_days = sum((_agrees(each) for each in comparisons if each.kind == "date"), np.zeros(pairs.size))
         patterns, place, counts = np.unique(pattern, return_inverse=True, return_counts=True)
-        for number in np.argsort(-counts, kind="stable")[:MOST_PATTERNS]:
-            if agreeing := [each for at, each in enumerate(telling) if patterns[number] >> at & 1]:
-                others, commonness, once, twice, bunching = self._count(agreeing)
+        usual = np.argsort(-counts, kind="stable")[:MOST_PATTERNS]
+        agreeing = {number: [each for at, each in enumerate(telling) if patterns[number] >> at & 1] for number in usual}
+        if self.rows > WORTH_THREADS:
+            list(
+                in_threads(self._count, (own for own in agreeing.values() if own and _names(own) not in self._repeats))
+            )
+        for number, own in agreeing.items():
+            if own:
+                others, commonness, once, twice, bunching = self._count(own)
                 chosen = np.flatnonzero(place == number)
                 seen, degree = others[pairs.record[chosen]], commonness[pairs.record[chosen]]
                 if_single = np.minimum((2 * twice[degree] + 2 * unseen[chosen]) / (once[degree] + 2), 0.7)
@@ -98,12 +112,12 @@ class TermFrequencies:
         return -np.log((further + 1e-30) / (self.rows + 2)).astype(np.float32)
 
     def _count(self, agreeing: list[Comparison]) -> Repeats:
-        names = tuple(each.name for each in agreeing)
+        names = _names(agreeing)
         if names not in self._repeats:
             together = np.zeros(self.rows, np.uint64)
             for values in (each.values for each in agreeing if each.values is not None):
                 together = together * MIXER + values
-            count = occurrences(together)
+            count = occurrences(together >> SPARE_BITS)
             # A combination of common values, such as the largest payee and a round amount, is likelier to recur.
             logs = (np.log1p(self._sharing(each) - count, dtype=np.float32) for each in agreeing)
             commonness = (sum(logs, np.zeros(self.rows, np.float32)) / 2).astype(np.uint16)
@@ -117,7 +131,7 @@ class TermFrequencies:
     def _sharing(self, comparison: Comparison) -> np.ndarray:
         """Per record, how many records have its value."""
         if comparison.name not in self._shared:
-            self._shared[comparison.name] = occurrences(np.asarray(comparison.values)).astype(np.int32)
+            self._shared[comparison.name] = occurrences(np.asarray(comparison.values) >> SPARE_BITS).astype(np.int32)
         return self._shared[comparison.name]
 
     def _bunching(self, value: np.ndarray, count: np.ndarray) -> float:
@@ -131,6 +145,10 @@ class TermFrequencies:
         near = _near_pairs((value[chosen] >> np.uint64(32)) * 1e6 + days)
         by_chance = (count[chosen] - 1).sum() * _near_pairs(days) / (len(days) * (len(days) - 1) + 1)
         return float(np.clip((near + 3) / (by_chance + 3), 0.05, 5))
+
+
+def _names(comparisons: list[Comparison]) -> tuple[str, ...]:
+    return tuple(each.name for each in comparisons)
 
 
 def _near_pairs(days: np.ndarray) -> int:
@@ -150,8 +168,7 @@ def estimate_parameters(
 ) -> None:
     """Expectation maximisation over the candidates of `note_count` notes."""
     possible = cardinality.most_pairs * note_count / cardinality.note_rows
-    claim = next((each.details["claim"] for each in compared.comparisons if each.kind == "amount"), None)
-    rivals = cardinality.among(compared.pairs, claim)
+    rivals = cardinality.among(compared.pairs, compared.claim)
     for _ in range(EM_ROUNDS):
         total = compared.total(parameters)
         belief = probability(marginals(rivals, total + cardinality.prior_log_odds(parameters.partnered)))

@@ -6,7 +6,7 @@ import faiss
 import numpy as np
 import polars as pl
 
-from er.arrays import changes, expand_runs, first_of_runs
+from er.arrays import changes, expand_runs, first_of_runs, sorting_order
 from er.fields.comparison import Pairs
 
 
@@ -19,7 +19,7 @@ class Values(NamedTuple):
     @classmethod
     def of_column(cls, items: pl.DataFrame, column: str) -> "Values":
         row = items["row"].to_numpy()
-        return cls(row, items[column].to_numpy()).take(np.argsort(row, kind="stable"))
+        return cls(row, items[column].to_numpy()).take(sorting_order(row))
 
     @property
     def size(self) -> int:
@@ -86,10 +86,11 @@ def nearest_on_plane(entries: Points, queries: Points, count: int, within: float
     entries = entries.take(np.isin(entries.key, queries.key, kind="table"))
     if not entries.size:
         return Pairs(entries.row, entries.row)
+    queries = queries.take(np.isin(queries.key, entries.key, kind="table"))
     both = Points(*map(np.append, entries, queries))
     spot = _spot_numbers(both)
     # The sort is stable, so at one spot the entries come before the queries, each in the order of their rows.
-    order = pl.Series(spot).arg_sort().to_numpy().astype(np.intp)
+    order = sorting_order(spot)
     (row, key, x, y), asks = both.take(order), order >= entries.size
     turn, place = _turns(changes(spot[order]), asks)
     spots = np.empty((len(row), 4), np.float32)
