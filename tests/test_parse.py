@@ -46,6 +46,11 @@ def test_the_order_of_day_and_month(other, order, expected):
     assert er.parse(notes, date_order=order)["date"][0] == expected
 
 
+def test_a_month_is_no_name_unless_it_stands_where_a_name_does():
+    notes = {"rent for June 900": None, "paid 20 to June": "June", "paid June Carter 20": "June Carter"}
+    assert er.parse(pl.DataFrame({"note": list(notes)}))["name"].to_list() == list(notes.values())
+
+
 def test_a_named_column_is_the_only_one_read():
     notes = pl.DataFrame({"first": ["paid Ada 40 EUR for nails"], "second": ["paid Bo 9 GBP for tea"]})
     assert er.parse(notes, column="second").select("amount", "currency").row(0) == (9, "GBP")

@@ -18,7 +18,7 @@ _COMMON = phrases("names.common")
 _LONGEST_NAME = 7
 
 # Below these weights a reading is worth offering to another table, but not worth showing alone.
-_LEAST_AMOUNT, _LEAST_DATE, _LEAST_CODE = 0.21, 0.25, 0.5
+_LEAST_AMOUNT, _LEAST_DATE, _LEAST_CODE, _LEAST_PERIOD = 0.21, 0.25, 0.5, 0.5
 _ACCOUNT_DIGITS = 7
 
 
@@ -26,7 +26,7 @@ def _among(words: frozenset[str] | set[str]) -> pl.Expr:
     return pl.col("word").is_in(fold(pl.Series(sorted(words))).implode())
 
 
-def _guess_names(words: pl.DataFrame) -> pl.DataFrame:
+def _guess_names(words: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
     """`row` and `name`, a list of words as written: capitalised, uncommon, and best of all after "to" or "from"."""
     word, capital, text = pl.col("word"), pl.col("capital"), pl.col("text")
     is_adjacent = ((pl.col("row").diff() == 0) & (pl.col("position").diff() == 1)).fill_null(False)
@@ -34,6 +34,12 @@ def _guess_names(words: pl.DataFrame) -> pl.DataFrame:
         (text.str.len_chars() == 1) & (text != text.str.to_lowercase()) & ~_among(phrases("names.not_initials"))
     )
     is_common = _among(_TO | _FROM | _AT | _BY | _PARTICLES | _COMMON | CUE_WORDS | set(VERBS)) & ~is_initial
+    # "Rent for June" names a month, but "paid to June" a person.
+    named = periods.filter(pl.col("weight") > _LEAST_PERIOD).select("row", "text", is_period=True).unique()
+    words = words.join(named, on=["row", "text"], how="left", maintain_order="left")
+    is_common |= pl.col("is_period").fill_null(False) & ~(
+        is_adjacent & (_among(_TO | _FROM).shift(1) | capital.shift(1) & ~is_common.shift(1))
+    )
     # In a note with no capitals to go by, any uncommon word may be part of a name.
     has_no_case = ~(capital & (pl.col("position") > 0)).any().over("row")
     words = words.with_columns(
@@ -138,8 +144,8 @@ def _accounts_and_references(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.Data
     return accounts, _likeliest(codes.filter(role="reference")).select("row", reference="text")
 
 
-def _names(words: pl.DataFrame, texts: pl.Series | None) -> pl.DataFrame:
-    names = _guess_names(words)
+def _names(mentions: Mentions, texts: pl.Series | None) -> pl.DataFrame:
+    names = _guess_names(mentions.words, mentions.periods)
     if texts is None:
         return names.with_columns(pl.col("name").list.join(" "))
     written = map(_with_punctuation, names["name"].to_list(), texts.gather(names["row"]))
@@ -160,6 +166,6 @@ def summarise(
         amounts.select("row", amount=signed),
         _dates(mentions.dates, date_order),
         *_accounts_and_references(mentions.codes),
-        _names(mentions.words, texts),
+        _names(mentions, texts),
     ).hstack(fees_and_currencies(mentions, rows))
     return chosen.select("amount", "currency", "fee", "date", "account", "name", "reference")

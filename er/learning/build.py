@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import typer
 
 from er.fields.wording.model import load_wording, using_wording
 from er.learning.corpus import Month, read_months, read_single_notes, read_text_tables
@@ -22,7 +21,6 @@ from er.matching import Model
 from er.messages import Progress
 from er.parallel import core_count
 from er.settings import Settings
-from er.shipped import shipped_folder
 from er.tracking.runs import new_run
 
 # How many scenarios to draw between two table sizes, and of which family (None: the generator's own mix).
@@ -61,12 +59,12 @@ class Draw(NamedTuple):
     held_out: bool
 
 
-def plan(sizes: Sequence[tuple[int, int, int, str | None]], scale: float, held_out: bool) -> list[Draw]:
+def plan(sizes: Sequence[tuple[int, int, int, str | None]], held_out: bool) -> list[Draw]:
     random = np.random.default_rng(int(held_out))
     drawn = [
         (int(np.exp(random.uniform(np.log(fewest), np.log(most)))), family)
         for fewest, most, count, family in sizes
-        for _ in range(round(count * scale))
+        for _ in range(count)
     ]
     return [Draw(seed, max(rows, 2), family, held_out) for seed, (rows, family) in enumerate(drawn)]
 
@@ -83,16 +81,16 @@ def scenario_examples(draw: Draw, wording: Path) -> list[Example | None]:
         return [synthetic_example(*draw)]
 
 
-def month_examples(month: Month, fold: int, wording: Path, names: list[str], redraws: int) -> list[Example | None]:
+def month_examples(month: Month, fold: int, wording: Path, names: list[str]) -> list[Example | None]:
     with using_wording(load_wording(wording)):
-        drawn = [redrawn(month, seed, names) for seed in range(redraws)]
+        drawn = [redrawn(month, seed, names) for seed in range(REDRAWS)]
         drawn += [excerpt(each, seed) for seed, each in enumerate(drawn[:EXCERPTS])]
         return [corpus_example(month, fold, as_written=True), *(corpus_example(each, fold) for each in drawn)]
 
 
-def text_examples(tables: Month, fold: int, wording: Path, thinnings: int) -> list[Example | None]:
+def text_examples(tables: Month, fold: int, wording: Path) -> list[Example | None]:
     with using_wording(load_wording(wording)):
-        return [text_example(tables, fold, seed) for seed in (None, *range(thinnings))]
+        return [text_example(tables, fold, seed) for seed in (None, *range(THINNINGS))]
 
 
 def language_folds(months: Sequence[Month]) -> list[int]:
@@ -153,30 +151,18 @@ def fit_and_log(examples: Sequence[Example], unseen: Sequence[Example], folder: 
     return measured
 
 
-def build(
-    folder: Annotated[
-        Path | None, typer.Option(help="Where to save the model. Default: the shipped one's place.")
-    ] = None,
-    workspace: Annotated[Path, typer.Option(help="Where MLflow keeps the run.")] = Path(".er"),
-    scale: Annotated[float, typer.Option(help="The share of the usual number of scenarios.")] = 1.0,
-) -> None:
+def build(folder: Path) -> None:
     """Fit the model, measure it on languages, phrasings and headers that it never saw, and log the run."""
-    folder, months = folder or shipped_folder("models"), read_months()
+    months, workspace = read_months(), Path(".er")
     wordings, names = build_wording(months, folder, workspace), party_names(months)
-    jobs = [(*job, names, round(REDRAWS * scale)) for job in zip(months, language_folds(months), wordings, strict=True)]
+    jobs = [(*job, names) for job in zip(months, language_folds(months), wordings, strict=True)]
     examples = collect(month_examples, jobs, "Matching the corpus")
-    tables = [(each, at, folder, round(THINNINGS * scale)) for at, each in enumerate(read_text_tables())]
+    tables = [(each, at, folder) for at, each in enumerate(read_text_tables())]
     examples += collect(text_examples, tables, "Matching the tables of text")
     drawn, unseen = (
-        collect(
-            scenario_examples, [(draw, folder) for draw in plan(sizes, scale, held_out)], "Matching synthetic tables"
-        )
+        collect(scenario_examples, [(draw, folder) for draw in plan(sizes, held_out)], "Matching synthetic tables")
         for sizes, held_out in ((SIZES, False), (TEST_SIZES, True))
     )
     measured = fit_and_log(examples + drawn, unseen, folder, workspace)
     with pl.Config(tbl_rows=-1, tbl_formatting="ASCII_MARKDOWN", float_precision=4, tbl_hide_column_data_types=True):
         print(measured)
-
-
-if __name__ == "__main__":
-    typer.run(build)

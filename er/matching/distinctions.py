@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import expand, numbered, starts_of
+from er.arrays import expand, in_parts, numbered, starts_of
 from er.fields.comparison import Pairs, pairs_of
 from er.fields.text import tidy
 
@@ -74,9 +74,9 @@ def _lacking(mine: Texts, theirs: Texts, pairs: Pairs, likeliest: np.ndarray) ->
     rarity = -np.log1p(-(hits + TERM_PRIOR_STRENGTH * by_class[kind]) / (seen + TERM_PRIOR_STRENGTH))
 
     lacking = np.zeros((3, pairs.size), np.float32)
-    for start in range(0, pairs.size, PAIRS_AT_ONCE):
-        pair, item, is_found = found(pairs.take(slice(start, start + PAIRS_AT_ONCE)))
-        pair, item = pair[~is_found] + start, item[~is_found]
+    for part in in_parts(pairs.size, PAIRS_AT_ONCE):
+        pair, item, is_found = found(pairs.take(part))
+        pair, item = pair[~is_found] + part.start, item[~is_found]
         np.maximum.at(lacking, (is_number[term[item]].astype(np.intp), pair), rarity[item].astype(np.float32))
         lacking[2] += np.bincount(pair, rarity[item], pairs.size)
     return lacking

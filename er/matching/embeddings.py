@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from er.arrays import scatter
+from er.arrays import in_parts, scatter
 from er.errors import UserError
 from er.fields.comparison import Pairs
 from er.fields.side import Side
@@ -155,5 +155,5 @@ def _crowding(vectors: np.ndarray) -> np.ndarray:
 
 
 def _cosine(mine: np.ndarray, theirs: np.ndarray, my_rows: np.ndarray, their_rows: np.ndarray) -> np.ndarray:
-    parts = (slice(at, at + PAIRS_AT_ONCE) for at in range(0, len(my_rows) + 1, PAIRS_AT_ONCE))
+    parts = in_parts(len(my_rows), PAIRS_AT_ONCE)
     return np.concatenate([np.einsum("ij,ij->i", mine[my_rows[part]], theirs[their_rows[part]]) for part in parts])

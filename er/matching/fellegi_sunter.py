@@ -119,7 +119,7 @@ class TermFrequencies:
                 together = together * MIXER + values
             count = occurrences(together >> SPARE_BITS)
             # A combination of common values, such as the largest payee and a round amount, is likelier to recur.
-            logs = (np.log1p(self._sharing(each) - count, dtype=np.float32) for each in agreeing)
+            logs = (np.log1p(np.maximum(self._sharing(each) - count, 0), dtype=np.float32) for each in agreeing)
             commonness = (sum(logs, np.zeros(self.rows, np.float32)) / 2).astype(np.uint16)
             once, twice = (np.bincount(commonness, count == times) / times for times in (1, 2))
             pooled = min(POOLED / (once.sum() + 1), 1)

@@ -16,7 +16,7 @@ from er.fields.comparison import ComparisonLevels, Pairs, Parameters, among, pai
 from er.fields.registry import Comparers
 from er.fields.side import Side
 from er.matching import set_aside
-from er.matching.blocking import AMONG_NEIGHBOURS, WIDE, Views, distinct_pairs
+from er.matching.blocking import AMONG_NEIGHBOURS, Views, distinct_pairs
 from er.matching.cardinality import Cardinality, marginals, odds_against_decoys
 from er.matching.classifier import Model, shipped_model
 from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contradictions
@@ -122,18 +122,18 @@ class Linker:
         self._estimate()
         if set_aside.may_list_things(self._fields):
             if set_aside.dates_seldom_agree(self.parameters):
-                self._refit_without(set_aside.DATES, may_lose=1)
+                self._refit_without(set_aside.DATES, least_partnered=0)
             elif self.parameters.partnered < FEW_PARTNERS:  # the dates may be what keeps them apart
-                self._refit_without(set_aside.DATES, may_lose=-CLEAR_GAIN)
+                self._refit_without(set_aside.DATES, self.parameters.partnered + CLEAR_GAIN)
         if self._fields.by_text and any(map(set_aside.prose_columns, self._as_read)):
-            self._refit_without(set_aside.PROSE, may_lose=CLEAR_GAIN)
+            self._refit_without(set_aside.PROSE, self.parameters.partnered - CLEAR_GAIN)
         return self
 
-    def _refit_without(self, aside: str, may_lose: float) -> None:
-        """Undone if the share of rows with a partner falls by more than `may_lose`."""
+    def _refit_without(self, aside: str, least_partnered: float) -> None:
+        """Undone unless the share of rows with a partner then exceeds `least_partnered`."""
         before, self.parameters = self.parameters, Parameters(set_aside=[*self.parameters.set_aside, aside])
         self._prepare()
-        if not self.can_compare or self._estimate().parameters.partnered <= before.partnered - may_lose:
+        if not self.can_compare or self._estimate().parameters.partnered <= least_partnered:
             self.parameters = before
             self._prepare()
 
@@ -318,7 +318,7 @@ class Linker:
         """`block`, with trigrams also where the tables are small enough for them to cost nothing."""
         is_small = len(notes) * self._fields.records.rows <= FLAT_SEARCH_LIMIT / 20
         if not len(notes):
-            return self._views.search(notes, WIDE)
+            return Pairs(notes, notes)
         if self._fields.by_text or not is_small:
             return self.block(notes, records)
         return distinct_pairs(self.block(notes, records), self._similarity.search(notes, TEXT_NEIGHBOURS))

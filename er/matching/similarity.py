@@ -8,7 +8,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler, LCSseq, Prefix
 
-from er.arrays import first_of_runs, numbered
+from er.arrays import first_of_runs, in_parts, numbered
 from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
@@ -129,7 +129,7 @@ class StringSimilarity:
         for terms in (self._title_trigrams, self._row_words, self._whole_trigrams):
             # Hashing blurs the cosines, so more are fetched than are kept.
             near = self._nearest(terms, notes, 4 * count, width)
-            parts = (near.take(slice(at, at + PAIRS_AT_ONCE)) for at in range(0, near.size + 1, PAIRS_AT_ONCE))
+            parts = map(near.take, in_parts(near.size, PAIRS_AT_ONCE))
             order = np.lexsort((near.record, -np.concatenate([terms.cosine(part) for part in parts]), near.note))
             found.append(near.take(order[first_of_runs(near.note[order], count)]))
         return found

@@ -9,8 +9,8 @@ from er.matching.classifier import load_model
 
 
 def test_the_plan_is_seeded_and_spans_all_sizes():
-    draws = plan(SIZES, 1, held_out=False)
-    assert draws == plan(SIZES, 1, held_out=False)
+    draws = plan(SIZES, held_out=False)
+    assert draws == plan(SIZES, held_out=False)
     assert (min(draw.rows for draw in draws), max(draw.rows for draw in draws)) == (2, 100_000)
 
 

@@ -1,6 +1,7 @@
 """Each numeric step against a slow, plain way of doing the same."""
 
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from er import arrays, trees
 from er.arrays import best_rival, probability
 from er.fields.comparison import Pairs
 from er.fields.registry import Comparers
@@ -64,8 +66,18 @@ def test_the_best_rival_is_another_pair_of_the_row(scored):
 
 
 @quick
-@given(st.integers(0, 1000), st.integers(1, 400))
-def test_the_search_finds_the_nearest_entry_with_the_same_key(seed, size):
+@given(st.lists(st.integers(0, 5) | st.integers(-(2**62), 2**62), max_size=40), st.sampled_from([np.int64, float]))
+def test_long_arrays_are_sorted_and_counted_as_short_ones_are(listed, dtype):
+    values = np.array(listed, dtype)
+    with patch.object(arrays, "WORTH_SORTING", 0):
+        assert arrays.sorting_order(values).tolist() == sorted(range(len(values)), key=values.__getitem__)
+        assert arrays.distinct(values).tolist() == sorted(set(values.tolist()))
+        assert arrays.occurrences(values).tolist() == [(values == each).sum() for each in values]
+
+
+@quick
+@given(st.integers(0, 1000), st.integers(1, 400), st.sampled_from([5, np.inf]))
+def test_the_search_finds_the_nearest_entry_with_the_same_key(seed, size, within):
     random = np.random.default_rng(seed)
 
     def points(count):
@@ -75,9 +87,12 @@ def test_the_search_finds_the_nearest_entry_with_the_same_key(seed, size):
         )
 
     entries, queries = points(size), points(20)
-    every = queries.join(entries, on="key").sort((pl.col("x") - pl.col("x_right")).abs())
+    apart = (pl.col("x") - pl.col("x_right")).abs()
+    every = queries.join(entries, on="key").filter(apart <= within).sort(apart)
     nearest = every.unique("row", keep="first").select("row_right", "row")
-    found = nearest_on_plane(*(Points(*(column.to_numpy() for column in each)) for each in (entries, queries)), 1)
+    found = nearest_on_plane(
+        *(Points(*(column.to_numpy() for column in each)) for each in (entries, queries)), 1, within
+    )
     assert sorted(zip(*found, strict=True)) == sorted(nearest.rows())
 
 
@@ -107,16 +122,19 @@ def test_threads_may_start_threads_and_keep_the_order():
     assert spread(2) == [[[0, 1, 2]] * 3] * 3
 
 
-def test_plain_arrays_score_as_scikit_learn_does():
+@pytest.mark.parametrize("worth_merging", [0, trees.WORTH_MERGING])
+def test_plain_arrays_score_as_scikit_learn_does(worth_merging, monkeypatch):
+    monkeypatch.setattr(trees, "WORTH_MERGING", worth_merging)
     random = np.random.default_rng(0)
     values = random.normal(size=(3000, 4)).astype(np.float32)
+    values[:, 1:] = values[:, 1:].round()  # so that some features form few combinations
     values[random.random(values.shape) < 0.2] = np.nan
     labels = np.nan_to_num(values[:, 0] * values[:, 1], nan=0.5) + np.isnan(values[:, 2]) > random.normal(size=3000)
     classifier = HistGradientBoostingClassifier(max_iter=30, max_leaf_nodes=32).fit(values, labels)
-    trees, table = to_trees(classifier, list("abcd")), pl.DataFrame(values, list("abcd"))
-    assert trees.log_odds(table) == pytest.approx(classifier.decision_function(values), abs=1e-4)
+    fitted, table = to_trees(classifier, list("abcd")), pl.DataFrame(values, list("abcd"))
+    assert fitted.log_odds(table) == pytest.approx(classifier.decision_function(values), abs=1e-4)
     values[:, 2] = np.nan
-    assert trees.log_odds(table.drop("c")) == pytest.approx(classifier.decision_function(values), abs=1e-4)
+    assert fitted.log_odds(table.drop("c")) == pytest.approx(classifier.decision_function(values), abs=1e-4)
 
 
 def test_keys_do_not_depend_on_how_many_notes_are_sorted_at_once(monkeypatch):
