@@ -247,12 +247,12 @@ def numbered_keys(fields: Comparers, most: int) -> tuple[Values, Values]:
                     notes["row"].to_numpy(), np.array([first, first + NOTES_AT_ONCE], np.uint32)
                 )
                 parts.append(notes[start:end].select("row", key, pl.col("chance").cast(pl.Float32)))
-        row, key, chance = (column.to_numpy() for column in pl.concat(parts))
+        row, held, chance = (column.to_numpy() for column in pl.concat(parts))
         # The bits of a positive float sort as the float does.
         order = sorting_order((row - first).astype(np.int64) << 24 | chance.view(np.uint32) >> 8)
         if not is_within:
             order = order[first_of_runs(row[order], 3 * most)]  # a word may stand several times
-        number, is_known = runs_of(known, key[order])
+        number, is_known = runs_of(known, held[order])
         found = Values(row[order], number.astype(np.uint32)).take(is_known > 0)
         found = found.take(earlier_repeats((found.row - first).astype(np.int64) * len(known) + found.value) == 0)
         # Within one table, a key that one row holds finds only that row.

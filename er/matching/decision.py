@@ -111,7 +111,7 @@ def contested(claims: pl.DataFrame, threshold: float) -> pl.DataFrame:
 def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     cardinality, levels = evidence.cardinality, evidence.levels_by_name
     scored = model.score(evidence.candidates, cardinality)
-    free = _worth_offering(scored.select(filter(_is_for_choosing, scored.columns)))
+    free = _worth_offering(scored.select(name for name in scored.columns if _is_for_choosing(name)))
     chosen = []
     if not evidence.sums.is_empty():
         grouped = choose_groups(model.score_sums(evidence.sums, scored, cardinality), scored)

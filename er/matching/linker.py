@@ -3,7 +3,7 @@
 Pairs are frames of `record` and `note`, which are row numbers of the two `Side`s. Each step adds columns.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -168,7 +168,7 @@ class Linker:
         """The match weights and comparison levels of the pairs that reach `least` log odds."""
         return pl.concat(self._compare_parts(pairs, least, stage))
 
-    def _compare_parts(self, pairs: Pairs, least: float, stage: str, in_full: bool = True) -> Iterator[pl.DataFrame]:
+    def _compare_parts(self, pairs: Pairs, least: float, stage: str, in_full: bool = True) -> Iterable[pl.DataFrame]:
         self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
         prior = self.cardinality.prior_log_odds(self.parameters.partnered)
 
@@ -281,7 +281,7 @@ class Linker:
         return self._levels
 
     def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None) -> Evidence:
-        def compare(pairs: Pairs, least: float) -> Iterator[pl.DataFrame]:
+        def compare(pairs: Pairs, least: float) -> Iterable[pl.DataFrame]:
             return self._compare_parts(
                 self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups"
             )

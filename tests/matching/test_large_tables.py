@@ -27,10 +27,10 @@ def test_the_thrifty_search_finds_as_much_with_fewer_comparisons(monkeypatch):
 
     compared, found, precision = matched()
     monkeypatch.setattr(blocking, "LARGE_TABLES", 10**9)
-    compared_in_full, found_in_full, _ = matched()
+    compared_in_full, found_in_full, precision_in_full = matched()
     assert compared < 0.6 * compared_in_full
     assert found > found_in_full - 0.005
-    assert precision >= 0.998
+    assert precision > precision_in_full - 0.001
 
 
 def threshold_with(count, against_decoys):

@@ -1,6 +1,6 @@
 """Run every search for groups, and compare the rows of those that it finds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ LONGEST_CHAIN = 200  # pairs
 SEARCHES = ("by_number", "by_reference", "by_tie", "by_run", "by_day", "reread")
 TIE, TOTAL, ADDED = pl.col("tie"), pl.col("total"), pl.col("added")
 
-Compare = Callable[[Pairs, float], Iterator[pl.DataFrame]]
+Compare = Callable[[Pairs, float], Iterable[pl.DataFrame]]
 """Compares the pairs that are allowed, part by part, and keeps those that reach the given log odds."""
 
 
