@@ -9,6 +9,7 @@ import polars as pl
 from er.fields.text import Normaliser
 from er.fields.words.links import Word, have_other_characters, nicknames
 from er.fields.words.pair import align, name_words
+from er.fields.words.variants import is_contraction
 from er.grouping.cells import LEVELS, LONGEST_CELL
 from er.grouping.weights import ColumnWeights
 from er.tables.headers import header_hints
@@ -77,7 +78,9 @@ class OtherNames:
         my_left, their_left = map(_left, (mine, theirs), align(mine, theirs, lambda _: False, anchored=True))
         if my_left in nicknames() and their_left in nicknames():
             return True
-        return self._are_people and bool(my_left and their_left) and not _is_mistyped(my_left, their_left)
+        if not (self._are_people and my_left and their_left):
+            return False
+        return not (_is_mistyped(my_left, their_left) or is_contraction(my_left, their_left))
 
 
 def _holds_names(hints: frozenset[str]) -> bool:

@@ -1,11 +1,9 @@
 """One table against itself: which rows may be duplicates, and what speaks for and against each pair."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
-from er.arrays import scatter
+from er.arrays import in_parts, scatter
 from er.fields.comparison import Pairs
 from er.fields.trigrams import LONGEST_ROW, Trigrams
 from er.grouping import weights
@@ -22,7 +20,7 @@ ENDS = ["a", "b"]
 PARTNERS_PER_ROW = 5
 ROWS_AT_ONCE, PAIRS_AT_ONCE = 100_000, 50_000
 HOPELESS_LOG_ODDS = -18.0
-LARGE_TABLE = 300  # told apart above this size, the classifier would learn its few large tables by heart
+MOST_ROWS_TOLD = 300  # told the size of larger tables, the classifier would learn its few large ones by heart
 # A pair that the linker does not propose must reach one of these.
 LEAST_MATCH_ODDS, LEAST_SIMILARITY = -6.0, 0.3
 # Of the pipeline's features, those that differ with which row is read as the note...
@@ -79,20 +77,20 @@ class SelfSearch:
         side, comparer, rows = distinct.side, distinct.comparer, np.arange(distinct.side.rows)
         self.linker = Linker(side, side, Cardinality(side.rows, side.rows, shared="record"))
         self.copies = distinct.copies
-        whole = Texts(comparer.texts.select(pl.concat_str(pl.all(), separator=" ")).to_series(), comparer.vocabulary)
+        whole = TfIdf(comparer.texts.select(pl.concat_str(pl.all(), separator=" ")).to_series(), comparer.vocabulary)
         title = comparer.texts[:, int(np.argmax(comparer.roles == "title"))]
-        self._texts = {"row": whole, "title": Texts(title, comparer.vocabulary) if comparer.texts.width > 1 else whole}
+        self._texts = {"row": whole, "title": TfIdf(title, comparer.vocabulary) if comparer.texts.width > 1 else whole}
         self.own_log_odds, self.best_log_odds = np.full((2, side.rows), np.nan, np.float32)
         sharing = _sharing_cells(comparer)
-        parts = np.array_split(rows, range(ROWS_AT_ONCE, side.rows, ROWS_AT_ONCE))
+        parts = [rows[part] for part in in_parts(side.rows, ROWS_AT_ONCE)]
         found = pl.concat(self._likeliest(part, sharing) for part in progress.track(parts, "Searching", len(parts)))
         found = found.filter(~distinct.is_blank[found["a"]] & ~distinct.is_blank[found["b"]])
         found = found.group_by(ENDS).agg(pl.col("is_proposed").any()).sort(ENDS)
         a, b = (found[end].to_numpy() for end in ENDS)
         self.weights = weights.ColumnWeights(comparer, a, b)
         scores = {
-            "match_odds": _in_parts(lambda a, b: self.weights.log_odds(*comparer.compare(a, b)), a, b),
-            **{f"{name}_similarity": _in_parts(texts.similarity, a, b) for name, texts in self._texts.items()},
+            "match_odds": self.weights.candidate_log_odds,
+            **{f"{name}_similarity": texts.similarity(a, b) for name, texts in self._texts.items()},
         }
         self._rivals = {name: _best_scores(side.rows, a, b, score) for name, score in scores.items()}
         is_alike = np.fmax(scores["row_similarity"], scores["title_similarity"] - 0.2) > LEAST_SIMILARITY
@@ -104,18 +102,16 @@ class SelfSearch:
         pool = sharing.filter(pl.col("note").is_between(rows[0], rows[-1]))
         proposed = pool.clear()
         if self.linker.can_compare:
-            self.own_log_odds[rows] = self._table(Pairs(rows, rows))["log_odds"].to_numpy()
+            self.own_log_odds[rows] = self.linker.compare(Pairs(rows, rows), -np.inf)["log_odds"].to_numpy()
             pairs = self.linker.block(rows)
             pairs = pairs.take(pairs.record != pairs.note)
-            found = self._table(pairs, HOPELESS_LOG_ODDS)
+            found = self.linker.compare(pairs, HOPELESS_LOG_ODDS)
             np.fmax.at(self.best_log_odds, found["note"].to_numpy(), found["log_odds"].to_numpy())
             proposed = _best_few(found, found["log_odds"].to_numpy())
             pool = pl.concat([pool, pl.DataFrame(pairs._asdict()).cast(pl.Int64)])
         pool = pool.unique().sort("note", "record")
         ends = pool["record"].to_numpy(), pool["note"].to_numpy()
-        alike = _best_few(
-            pool, np.sum([_in_parts(texts.words.shared, *ends) for texts in self._texts.values()], axis=0)
-        )
+        alike = _best_few(pool, np.sum([texts.shared(*ends) for texts in self._texts.values()], axis=0))
         both = pl.concat([proposed.with_columns(is_proposed=True), alike.with_columns(is_proposed=False)])
         return both.select("is_proposed", a=pl.min_horizontal("record", "note"), b=pl.max_horizontal("record", "note"))
 
@@ -123,7 +119,7 @@ class SelfSearch:
         """The features of pairs of `a` and `b`. They do not depend on which row is which."""
         a, b = (pairs[end].to_numpy() for end in ENDS)
         columns = self.weights.features(a, b) | {
-            "log_rows": np.full(len(a), np.log(min(len(self.copies), LARGE_TABLE)))
+            "log_rows": np.full(len(a), np.log(min(len(self.copies), MOST_ROWS_TOLD)))
         }
         ways = [self._directed(Pairs(b, a)), self._directed(Pairs(a, b))]
         for text, texts in self._texts.items():
@@ -138,12 +134,9 @@ class SelfSearch:
             columns |= {f"{name}_least": np.fmin(*values), f"{name}_most": np.fmax(*values)}
         return pl.DataFrame({name: values.astype(np.float32) for name, values in columns.items()})
 
-    def _table(self, pairs: Pairs, least: float = -np.inf) -> pl.DataFrame:
-        return self.linker.compare(pairs, least)
-
     def _directed(self, pairs: Pairs) -> dict[str, np.ndarray]:
         """A row's evidence for itself is the most that a duplicate can reach, however common the row's words are."""
-        table = self._table(pairs) if self.linker.can_compare else pl.DataFrame(pairs._asdict())
+        table = self.linker.compare(pairs, -np.inf) if self.linker.can_compare else pl.DataFrame(pairs._asdict())
         table, note = with_features(table, *DIRECTED), pairs.note
         log_odds = table["log_odds"].to_numpy()
         return {name: table[name].to_numpy() for name in DIRECTED} | {
@@ -154,7 +147,7 @@ class SelfSearch:
         }
 
 
-class Texts:
+class TfIdf:
     """One text for each row, compared by TF-IDF of its words and of its trigrams."""
 
     def __init__(self, texts: pl.Series, vocabulary: Vocabulary) -> None:
@@ -162,7 +155,12 @@ class Texts:
         self._trigrams = Trigrams(*[texts.str.head(LONGEST_ROW)] * 2)
 
     def similarity(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self._trigrams.cosine(Pairs(a, b)) / 2 + (self.words.shared(a, b) + self.words.shared(b, a)) / 4
+        cosines = [self._trigrams.cosine(Pairs(a[part], b[part])) for part in in_parts(len(a), PAIRS_AT_ONCE)]
+        return np.concatenate(cosines, dtype=np.float32) / 2 + (self.shared(a, b) + self.shared(b, a)) / 4
+
+    def shared(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        parts = [self.words.shared(a[part], b[part]) for part in in_parts(len(a), PAIRS_AT_ONCE)]
+        return np.concatenate(parts, dtype=np.float32)
 
 
 def _best_scores(rows: int, a: np.ndarray, b: np.ndarray, score: np.ndarray) -> dict[str, np.ndarray]:
@@ -190,8 +188,3 @@ def _sharing_cells(comparer: CellComparer) -> pl.DataFrame:
 def _best_few(pairs: pl.DataFrame, score: np.ndarray) -> pl.DataFrame:
     pairs = pairs.select("record", "note").cast(pl.Int64).with_columns(score=score)
     return pairs.filter(pl.col("score").rank("ordinal", descending=True).over("note") <= PARTNERS_PER_ROW).drop("score")
-
-
-def _in_parts(measure: Callable[[np.ndarray, np.ndarray], np.ndarray], a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    parts = (measure(a[at : at + PAIRS_AT_ONCE], b[at : at + PAIRS_AT_ONCE]) for at in range(0, len(a), PAIRS_AT_ONCE))
-    return np.concatenate([np.empty(0, np.float32), *parts], dtype=np.float32)

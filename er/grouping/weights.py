@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from er.arrays import components, distinct, probability
+from er.arrays import components, distinct, in_parts, probability
 from er.fields.comparison import MISSING
 from er.grouping.cells import LEVELS, ROLES, CellComparer, Cells
 
@@ -65,12 +65,16 @@ class ColumnWeights:
         self._blank = np.median((comparer.values == 0).mean(axis=0))
         self._alone, self._together = np.zeros(width), np.zeros((width, width))
         self.replaced = np.zeros(width)  # how often duplicates have wholly different cells in each column
+        self.candidate_log_odds = np.empty(len(a), np.float32)
         if len(a):
-            self._estimate(a, b)
+            step = -(-len(a) // EM_PAIRS)
+            self.candidate_log_odds[::step] = self._estimate(a[::step], b[::step], step)
+            unsampled = np.flatnonzero(np.arange(len(a)) % step)
+            for at in (unsampled[part] for part in in_parts(len(unsampled), EM_PAIRS)):
+                self.candidate_log_odds[at] = self.log_odds(*comparer.compare(a[at], b[at]))
 
-    def _estimate(self, a: np.ndarray, b: np.ndarray) -> None:
-        step = -(-len(a) // EM_PAIRS)
-        a, b = a[::step], b[::step]
+    def _estimate(self, a: np.ndarray, b: np.ndarray, step: int) -> np.ndarray:
+        """From a sample of one candidate in every `step`. Returns the sample's log odds."""
         candidates, strangers = self.comparer.compare(a, b), self.comparer.compare(*self._random_pairs())
         self.u = self._shares(strangers[0].level, np.ones(len(strangers[0].level)), USUAL_U * USUAL_U_STRENGTH)
         for turn in range(EM_ROUNDS):
@@ -82,6 +86,7 @@ class ColumnWeights:
             disbelief = probability(-self.log_odds(*strangers))
             self.u = self._shares(strangers[0].level, disbelief, USUAL_U * USUAL_U_STRENGTH)
         self._count_differences(candidates[0].level, belief)
+        return self.log_odds(*candidates)
 
     def _count_differences(self, level: np.ndarray, belief: np.ndarray) -> None:
         """Mistakes strike columns one by one. Twins differ in first name and e-mail address at once, or not at all."""

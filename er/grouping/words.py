@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from rapidfuzz.distance import LCSseq
 
 from er.arrays import expand, find, starts_of, union_of_runs
 from er.fields.text import CJK, tidy
+from er.fields.words.field import INITIAL_CREDIT
 from er.fields.words.index import UNVOWELLED
-from er.fields.words.links import CUT, DOUBTFUL, JOINED, Word, link_words, word_credit
+from er.fields.words.links import CUT, DOUBTFUL, JOINED, Word, first_letters, link_words, word_credit
+from er.fields.words.variants import is_contraction
 
 WORD = pl.col("word")
-INITIAL_CREDIT = 0.6
 
 
 class Vocabulary:
@@ -23,9 +23,7 @@ class Vocabulary:
         self.size = max(self.words.height, 1)
         word = self.words["word"]
         self.is_number = word.str.contains("[0-9]").to_numpy()
-        self.is_initial = (word.str.len_bytes() == 1).to_numpy() & ~self.is_number
-        letter = word.str.head(1).to_numpy().astype("S1").view(np.uint8).astype(np.uint32)
-        self.letter = np.where(letter >= ord("a"), np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0))
+        self.letter, self.is_initial = first_letters(word)
 
         def written_in(script: str) -> pl.Expr:
             runs = as_written.str.extract_all(f"[{script}]+").explode().drop_nulls().unique()
@@ -47,7 +45,7 @@ class Vocabulary:
         new = list(set(pairs).difference(self._credits))
         words = (self._flagged[[pair[end] for pair in new]].iter_rows() if new else () for end in (0, 1))
         for pair, mine, theirs in zip(new, *words, strict=True):
-            credit = max(word_credit(Word(*mine), Word(*theirs)), CUT * _is_contraction(mine[0], theirs[0]))
+            credit = max(word_credit(Word(*mine), Word(*theirs)), CUT * is_contraction(mine[0], theirs[0]))
             self._credits[pair] = credit * (credit > DOUBTFUL)
         return np.array([self._credits[pair] for pair in pairs], np.float32)
 
@@ -143,15 +141,6 @@ class WordSets:
         counts = (np.bincount(pair, is_left & kind, size) for kind in (~is_number, is_number))
         rarest = (highest(weight * which * kind) for which in (is_left, credit >= JOINED) for kind in (1, is_number))
         return Overlap(total, *shares, *counts, *rarest)
-
-
-def _is_contraction(one: str, other: str) -> bool:
-    """A word's first and last letters, and some consonants between them: Ltd, Rd, Blvd."""
-    short, full = sorted((one, other), key=len)
-    has_ends = len(short) > 1 and (short[0], short[-1]) == (full[0], full[-1])
-    return (
-        has_ends and full.isalpha() and set(short).isdisjoint("aeiouy") and LCSseq.similarity(short, full) == len(short)
-    )
 
 
 def _split(texts: pl.Series) -> pl.DataFrame:

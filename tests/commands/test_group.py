@@ -19,6 +19,7 @@ from er.grouping.examples import dirty_table, pairwise_figures, table_of_two_sou
 from er.grouping.lookalikes import OtherNames
 from er.grouping.pairs import DIRECTED, SCORES, Distinct, SelfSearch, computed_features
 from er.grouping.verdicts import Constraints
+from er.grouping.weights import ColumnWeights
 from er.learning.synthetic.random_source import RandomSource
 from er.learning.synthetic.spelling.typos import mistype
 from er.matching.features import pair_features
@@ -164,9 +165,10 @@ def test_many_twins_do_not_vouch_for_each_other(is_split):
     for at in range(100):
         surname, street, city = (rng.letters(7).title() for _ in range(3))
         born = f"19{rng.between(40, 99)}-0{rng.between(1, 9)}-1{rng.between(0, 9)}"
-        people.append([("Robert", "Malgorzata", "Henrike")[at % 3], surname, born, street, city, rng.digits(10)])
-    twins = [[("Simon", "Agnieszka", "Ulla")[at % 3], *row[1:]] for at, row in enumerate(people[:24])]
-    copies = [[("Bob", "Maglorazta", "H.")[at % 3], *row[1:]] for at, row in enumerate(people[24:30])]
+        given = ("Robert", "Malgorzata", "Henrike", "William")[at % 4] if 20 <= at < 30 else rng.letters(7).title()
+        people.append([given, surname, born, street, city, rng.digits(10)])
+    twins = [[("Simon", "Agnieszka", "Ulla", "Peter")[at % 4], *row[1:]] for at, row in enumerate(people[:24])]
+    copies = [[("Bob", "Maglorazta", "H.", "Wm")[at % 4], *row[1:]] for at, row in enumerate(people[24:30])]
     for at, row in enumerate(people[30:]):
         column = (1, 3, 4)[at % 3]
         copies.append([*row[:column], mistype(rng, row[column]), *row[column + 1 :]])
@@ -220,6 +222,13 @@ def test_how_dirty_each_column_is_comes_from_the_table():
     m = SelfSearch(Distinct(read_input(table, "left", Settings())), Progress()).weights.m
     assert m[:, LEVELS["same"]] == pytest.approx([0, 1, 0.5, 1], abs=0.1)
     assert m[:, LEVELS["different"]] == pytest.approx([0, 0, 0.5, 0], abs=0.1)
+
+
+def test_candidates_outside_the_sample_for_em_are_weighed_too(monkeypatch):
+    monkeypatch.setattr("er.grouping.weights.EM_PAIRS", 4)
+    comparer, (a, b) = Distinct(read_input(PEOPLE, "left", Settings())).comparer, np.triu_indices(6, 1)
+    weights = ColumnWeights(comparer, a, b)
+    assert weights.candidate_log_odds == pytest.approx(weights.log_odds(*comparer.compare(a, b)))
 
 
 def test_a_large_cluster_stays_whole():

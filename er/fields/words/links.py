@@ -101,6 +101,14 @@ def have_other_characters(names: pl.Series, others: pl.Series) -> np.ndarray:
     return differ
 
 
+def first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's first letter as one bit (none for a number), and whether that is the whole word."""
+    letter = words.str.head(1).to_numpy().astype("S1").view(np.uint8).astype(np.uint32)
+    is_letter = letter >= ord("a")
+    bit = np.where(is_letter, np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0))
+    return bit, is_letter & (words.str.len_chars() == 1).to_numpy()
+
+
 def are_small(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:
     """Whether two vocabularies are small enough for the looser kinds of link."""
     return max(mine.height, theirs.height) <= SMALL_VOCABULARY

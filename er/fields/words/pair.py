@@ -1,4 +1,7 @@
-"""How much of each word of two names the other name accounts for, where there are just two names and no tables."""
+"""How much of each word of two names the other name accounts for, where there are just two names and no tables.
+
+A lookup has no time for the frames of `index` and `phrases`. The credits are theirs, and a test keeps the two alike.
+"""
 
 import re
 import unicodedata

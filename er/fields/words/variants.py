@@ -147,6 +147,18 @@ def _abbreviated(full: str, short: str) -> float:
     return _graded(len(short), 3, (0.6, 0.7)) if fits else 0.0
 
 
+def is_contraction(one: str, other: str) -> bool:
+    """A word's first and last letters, and some consonants between them: Ltd, Rd, Wm.
+
+    Among all the words of a table this is too often chance to earn a credit. It is for a name's last unlinked word.
+    """
+    short, full = sorted((one, other), key=len)
+    has_ends = len(short) > 1 and (short[0], short[-1]) == (full[0], full[-1])
+    return (
+        has_ends and full.isalpha() and set(short).isdisjoint("aeiouy") and LCSseq.similarity(short, full) == len(short)
+    )
+
+
 def _unvowelled(latin: str, _: str) -> float:
     """The same consonants in Latin letters and in a script that writes few vowels: TAREK and طارق."""
     return _graded(len(CONSONANTS.of_word(latin)), 2, (0.55, 0.7, 0.75)) if len(latin) >= 3 else 0.0
