@@ -49,11 +49,13 @@ class Cells(NamedTuple):
 class CellComparer:
     """`values` numbers the cells' texts across all columns, so that a misplaced cell can be compared. 0 is empty."""
 
-    def __init__(self, cells: pl.DataFrame, frame: pl.DataFrame, schema: Schema, date_order: str | None) -> None:
+    def __init__(
+        self, cells: pl.DataFrame, frame: pl.DataFrame, schema: Schema, date_order: str | None, title: str
+    ) -> None:
         kinds = {column.name: column.kind for column in schema.columns}
         meant = read_values(frame, schema, date_order).cells
         self.texts = pl.DataFrame([_text(column, meant[column.name], kinds[column.name]) for column in cells])
-        self.roles = _roles(self.texts, kinds)
+        self.roles = _roles(self.texts, kinds, title)
         texts = pl.concat([pl.Series([""]), *self.texts]).unique().sort()
         self.values = np.column_stack([texts.search_sorted(column).to_numpy() for column in self.texts])
         self.frequency = np.bincount(self.values.ravel(), minlength=len(texts))
@@ -150,12 +152,14 @@ def _between_digits(texts: pl.Series, mark: str) -> pl.Series:
     return texts
 
 
-def _roles(texts: pl.DataFrame, kinds: dict[str, str]) -> np.ndarray:
-    """The title is the first column of words that tells rows apart about as well as any."""
+def _roles(texts: pl.DataFrame, kinds: dict[str, str], title: str) -> np.ndarray:
+    """The title is the pipeline's. Beside first names it is the surname: the first column that varies enough."""
     by_kind: dict[str, str] = {Kind.code: "code", Kind.date: "date", Kind.time: "date", Kind.amount: "amount"}
     roles = {name: by_kind.get(kinds[name], "other") for name in texts.columns}
     roles |= {name: "given" for name in roles if phrase_key(name) in phrases("names.given_name_headers")}
     counts = {name: texts[name].n_unique() for name, role in roles.items() if role == "other"}
-    if counts:
-        roles[next(name for name, count in counts.items() if 2 * count >= max(counts.values()))] = "title"
+    if counts and "given" in roles.values():
+        title = next(name for name, count in counts.items() if 2 * count >= max(counts.values()))
+    if title in counts:
+        roles[title] = "title"
     return np.array(list(roles.values()))

@@ -46,16 +46,18 @@ class OtherNames:
 
     def __init__(self, cells: pl.DataFrame, weights: ColumnWeights) -> None:
         self._comparer, roles = weights.comparer, weights.comparer.roles
-        given, title = (np.flatnonzero(roles == role).tolist()[:1] for role in ("given", "title"))
         hints = [header_hints(name) for name in cells.columns]
-        named = [at for at, role in enumerate(roles) if role in ("title", "other") and _holds_names(hints[at])]
-        # A first name and a surname, or else one whole name.
-        self._columns = given + title if given else named[:1] or [at for at in title if not hints[at]]
+        given, title = (np.flatnonzero(roles == role).tolist()[:1] for role in ("given", "title"))
+        wordy = np.flatnonzero(np.isin(roles, ("title", "other"))).tolist()
+        named = [at for at in wordy if _holds_names(hints[at])]
+        # Under headers that say nothing, a name is likeliest to come first, or to be the title.
+        named = named or [at for at in dict.fromkeys(wordy[:1] + title) if not hints[at]]
+        self._columns = given + named  # the first of them holds the first names
         self._names = [cells[:, at].fill_null("").str.head(LONGEST_CELL) for at in self._columns]
         # Nothing else says that a name is a person's, and a firm's name may be reworded.
         self._are_people = bool(given) or "date" in roles
         # Where duplicates have other surnames and dates too, any cell may be wrong, and a first name says no more.
-        surnames, dates = (weights.replaced[roles == role] for role in ("title", "date"))
+        surnames, dates = weights.replaced[named[:1]], weights.replaced[roles == "date"]
         self._is_reliable = (surnames < OFTEN).all() or (dates < HARDLY_EVER).any()
 
     def differ(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ class Distinct:
         first = is_blank | cells.select(pl.struct(pl.all()).rle_id().diff().ne_missing(0)).to_series()
         self.is_blank, self.cells = is_blank.filter(first).to_numpy(), cells.filter(first)
         self.side = read_side(frame.filter(first), table.schema, table.date_order)
-        self.comparer = CellComparer(self.cells, frame.filter(first), table.schema, table.date_order)
+        self.comparer = CellComparer(
+            self.cells, frame.filter(first), table.schema, table.date_order, self.side.title.name
+        )
         self.of_row = (first.cum_sum() - 1).to_numpy()[np.argsort(table.place)].astype(np.int64)
         self.copies = np.bincount(self.of_row)
 

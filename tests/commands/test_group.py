@@ -191,10 +191,12 @@ def test_first_names_that_differ_are_mistakes_where_any_cell_may_be_wrong():
     assert not names.differ(distinct.of_row[:100], distinct.of_row[100:]).any()
 
 
-def test_chinese_names_that_sound_alike_are_left_for_review():
-    rows = [(name, "1980-03-14", "4 Castle Street", "Hull") for name in ("刘洋", "刘阳")]
-    rows += [(f"{given} {surname}", *rest) for given, surname, *rest in STRANGERS]
-    result = er.group(pl.DataFrame(rows, ["姓名", "born", "street", "city"], orient="row"))
+@pytest.mark.parametrize("headers", [["姓名"], ["first name", "surname"]])
+def test_chinese_names_that_sound_alike_are_left_for_review(headers):
+    rows = [("伟", surname, "1980-03-14", "4 Castle Street", "Hull") for surname in "张章"] + STRANGERS
+    if len(headers) == 1:
+        rows = [(f"{surname} {given}", *rest) for given, surname, *rest in rows]
+    result = er.group(pl.DataFrame(rows, [*headers, "born", "street", "city"], orient="row"))
     assert result["group"].n_unique() == 6 and result["confidence"].to_list()[:2] == [0.5, 0.5]
 
 
