@@ -1,15 +1,16 @@
 """What explains a difference. A cause is named only where the figures bear it out, and else nothing is."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from er.matching.differences import UNNAMED, Balance, Books, Entry, Figure, exact
+from er.matching.differences import UNNAMED, ZERO, Balance, Books, Entry, Figure, exact
 from er.matching.sums.fees import FIXED_CENTS, STEPS
 
 
@@ -33,7 +34,7 @@ CENT = Decimal("0.01")
 FEE_RATES, FIXED_FEES = np.arange(10, 601) / STEPS, np.append(FIXED_CENTS, 49) / 100
 LARGEST_FLAT_FEE = 0.25  # of the amount
 FEWEST_ALIKE, FEE_SAMPLE, BY_CHANCE = 3, 200, 0.02
-LEAST_OPEN = 0.1  # the share that must be missing for a payment to look like a part
+LEAST_OPEN = Decimal("0.1")  # the share that must be missing for a payment to look like a part
 LATER = 5  # days
 
 Numbers = float | np.ndarray
@@ -52,9 +53,9 @@ class Gap:
 
     def __init__(self, balance: Balance) -> None:
         self.balance = balance
-        self.paid, self.noted = map(abs, balance.totals)
-        self.size = abs(self.paid - self.noted)
-        self.low, self.high = sorted((self.paid, self.noted))
+        self.paid, self.noted = paid, noted = abs(balance.totals[0]), abs(balance.totals[1])
+        self.size = abs(paid - noted)
+        self.low, self.high = (paid, noted) if paid <= noted else (noted, paid)
         self.share = float(self.size / (self.noted or self.high or 1))
         self.parts = max(len(balance.records), len(balance.notes))
 
@@ -67,15 +68,11 @@ class Gap:
                 return f"{(100 * rate).normalize():f}%"
         return None
 
-    @cached_property
-    def _floats(self) -> tuple[float, float, float]:
-        # Each sale's fee is rounded by itself.
-        return float(self.size), float(self.noted), 0.0051 * min(self.parts, 1.6 * math.sqrt(self.parts))
-
-    def fits(self, rate: Numbers, fixed: Numbers) -> Any:
-        """Whether the gap is such a fee, for one fee or many."""
-        size, noted, slack = self._floats
-        return abs(noted * rate + fixed * self.parts - size) <= slack
+    def fit(self, fees: Iterable[Sequence[Numbers]]) -> list[Any]:
+        """Whether the gap is each of these fees. A rate and a fixed sum may be arrays of many."""
+        size, noted, parts = float(self.size), float(self.noted), self.parts
+        slack = 0.0051 * min(parts, 1.6 * math.sqrt(parts))  # each sale's fee is rounded by itself
+        return [abs(noted * rate + fixed * parts - size) <= slack for rate, fixed in fees]
 
 
 def usual_fees(balances: Sequence[Balance]) -> list[Fee]:
@@ -89,7 +86,7 @@ def usual_fees(balances: Sequence[Balance]) -> list[Fee]:
     small = [gap for gap in distinct if gap.share <= 2 * FEE_RATES[-1]][:FEE_SAMPLE]
     if len(small) < FEWEST_ALIKE:
         return fees
-    fits = np.array([gap.fits(FEE_RATES[:, None], FIXED_FEES).ravel() for gap in small])
+    fits = np.array([gap.fit([(FEE_RATES[:, None], FIXED_FEES)])[0].ravel() for gap in small])
     while fits.any():
         best = int(fits.sum(axis=0).argmax())
         votes, expected = int(fits[:, best].sum()), fits.sum() / fits.shape[1]
@@ -111,17 +108,22 @@ class Causes:
             np.array([entry.row for each in balances for entry in (each.records, each.notes)[at]], np.int64)
             for at in range(2)
         ]
-        self._cues = [
-            book.lines.cues(rows, *CUED, "part_payment") for book, rows in zip(books.both, self._rows, strict=True)
-        ]
+        self._cues: list[dict[int, set[str]]] = [{}, {}]
+        self._fees: list[dict[int, Decimal]] = []
+        for book, rows, cues in zip(books.both, self._rows, self._cues, strict=True):
+            for name, cued in book.lines.cues(rows, *CUED, "part_payment").items():
+                for row in cued:
+                    cues.setdefault(row, set()).add(name)
+            fees = zip(rows.tolist(), book.lines.side.stated["fee"].gather(rows).to_list(), strict=True)
+            self._fees.append({row: exact(fee) for row, fee in fees if fee})
 
     def explain(self, balance: Balance, is_payout: bool = False) -> str:
         """A clause for the reason; empty if the amounts agree. A payout was grouped less fees."""
-        gap = Gap(balance)
         if balance.difference is None:
-            return _exchange(gap)
+            return _exchange(Gap(balance))
         if not balance.difference:
             return ""
+        gap = Gap(balance)
         opening = f"amounts differ by {figure(abs(balance.difference))}"
         if balance.totals[0] * balance.totals[1] < 0:
             return f"{opening}, as they have opposite signs"
@@ -132,26 +134,34 @@ class Causes:
     def _causes(self, gap: Gap, is_payout: bool) -> Iterator[str]:
         """The best founded first."""
         sides = list(zip(self.books.both, (gap.balance.records, gap.balance.notes), strict=True))
-        fees = [sum((book.fee(entry.row) for entry in entries), Decimal(0)) for book, entries in sides]
-        if gap.size in (*fees, sum(fees)):
+        fees, figures, cues = [ZERO, ZERO], [], set()
+        for at, (book, entries) in enumerate(sides):
+            figures.append([(entry, each) for entry in entries for each in book.figures(entry)])
+            for entry in entries:
+                fees[at] += self._fees[at].get(entry.row, ZERO)
+                cues.update(self._cues[at].get(entry.row, ()))
+        if gap.size in (*fees, fees[0] + fees[1]):
             yield "the stated fee" + "s" * (gap.parts > 1)
         if gap.parts > 1 and {abs(entry.amount) for _, entries in sides for entry in entries} == {gap.low}:
             yield f"as the whole amount stands {gap.parts} times on one side"
-        figures = [[(entry, each) for entry in entries for each in book.figures(entry)] for book, entries in sides]
-        yield from _in_columns(gap, figures)
-        written = {exact(each.value) for own in figures for _, each in own if each.is_written}
-        for fee in (fee for fee in fees if fee and gap.size - fee in written):
-            yield f"stated fees of {figure(fee)} and a stated deduction of {figure(gap.size - fee)}"
-        is_worked_out = any(exact(each.value) in (gap.paid, gap.noted) for own in figures for _, each in own)
-        is_stated, cues = is_worked_out or gap.size in written, self._cues_of(gap.balance)
-        cued = self._cued(gap, cues, is_stated)
+        written, is_worked_out = set(), False
+        if figures[0] or figures[1]:
+            yield from _in_columns(gap, figures)
+            values = [(exact(each.value), each.is_written) for own in figures for _, each in own]
+            written = {value for value, is_written in values if is_written}
+            is_worked_out = any(value in (gap.paid, gap.noted) for value, _ in values)
+        for fee in fees:
+            if fee and gap.size - fee in written:
+                yield f"stated fees of {figure(fee)} and a stated deduction of {figure(gap.size - fee)}"
+        is_stated = is_worked_out or gap.size in written
+        cued = self._cued(gap, cues, is_stated) if cues else None
         if cued and (gap.percent or is_stated):
             yield f"{cued} of {gap.percent}" if gap.percent else f"{cued} as stated"
         if "part_payment" in cues and self._may_be_part(gap):
             yield f"a part payment with {figure(gap.size)} still open"
         if gap.size in written:
             yield "a figure that the text states"
-        for rate, fixed in (fee for fee in self.usual if gap.fits(*fee)):
+        for rate, fixed in compress(self.usual, gap.fit(self.usual)):
             terms = f" of {100 * rate:.4g}%{f' plus {figure(exact(fixed))}' * bool(fixed)}" * bool(rate)
             yield f"like a fee{terms} that is usual in these tables"
         if _is_swapped(gap):
@@ -169,14 +179,6 @@ class Causes:
         if gap.low and gap.parts == 1 and not gap.high % gap.low and _is_telling(times := int(gap.high / gap.low)):
             yield f"as one is {times} times the other"
 
-    def _cues_of(self, balance: Balance) -> set[str]:
-        return {
-            name
-            for found, entries in zip(self._cues, (balance.records, balance.notes), strict=True)
-            for name, rows in found.items()
-            if any(entry.row in rows for entry in entries)
-        }
-
     def _cued(self, gap: Gap, cues: set[str], is_stated: bool) -> str | None:
         """The cause that a word in the rows names, if the gap has the size and the direction of one."""
         fitting = [
@@ -191,7 +193,7 @@ class Causes:
 
     def _may_be_part(self, gap: Gap) -> bool:
         """Whether much is missing on the side that came later, or else on that of the records."""
-        if gap.size < exact(LEAST_OPEN) * gap.high:
+        if gap.size < LEAST_OPEN * gap.high:
             return False
         return self._notes_came_later(gap.balance) == (gap.paid > gap.noted)
 
@@ -205,7 +207,7 @@ class Causes:
         """For each side's rows, the numbers that few other rows have."""
         found = []
         for book, rows in zip(self.books.both, self._rows, strict=True):
-            numbers = book.lines.numbers.filter(pl.col("row").is_in(rows), pl.col("count") <= 6)
+            numbers = book.lines.numbers(rows).filter(pl.col("count") <= 6)
             found.append(dict(numbers.group_by("row").agg("token").iter_rows()))
         return found
 
@@ -231,12 +233,12 @@ def _in_columns(gap: Gap, figures: list[list[tuple[Entry, Figure]]]) -> Iterator
 def _is_swapped(gap: Gap) -> bool:
     if gap.parts > 1:
         return False
-    one, other = (f"{amount:f}".replace(".", "") for amount in (gap.high + 0 * gap.low, gap.low + 0 * gap.high))
-    places = [at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs]
-    if len(one) != len(other) or len(places) != 2:
-        return False
-    first, second = places
-    return second == first + 1 and (one[first], one[second]) == (other[second], other[first])
+    one, other = f"{gap.high + 0 * gap.low:f}".replace(".", ""), f"{gap.low + 0 * gap.high:f}".replace(".", "")
+    if len(one) == len(other):
+        for at in range(len(one) - 1):
+            if one[at] != other[at]:
+                return one[at:] == other[at + 1] + other[at] + other[at + 2 :]
+    return False
 
 
 def _is_rounded(gap: Gap, is_written: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from er.arrays import distinct
 from er.fields.comparison import PAIR, Pairs, pairs_of
 from er.fields.side import Side
 
@@ -21,48 +22,44 @@ def pair_copies(
 ) -> pl.DataFrame:
     """Further pairs for the copies that `pairs` leave alone, found by matching one row of each kind with `link`.
 
-    Which copy belongs to which cannot be labels, so these pairs are `ambiguous` and share their confidence.
+    Which copy belongs to which cannot be told, so these pairs are `ambiguous` and share their confidence.
     """
-    rows = {name: _rows(name, side.originals, pairs) for name, side in zip(PAIR, sides, strict=True)}
-    stranded = {side: each.filter("free", pl.col("copies") > 1) for side, each in rows.items()}
-    if not all(each["free"].any() for each in rows.values()) or all(each.is_empty() for each in stranded.values()):
+    originals = {name: side.originals for name, side in zip(PAIR, sides, strict=True)}
+    is_free = {side: np.bincount(pairs[side].to_numpy(), minlength=len(own)) == 0 for side, own in originals.items()}
+    copies = {side: np.bincount(own)[own] for side, own in originals.items()}
+    stranded = {side: own[is_free[side] & (copies[side] > 1)] for side, own in originals.items()}
+    if not all(each.any() for each in is_free.values()) or not any(map(len, stranded.values())):
         return pairs.clear()
+    is_like_stranded = {side: np.isin(own, stranded[side], kind="table") for side, own in originals.items()}
 
     def near_copies(table: pl.DataFrame) -> pl.DataFrame:
-        kinds = (pl.lit(rows[side]["original"]).gather(pl.col(side)) for side in PAIR)
-        wanted = (stranded[side]["original"].implode() for side in PAIR)
-        return table.select(PAIR).filter(pl.any_horizontal(map(pl.Expr.is_in, kinds, wanted))).cast(pl.Int64)
+        return table.filter(np.logical_or(*(is_like_stranded[side][table[side].to_numpy()] for side in PAIR)))
 
-    context = pairs.select(PAIR).cast(pl.Int64).sort(PAIR).gather_every(pairs.height // CONTEXT_PAIRS + 1)
-    involved = pl.concat([near_copies(compared()), near_copies(pairs), context])
+    context = pairs[PAIR].sort(PAIR).gather_every(pairs.height // CONTEXT_PAIRS + 1)
+    involved = near_copies(compared()), near_copies(pairs), context
     chosen = {
-        side: pl.concat([rows[side]["original"].gather(involved[side]), stranded[side]["original"]]).unique().sort()
-        for side in PAIR
+        side: distinct(np.concatenate([stranded[side], *(own[each[side].to_numpy()] for each in involved)]))
+        for side, own in originals.items()
     }
-    if any(each.is_empty() for each in chosen.values()):
+    free = {}
+    for side, own in originals.items():
+        rows = np.flatnonzero(is_free[side] & np.isin(own, chosen[side], kind="table"))
+        free[side] = pl.DataFrame({side: rows, "original": own[rows], f"{side}_copies": copies[side][rows]})
+    if any(each.is_empty() for each in free.values()):
         return pairs.clear()
-    found = link(*(side.take(each.to_numpy()) for side, each in zip(sides, chosen.values(), strict=True)))
-    found = found.with_columns(each.gather(found[side]).alias(side) for side, each in chosen.items())
-    return _shared_out(found.join(near_copies(found), on=PAIR, how="semi"), rows, is_allowed)
-
-
-def _rows(side: str, originals: np.ndarray, pairs: pl.DataFrame) -> pl.DataFrame:
-    row = np.arange(len(originals))
-    is_free = np.isin(row, pairs[side].to_numpy(), invert=True, kind="table")
-    return pl.DataFrame(
-        {side: row, "original": originals, "copies": np.bincount(originals)[originals], "free": is_free}
-    )
+    found = link(*(side.take(each) for side, each in zip(sides, chosen.values(), strict=True)))
+    found = found.with_columns(pl.Series(side, each[found[side].to_numpy()]) for side, each in chosen.items())
+    return _shared_out(near_copies(found), free, is_allowed)
 
 
 def _shared_out(
-    found: pl.DataFrame, rows: dict[str, pl.DataFrame], is_allowed: Callable[[Pairs], np.ndarray]
+    found: pl.DataFrame, free: dict[str, pl.DataFrame], is_allowed: Callable[[Pairs], np.ndarray]
 ) -> pl.DataFrame:
     """Each pair or group of originals, once for every full set of their free copies."""
     found = found.with_columns(unit=pl.coalesce("sum", -1 - pl.int_range(pl.len())), parts=pl.len().over("sum"))
     for side in PAIR:
-        free = rows[side].filter("free").with_columns(turn=pl.int_range(pl.len()).over("original"))
-        free = free.select(side, "original", "turn", pl.col("copies").alias(f"{side}_copies"))
-        found = found.rename({side: "original"}).join(free, on=["original", *{"turn"} & set(found.columns)])
+        own = free[side].with_columns(turn=pl.int_range(pl.len()).over("original"))
+        found = found.rename({side: "original"}).join(own, on=["original", *{"turn"} & set(found.columns)])
         found = found.drop("original")
     unit = pl.col("unit"), pl.col("turn")
     found = found.with_columns(is_allowed=is_allowed(pairs_of(found)))

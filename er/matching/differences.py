@@ -1,8 +1,8 @@
 """The difference between the amounts of rows that belong together: a pair, or a group."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, combinations
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import starts_of
-from er.fields.amount.field import LEVELS, SETTLED, Amounts
+from er.arrays import distinct, in_parts, scatter
+from er.fields.amount.field import LEVELS, SETTLED, UNIT, Amounts, in_units
 from er.fields.comparison import MISSING, Pairs, Parameters
 from er.fields.readings import Readings, first_of_rows
 from er.fields.registry import Comparers
@@ -25,7 +25,9 @@ LEAST_PAYMENT = 0.1
 MOST_REREAD = 30  # other figures in a group's texts that are tried two at a time
 # A table that names no currency is in one whose amounts it shows this often.
 AT_HOME = 0.25
-NEAR = Decimal("0.02")
+ZERO, NEAR = Decimal(0), Decimal("0.02")
+MATCHED_AT_ONCE = 40_000
+LARGEST_IN_UNITS = 1e11  # above this, a float does not tell every thousandth apart
 UNNAMED = "?"  # the currency of such a table, beside a foreign one
 
 
@@ -42,7 +44,7 @@ class Entry(NamedTuple):
     currency: str | None  # its possible codes
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Balance:
     """The entries of a pair or group, all signed as the records sign them."""
 
@@ -50,15 +52,12 @@ class Balance:
     notes: list[Entry]
     notes_sign: int  # what turns these signs into the notes' own
     is_foreign: bool  # whether the currencies differ
+    totals: tuple[Decimal, Decimal] = field(init=False)
+    difference: Decimal | None = field(init=False)  # the records less the notes
 
-    @cached_property
-    def totals(self) -> tuple[Decimal, Decimal]:
-        return _total(self.records), _total(self.notes)
-
-    @property
-    def difference(self) -> Decimal | None:
-        """The records less the notes."""
-        return None if self.is_foreign else self.totals[0] - self.totals[1]
+    def __post_init__(self) -> None:
+        self.totals = mine, theirs = _total(self.records), _total(self.notes)
+        self.difference = None if self.is_foreign else mine - theirs
 
 
 class Figure(NamedTuple):
@@ -80,38 +79,38 @@ class Book:
         in_column = np.flatnonzero(items["base"].is_null() & (items["role"] == "amount") & (items["weight"] == 1))
         self.column = np.full(lines.side.rows, -1)  # each row's reading, or -1
         self.column[readings.row[in_column]] = in_column
+        self._figures: dict[int, list[Figure]] = {}
 
-    def entry(self, reading: int) -> Entry:
-        row = int(self.readings.row[reading])
-        amount, is_negative = exact(float(self.value[reading])), self.lines.is_signed and self.lines.direction[row] < 0
-        return Entry(row, -amount if is_negative else amount, self.currency[reading])
+    def signed(self, readings: np.ndarray) -> np.ndarray:
+        is_negative = self.lines.is_signed & (self.lines.direction[self.readings.row[readings]] < 0)
+        return np.where(is_negative, -self.value[readings], self.value[readings])
 
-    def amounts(self, row: int) -> range:
-        """The readings that a row's amount may be, likeliest first."""
-        if (column := int(self.column[row])) >= 0:
-            return range(column, column + 1)
-        return range(self.readings.starts[row], self.readings.starts[row + 1])
+    def entries(self, readings: np.ndarray) -> list[Entry]:
+        amounts = map(exact, self.signed(readings).tolist())
+        return list(map(Entry, self.readings.row[readings].tolist(), amounts, self.currency.gather(readings).to_list()))
 
-    def figures(self, entry: Entry) -> list[Figure]:
-        """Every other figure of an entry's row."""
-        starts, columns = self._figures
-        own, amount = slice(starts[entry.row], starts[entry.row + 1]), float(abs(entry.amount))
-        return [Figure(*each) for each in zip(*(column[own] for column in columns), strict=True) if each[0] != amount]
+    def likeliest(self, rows: np.ndarray) -> np.ndarray:
+        """The reading that is most likely each row's amount, or -1."""
+        first, column = self.readings.starts[rows], self.column[rows]
+        return np.where((column < 0) & (self.readings.starts[rows + 1] > first), first, column)
 
-    def fee(self, row: int) -> Decimal:
-        return exact(float(self._fees[row]))
-
-    @cached_property
-    def _fees(self) -> np.ndarray:
-        return self.lines.side.stated["fee"].fill_null(0).to_numpy()
-
-    @cached_property
-    def _figures(self) -> tuple[np.ndarray, list[list]]:
-        items, role = self.lines.side["amounts"], pl.col("role")
+    def read_figures(self, rows: np.ndarray) -> None:
+        """Make these rows' `figures` ready. One query for all of them costs little more than one for each."""
+        items, role = (
+            self.lines.readings("amounts", rows, "value", "currency", "source", "base", "role"),
+            pl.col("role"),
+        )
         in_column = pl.col("base").is_null() & (role == "amount") & ~pl.col("source").str.ends_with("/other")
         is_written = (pl.col("base") == pl.col("value")).fill_null(False) & role.is_in(["amount", "aside", "fee"])
         table = items.select("value", "currency", "source", in_column=in_column, is_written=is_written)
-        return starts_of(items, self.lines.side.rows), [column.to_list() for column in table]
+        self._figures = {row: [] for row in rows.tolist()}
+        for row, figure in zip(items["row"].to_list(), map(Figure._make, table.iter_rows()), strict=True):
+            self._figures[row].append(figure)
+
+    def figures(self, entry: Entry) -> list[Figure]:
+        """Every other figure of an entry's row."""
+        amount = abs(float(entry.amount))
+        return [each for each in self._figures[entry.row] if each.value != amount]
 
     def booked_currencies(self, other: "Book") -> Counter[str]:
         """How many of this table's amounts in each currency are just those of the `other`, where that is usual."""
@@ -123,7 +122,7 @@ class Book:
     def are_dates(self, readings: np.ndarray) -> np.ndarray:
         """Which of these figures are their row's date, as 20.03 is."""
         figures = pl.DataFrame({"row": self.readings.row[readings], "value": self.value[readings]}).with_row_index()
-        dates = figures.join(self.lines.readings("dates", figures["row"].to_numpy()), on="row")
+        dates = figures.join(self.lines.readings("dates", figures["row"].to_numpy(), "day"), on="row")
         day, month = pl.col("day").cast(pl.Date).dt.day(), pl.col("day").cast(pl.Date).dt.month()
         is_date = pl.any_horizontal((pl.col("value") - day - month / scale).abs() < 1e-6 for scale in (10, 100))
         return np.isin(np.arange(len(readings)), dates.filter(is_date)["index"].to_numpy())
@@ -135,6 +134,21 @@ class Matched(NamedTuple):
     record: np.ndarray
     note: np.ndarray
     level: np.ndarray
+
+
+class Members(NamedTuple):
+    """One table's rows in groups. Each row counts once in its group."""
+
+    group: np.ndarray
+    row: np.ndarray
+
+    @classmethod
+    def of(cls, group: np.ndarray, row: np.ndarray) -> "Members":
+        both = distinct(group << 32 | row)
+        return cls(both >> 32, both & (2**32 - 1))
+
+    def among(self, is_wanted: np.ndarray) -> "Members":
+        return Members(self.group[is_wanted[self.group]], self.row[is_wanted[self.group]])
 
 
 class Books:
@@ -152,9 +166,11 @@ class Books:
             self._trusts_signs = parameters.log_m("direction:", levels)[levels["opposite"]] < np.log(UNRELIABLE_SIGNS)
 
     def matched(self, pairs: Pairs) -> Matched:
-        pair, record, note, level = self.amounts.chosen(pairs, self.parameters)
         found = Matched(np.full(pairs.size, -1), np.full(pairs.size, -1), np.full(pairs.size, MISSING))
-        found.record[pair], found.note[pair], found.level[pair] = record, note, level
+        for part in in_parts(pairs.size, MATCHED_AT_ONCE):
+            pair, *chosen = self.amounts.chosen(pairs.take(part), self.parameters)
+            for column, values in zip(found, chosen, strict=True):
+                column[part][pair] = values
         return found
 
     def counted(self, pairs: Pairs, matched: Matched, is_one_of_several: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -181,25 +197,54 @@ class Books:
             (record >= 0) & (note >= 0) & (self.records.value[record] == self.notes.value[note]) & ~clash & ~is_opposite
         )
 
-    def of_pair(self, record: int, note: int) -> Balance:
-        """From two `counted` readings."""
-        return self._balance([self.records.entry(record)], [self.notes.entry(note)])
+    def add_up(self, records: Members, notes: Members, groups: int) -> np.ndarray:
+        """Which groups plainly leave no difference, by the likeliest amount of each row."""
+        is_plain, is_directed, totals = (
+            np.ones(groups, bool),
+            np.full(groups, self._trusts_signs),
+            np.zeros((2, groups)),
+        )
+        stated = []
+        numbers = self.amounts.record_currency, self.amounts.note_currency
+        for book, (group, row), total, currency in zip(self.both, (records, notes), totals, numbers, strict=True):
+            reading = book.likeliest(row)
+            value = book.signed(reading)
+            units = in_units(value)
+            is_plain[group[(reading < 0) | (units / UNIT != value)]] = False
+            is_plain &= np.bincount(group, np.abs(value), groups) < LARGEST_IN_UNITS
+            is_directed[group[book.lines.direction[row] == 0]] = False
+            total += np.bincount(group, units, groups)
+            is_stated = book.currency.is_not_null().to_numpy()[reading]
+            stated.append((group[is_stated], currency[reading[is_stated]]))
+        group, currency = (np.concatenate(each) for each in zip(*stated, strict=True))
+        is_plain[group[currency != scatter(group, currency, groups, 0)[group]]] = False
+        return is_plain & np.where(is_directed, totals[0] == totals[1] * self._convention, np.equal(*np.abs(totals)))
 
-    def of_group(self, records: Sequence[int], notes: Sequence[int]) -> Balance | None:
-        """Each row counts once. None if a row has no amount."""
-        mine, theirs = [self.records.amounts(row) for row in records], [self.notes.amounts(row) for row in notes]
-        if not all(mine + theirs):
-            return None
-        entries = [self.records.entry(each[0]) for each in mine], [self.notes.entry(each[0]) for each in theirs]
+    def of_pairs(self, records: np.ndarray, notes: np.ndarray) -> list[Balance]:
+        """From their `counted` readings."""
+        entries = zip(self.records.entries(records), self.notes.entries(notes), strict=True)
+        return [self._balance([mine], [theirs]) for mine, theirs in entries]
+
+    def of_groups(self, records: Members, notes: Members) -> dict[int, Balance]:
+        """By the group's number. A group is left out if one of its rows has no amount."""
+        entries: dict[int, tuple[list[Entry], list[Entry]]] = {group: ([], []) for group in records.group.tolist()}
+        unread, doubtful = set(), set()
+        for at, (book, (group, row)) in enumerate(zip(self.both, (records, notes), strict=True)):
+            reading = book.likeliest(row)
+            unread.update(group[reading < 0].tolist())
+            group, reading = group[reading >= 0], reading[reading >= 0]
+            doubtful.update(group[book.readings.weight[reading] < LEAST_PAYMENT].tolist())
+            for number, entry in zip(group.tolist(), book.entries(reading), strict=True):
+                entries[number][at].append(entry)
+        found = {number: self._of_group(*own) for number, own in entries.items() if number not in unread}
+        return {number: each for number, each in found.items() if each.difference == 0 or number not in doubtful}
+
+    def _of_group(self, *entries: list[Entry]) -> Balance:
         likeliest = self._balance(*entries)
         if likeliest.difference == 0:
             return likeliest
         others = (self._balance(*each) for each in self._other_readings(*entries))
-        if adding_up := next((each for each in others if each.difference == 0), None):
-            return adding_up
-        weights = [self.records.readings.weight[each[0]] for each in mine]
-        weights += [self.notes.readings.weight[each[0]] for each in theirs]
-        return likeliest if min(weights) >= LEAST_PAYMENT else None
+        return next((each for each in others if each.difference == 0), likeliest)
 
     def _other_readings(self, mine: list[Entry], theirs: list[Entry]) -> Iterator[tuple[list[Entry], list[Entry]]]:
         """The entries, with texts read in other ways that might make them add up."""
@@ -210,7 +255,7 @@ class Books:
             rows = np.array([entry.row for entry in mine])
             matched = self.matched(Pairs(rows, np.full(len(rows), row)))
             if SETTLED[matched.level].all() and len(set(matched.note)) == len(rows):
-                yield mine, [theirs[0]._replace(amount=_total([self.notes.entry(int(each)) for each in matched.note]))]
+                yield mine, [theirs[0]._replace(amount=_total(self.notes.entries(matched.note)))]
 
     def _balance(self, records: list[Entry], notes: list[Entry]) -> Balance:
         if len(records) == len(notes) == 1 and abs(records[0].amount) != abs(notes[0].amount):
@@ -279,11 +324,14 @@ def _reread(book: Book, entries: list[Entry], wanted: Decimal) -> Iterator[list[
 
 
 def _total(entries: list[Entry]) -> Decimal:
-    return sum((entry.amount for entry in entries), Decimal(0))
+    total = ZERO
+    for entry in entries:
+        total += entry.amount
+    return total
 
 
 def _times(entries: list[Entry], sign: int) -> list[Entry]:
-    return entries if sign > 0 else [entry._replace(amount=-entry.amount) for entry in entries]
+    return entries if sign > 0 else [Entry(row, -amount, currency) for row, amount, currency in entries]
 
 
 def _with_refunds(book: Book, entries: list[Entry], wanted: Decimal) -> list[Entry]:
@@ -300,8 +348,8 @@ def _with_refunds(book: Book, entries: list[Entry], wanted: Decimal) -> list[Ent
 
 
 def _currencies_differ(entries: list[Entry]) -> bool:
-    stated = [set(codes.split()) for codes in {entry.currency for entry in entries} if codes]
-    return len(stated) > 1 and not set.intersection(*stated)
+    stated = {entry.currency for entry in entries if entry.currency}
+    return len(stated) > 1 and not set.intersection(*(set(codes.split()) for codes in stated))
 
 
 def left_difference(pairs: pl.DataFrame, records_label: str) -> pl.Series:

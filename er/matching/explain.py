@@ -136,12 +136,16 @@ def _label(name: str, names: Container[str]) -> str:
 def _phrases(levels: ComparisonLevels, label: str, chosen_levels: np.ndarray, gaps: pl.Series | None) -> pl.Series:
     """What each pair's level says."""
     phrases = [level.phrase.replace("{column}", label) or None for level in levels.each]
-    said = pl.Series(phrases, dtype=pl.String)[chosen_levels]
     if gaps is not None:
-        at = np.flatnonzero(np.array(["{gap}" in level.phrase for level in levels.each])[chosen_levels])
-        figures = map(_figure, gaps[at])
-        said.scatter(at, [text.replace("{gap}", figure) for text, figure in zip(said[at], figures, strict=True)])
-    return said
+        # Many pairs have one gap, so each phrase is written once and numbered after the levels.
+        chosen_levels, sizes = chosen_levels.astype(np.int64), gaps.to_numpy()
+        for level in np.flatnonzero(np.bincount(chosen_levels)).tolist():
+            if "{gap}" in (phrase := phrases[level] or ""):
+                at = np.flatnonzero(chosen_levels == level)
+                distinct, place = np.unique(sizes[at], return_inverse=True)
+                chosen_levels[at] = len(phrases) + place
+                phrases += [phrase.replace("{gap}", _figure(gap)) for gap in distinct.tolist()]
+    return pl.Series(phrases, dtype=pl.String)[chosen_levels]
 
 
 def _figure(gap: float) -> str:

@@ -5,13 +5,14 @@ from functools import cache, cached_property
 import numpy as np
 import polars as pl
 
-from er.arrays import expand_runs, runs_of, scatter
+from er.arrays import distinct, expand_runs, runs_of, scatter
 from er.fields.locales import as_written, list_keys
 from er.fields.readings import SURE_READING, likeliest
 from er.fields.side import Side
 from er.fields.words.split import split_words
 
 SHORTEST_NUMBER = 3  # digits of a reference
+TOKEN = pl.col("token")
 
 
 @cache
@@ -43,42 +44,45 @@ class Lines:
     @cached_property
     def amount(self) -> np.ndarray:
         """Each row's amount without its sign; NaN where it has none for sure."""
-        return self._likeliest(self.side["amounts"].filter(role="amount"), "value")
+        return self._likeliest("amounts", "value", pl.col("role") == "amount")
 
     @cached_property
     def day(self) -> np.ndarray:
-        return self._likeliest(self.side["dates"], "day")
+        return self._likeliest("dates", "day")
 
-    def _likeliest(self, items: pl.DataFrame, column: str) -> np.ndarray:
-        best = likeliest(items.select("row", column, "weight").filter(pl.col("weight") >= SURE_READING), 1)
+    def _likeliest(self, name: str, column: str, *conditions: pl.Expr) -> np.ndarray:
+        sure = self.side[name].lazy().filter(pl.col("weight") >= SURE_READING, *conditions)
+        best = likeliest(sure.select("row", column, "weight").collect(), 1)
         values = np.full(self.side.rows, np.nan)
         values[best["row"].to_numpy()] = best[column].to_numpy()
         return values
 
-    def readings(self, name: str, rows: np.ndarray) -> pl.DataFrame:
-        """These rows' readings of one field."""
-        items = self.side[name]
-        return items[expand_runs(*runs_of(items["row"].to_numpy(), np.unique(rows)))[1]]
+    def readings(self, name: str, rows: np.ndarray, *columns: str) -> pl.DataFrame:
+        """`row` and the named `columns` of these rows' readings of one field."""
+        items = self.side[name][["row", *columns]]
+        return items[expand_runs(*runs_of(items["row"].to_numpy(), distinct(rows)))[1]]
 
     def cues(self, rows: np.ndarray, *names: str) -> dict[str, set[int]]:
         """For each named list under `[causes]`, those of the rows that hold one of its phrases."""
-        texts = self.readings("words", rows).group_by("row").agg(" " + pl.col("word").str.join(" ") + " ")
+        texts = self.readings("words", rows, "word").group_by("row").agg(" " + pl.col("word").str.join(" ") + " ")
         joined = texts.to_series(1)
         return {name: set(texts["row"].filter(joined.str.contains_any(_cue_texts()[name]))) for name in names}
 
-    @cached_property
-    def numbers(self) -> pl.DataFrame:
-        """`row` and `token` of each reference, by its digits alone, and the `count` of rows that have it."""
-        digits = pl.col("code").str.replace_all("[^0-9]", "").str.strip_chars_start("0")
-        codes = self.side["codes"].filter(pl.col("role").is_null() | (pl.col("role") == "reference"))
-        codes = codes.select("row", token=digits).filter(pl.col("token").str.len_bytes() >= SHORTEST_NUMBER)
-        return codes.unique().with_columns(count=pl.len().over("token"))
+    def numbers(self, rows: np.ndarray) -> pl.DataFrame:
+        """These rows' references by their digits alone: each `token`, every `row` that has it, and their `count`."""
+        references = self._references
+        own = references["token"].gather(expand_runs(*runs_of(references["row"].to_numpy(), distinct(rows)))[1])
+        found = references.lazy().filter(TOKEN.is_in(own.implode())).unique()
+        return found.with_columns(count=pl.len().over("token")).collect()
 
     def words(self, rows: np.ndarray) -> pl.DataFrame:
-        """`row` and `token` of these rows' words, and the `count` of times that each stands in the table."""
-        own = self.readings("words", rows).select("row", token="word").unique()
-        return own.join(self._word_counts, on="token")
+        """These rows' words: each `token`, every `row` that has it, and the `count` of times that it stands."""
+        own = self.readings("words", rows, "word")["word"]
+        found = self.side["words"].lazy().select("row", token="word").filter(TOKEN.is_in(own.implode()))
+        return found.with_columns(count=pl.len().over("token")).collect()
 
     @cached_property
-    def _word_counts(self) -> pl.DataFrame:
-        return self.side["words"].group_by(token="word").len("count")
+    def _references(self) -> pl.DataFrame:
+        digits = pl.col("code").str.replace_all("[^0-9]+", "").str.strip_chars_start("0")
+        codes = self.side["codes"].lazy().filter(pl.col("role").is_null() | (pl.col("role") == "reference"))
+        return codes.select("row", token=digits).filter(TOKEN.str.len_bytes() >= SHORTEST_NUMBER).collect()

@@ -1,9 +1,10 @@
 """What a bookkeeper adds once the pairs are chosen: duplicates, reversals, and each difference with its cause."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from er.fields.comparison import PAIR, pairs_of
 from er.matching.causes import Causes, usual_fees
 from er.matching.classifier import Model, shipped_model
 from er.matching.decision import Decisions
-from er.matching.differences import Balance, Books
+from er.matching.differences import Balance, Books, Members
 from er.matching.explain import with_difference, without_amount
 from er.matching.related import Related
 from er.matching.repeats import Repeats
@@ -64,7 +65,7 @@ def difference_between(linker: "Linker", inputs: Inputs, records: Sequence[int],
     books = Books(fields, fields.amounts, linker.parameters, Related(fields.records), Related(fields.notes))
     lines = [(record, notes[0]) for record in records] + [(records[0], note) for note in notes[1:]]
     pairs = pl.DataFrame(lines, PAIR, orient="row").with_columns(sum=pl.lit(0 if len(lines) > 1 else None, pl.Int64))
-    if not (found := _balances(books, pairs, with_equal=True)[1]):
+    if not (found := _balances(books, pairs, np.zeros(pairs.height, bool), with_equal=True)[1]):
         return Difference()
     ((_, balance),) = found
     left, right = balance.totals
@@ -75,51 +76,70 @@ def difference_between(linker: "Linker", inputs: Inputs, records: Sequence[int],
 
 
 def _with_differences(linker: "Linker", books: Books, pairs: pl.DataFrame) -> pl.DataFrame:
-    repeated = pairs.get_column("is_repeat", default=pl.repeat(None, pairs.height, dtype=pl.String, eager=True))
-    is_equal, found = _balances(books, pairs, repeated.is_not_null().to_numpy())
+    # The side on which a pair's row repeats another, and whether a pair was grouped less fees.
+    repeated, payouts = (_marked(pairs, name) for name in ("is_repeat", "is_payout"))
+    is_repeat = np.zeros(pairs.height, bool)
+    is_repeat[list(repeated)] = True
+    is_equal, found = _balances(books, pairs, is_repeat)
     differences = np.where(is_equal, 0.0, np.full((2, pairs.height), np.nan))
     for lines, balance in found:
-        if side := repeated[lines[0]]:
+        if side := repeated.get(lines[0]):
             # The partner counts in the original's pair, so nothing stands against a duplicate.
             balance = replace(balance, notes=[]) if side == "record" else replace(balance, records=[])
-        if (difference := balance.difference) is not None:
-            differences[0, lines], differences[1, lines] = difference, -difference * balance.notes_sign
-    differing = [(lines, balance) for lines, balance in found if balance.difference != 0 and not repeated[lines[0]]]
-    balances, reasons = [balance for _, balance in differing], pairs["reason"].to_list()
+        if balance.difference is not None:
+            difference = float(balance.difference)
+            for line in lines:
+                differences[0, line], differences[1, line] = difference, -difference * balance.notes_sign
+    differing = [(lines, balance) for lines, balance in found if balance.difference != 0 and lines[0] not in repeated]
+    balances, reasons = [balance for _, balance in differing], pairs["reason"].clone()
     if linker.parameters.usual_fees is None:
         linker.parameters = replace(linker.parameters, usual_fees=usual_fees(balances))
     if differing:
-        causes = Causes(books, balances, linker.parameters.usual_fees or [])
-        is_payout = pairs.get_column("is_payout", default=None)
+        causes, explained = Causes(books, balances, linker.parameters.usual_fees or []), {}
         for lines, balance in differing:
-            explanation = causes.explain(balance, bool(is_payout is not None and is_payout[lines[0]]))
-            for line in lines:
-                reasons[line] = with_difference(reasons[line], explanation)
+            explained.update(dict.fromkeys(lines, causes.explain(balance, bool(payouts.get(lines[0])))))
+        places = sorted(explained)
+        reasons.scatter(
+            places, list(map(with_difference, reasons[places].to_list(), map(explained.__getitem__, places)))
+        )
     # Adding zero drops the sign of -0.0.
     columns = {
         f"{side}_difference": pl.Series(own + 0, nan_to_null=True) for side, own in zip(PAIR, differences, strict=True)
     }
-    pairs = pairs.drop("is_repeat", "is_payout", strict=False).with_columns(
-        **columns, reason=pl.Series(reasons, dtype=pl.String)
-    )
+    pairs = pairs.drop("is_repeat", "is_payout", strict=False).with_columns(**columns, reason=reasons)
     has_none = pl.col("record_difference").is_null()
     return pairs.with_columns(reason=pl.when(has_none).then(without_amount(pl.col("reason"))).otherwise("reason"))
 
 
+def _marked(pairs: pl.DataFrame, name: str) -> dict[int, Any]:
+    """By line, the values of a column that few pairs have."""
+    if name not in pairs:
+        return {}
+    return dict(zip(pairs[name].is_not_null().arg_true().to_list(), pairs[name].drop_nulls().to_list(), strict=True))
+
+
 def _balances(
-    books: Books, pairs: pl.DataFrame, is_repeat: np.ndarray | bool = False, with_equal: bool = False
+    books: Books, pairs: pl.DataFrame, is_repeat: np.ndarray, with_equal: bool = False
 ) -> tuple[np.ndarray, list[tuple[list[int], Balance]]]:
-    """Which pairs plainly agree; and the lines and balance of each other pair and group that has amounts."""
+    """Which lines plainly agree; and the lines and balance of each other pair and group that has amounts."""
     rows, is_alone = pairs_of(pairs), pairs["sum"].is_null().to_numpy()
-    is_one_of_several = np.bincount(rows.note, ~(is_repeat | np.zeros(rows.size, bool)))[rows.note] > 1
+    is_one_of_several = np.bincount(rows.note, ~is_repeat)[rows.note] > 1
     record, note = books.counted(rows, books.matched(rows), is_one_of_several)
-    is_equal = is_alone & books.are_equal(rows, record, note) & ~(is_repeat | np.full(rows.size, with_equal))
-    lines = np.flatnonzero(is_alone & ~is_equal & (record >= 0) & (note >= 0))
-    alone = zip(lines.tolist(), record[lines].tolist(), note[lines].tolist(), strict=True)
-    found = [([line], books.of_pair(mine, theirs)) for line, mine, theirs in alone]
-    if not is_alone.all():
-        grouped = pairs.select(*PAIR, "sum").with_row_index().drop_nulls("sum").group_by("sum", maintain_order=True)
-        for _, members, records, notes in grouped.agg("index", pl.col(PAIR).unique().sort()).iter_rows():
-            if balance := books.of_group(records, notes):
-                found.append((members, balance))
-    return is_equal, found
+    is_equal = is_alone & books.are_equal(rows, record, note) & ~(is_repeat | with_equal)
+    alone, grouped = np.flatnonzero(is_alone & ~is_equal & (record >= 0) & (note >= 0)), np.flatnonzero(~is_alone)
+    # Each group is numbered by the place of its first line among the grouped ones.
+    _, first, group = np.unique(pairs["sum"].drop_nulls().to_numpy(), return_index=True, return_inverse=True)
+    group = first[group]
+    records, notes = (Members.of(group, own) for own in rows.take(grouped))
+    is_open = np.full(len(grouped), True) if with_equal else ~books.add_up(records, notes, len(grouped))
+    is_equal[grouped] = ~is_open[group]
+    if not len(wanted := np.append(alone, grouped[is_open[group]])):
+        return is_equal, []
+    for book, own in zip(books.both, rows.take(wanted), strict=True):
+        book.read_figures(own)
+    found = list(zip(alone[:, None].tolist(), books.of_pairs(record[alone], note[alone]), strict=True))
+    lines = defaultdict(list)
+    for number, line in zip(group.tolist(), grouped.tolist(), strict=True):
+        lines[number].append(line)
+    balances = books.of_groups(records.among(is_open), notes.among(is_open))
+    return is_equal, found + [(lines[number], balance) for number, balance in balances.items()]

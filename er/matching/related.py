@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from er.arrays import without
 from er.matching.lines import Lines
 from er.tables.headers import header_hints
 
@@ -20,10 +21,16 @@ SAME_WORDS = 0.6  # the share of a duplicate's words that its original has too
 MOST_ACCOUNTS = 30
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 ROW, OTHER, LAG = pl.col("row"), pl.col("other"), pl.col("lag")
+TIE = ["amount", "token", "is_number"]  # what two rows have in common if they are tied
 
 
 def _table(*names: str) -> pl.DataFrame:
     return pl.DataFrame(schema=dict.fromkeys(names, pl.Int64))
+
+
+def _keys(kinds: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Numbers that sort by kind and then by day. Rows without a day count as of the same one."""
+    return (kinds.astype(np.int64) << 32) + np.nan_to_num(days).astype(np.int64)
 
 
 class Related(Lines):
@@ -53,7 +60,7 @@ class Related(Lines):
     @cached_property
     def transfers(self) -> pl.DataFrame:
         """The `row` in which money left one of the user's accounts, and the `other` in which it reached another."""
-        rows = np.setdiff1d(self._with_opposites, self.reversals.select("row", "other").to_numpy())
+        rows = without(self._with_opposites, self.reversals.select("row", "other").to_numpy().ravel())
         if not len(rows):
             return _table("row", "other")
         cued = np.array(sorted(self.cues(rows, "own_transfer")["own_transfer"]), np.int64)
@@ -88,25 +95,34 @@ class Related(Lines):
 
     def later_like(self, row: int, since: int) -> np.ndarray:
         """The first few rows with this `row`'s amount and sign, from the day of another on."""
-        rows = self._with_opposites
-        rows = rows[
-            (self.amount[rows] == self.amount[row]) & (self.direction[rows] == self.direction[row]) & (rows != row)
-        ]
-        lag = self.day[rows] - self.day[since]
-        return rows[np.argsort(lag, kind="stable")][(np.sort(lag) >= 0) & (np.sort(lag) <= RETRIED_WITHIN)][:MOST_RARE]
+        rows, keys = self._by_amount_and_day
+        first = _keys(self._amount_and_way[row], self.day[since])
+        found = rows[np.searchsorted(keys, first) : np.searchsorted(keys, first + RETRIED_WITHIN, "right")]
+        first_few = found[: MOST_RARE + 1]
+        return first_few[first_few != row][:MOST_RARE]
 
     def duplicates(self, open_rows: np.ndarray, paired: np.ndarray) -> pl.DataFrame:
         """Each open `row` that repeats a paired `other`. `numbers` are the references that only these two have."""
-        rows = self._may_repeat(open_rows, paired)
+        rows = self._with_amounts_of(open_rows, paired)
+        if len(rows):
+            others = self._with_amounts_of(paired, rows)
+            is_near = self._are_near(rows, self._amount_number[rows], others, self._amount_number[others])
+            quoted = self._quoted_twice(rows[~is_near])
+            rows = np.append(rows[is_near], quoted)
         if not len(rows):
             return _table("row", "other")
-        tied = self._tied(rows, paired[np.isin(self.amount[paired], self.amount[rows])]).filter("same_way")
+        # Where many amounts are equal, most rows are near another. Few share a rare word with it.
+        rare = self._rare_tokens(rows)
+        holder, kind = rare["row"].to_numpy(), rare.select(pl.struct(TIE).rank("dense")).to_series().to_numpy()
+        own, theirs = self._holds(rows)[holder], self._holds(paired)[holder]
+        is_near = self._are_near(holder[own], kind[own], holder[theirs], kind[theirs])
+        is_number = (rare["is_number"] & (rare["count"] == 2)).to_numpy()
+        tied = self._tied(holder[own][is_near | is_number[own]], rare=rare).filter("same_way")
+        # A third row with that amount and party shows a habit, such as a fare or a standing order.
+        alike = tied.filter(pl.col("same_words") >= SAME_WORDS).group_by("row").len("alike")
+        tied = tied.filter(self._holds(paired)[tied["other"].to_numpy()])
         if tied.is_empty():
             return tied
-        # A third row with that amount and party shows a habit, such as a fare or a standing order.
-        rows = tied["row"].to_numpy()
-        alike = self._tied(rows, np.flatnonzero(np.isin(self.amount, self.amount[rows])))
-        alike = alike.filter("same_way", pl.col("same_words") >= SAME_WORDS).group_by("row").len("alike")
         is_repeat = (pl.col("same_words") >= SAME_WORDS) & (pl.col("alike") == 1) & (LAG.abs() <= REPEATED_WITHIN)
         is_copy = self.side.originals[tied["row"].to_numpy()] == self.side.originals[tied["other"].to_numpy()]
         tied = tied.with_columns(is_copy=is_copy).join(alike, on="row", how="left", maintain_order="left")
@@ -117,19 +133,43 @@ class Related(Lines):
         reversed_rows = self.reversals["other"].implode()
         return tied.filter(~ROW.is_in(reversed_rows), ~OTHER.is_in(reversed_rows)) if tied.height else tied
 
-    def _may_repeat(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """A quick look for the rows whose amount another has at about the same time, or with the same reference."""
-        rows = rows[np.isin(self.amount[rows], self.amount[others])]
-        if not len(rows):
-            return rows
-        key = self.amount + 1j * np.nan_to_num(self.day)
-        near = key[rows, None] + 1j * np.arange(-REPEATED_WITHIN, REPEATED_WITHIN + 1)
-        twice = self.numbers.filter(count=2)
-        twice = twice.with_columns(amount=self.amount[twice["row"].to_numpy()]).filter(
-            pl.len().over("token", "amount") == 2
-        )
-        is_near = np.isin(near, key[others[np.isin(self.amount[others], self.amount[rows])]]).any(axis=1)
-        return rows[is_near | np.isin(rows, twice["row"].to_numpy())]
+    def _are_near(self, rows: np.ndarray, kinds: np.ndarray, others: np.ndarray, their_kinds: np.ndarray) -> np.ndarray:
+        """For each of the `rows`, whether one of the `others` is of its kind and of about its day."""
+        own, keys = _keys(kinds, self.day[rows]), np.sort(_keys(their_kinds, self.day[others]))
+        return np.searchsorted(keys, own - REPEATED_WITHIN) < np.searchsorted(keys, own + REPEATED_WITHIN, "right")
+
+    def _quoted_twice(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows that have a reference which just one other row has, and that with the same amount."""
+        twice = self.numbers(rows).filter(count=2)
+        twice = twice.with_columns(amount=self.amount[twice["row"].to_numpy()])
+        return rows[self._holds(twice.filter(pl.len().over("token", "amount") == 2)["row"].to_numpy())[rows]]
+
+    def _holds(self, rows: np.ndarray) -> np.ndarray:
+        """For every row of the table, whether it is one of these."""
+        found = np.zeros(self.side.rows, bool)
+        found[rows] = True
+        return found
+
+    @cached_property
+    def _amount_number(self) -> np.ndarray:
+        """For each row, the place of its amount among the table's distinct ones."""
+        return np.unique(self.amount, return_inverse=True)[1]
+
+    def _with_amounts_of(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Those of the `rows` that have an amount which one of the `others` has too."""
+        number = self._amount_number
+        return rows[self._holds(number[others])[number[rows]] & ~np.isnan(self.amount[rows])]
+
+    @cached_property
+    def _amount_and_way(self) -> np.ndarray:
+        return 3 * self._amount_number + self.direction
+
+    @cached_property
+    def _by_amount_and_day(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._with_opposites
+        keys = _keys(self._amount_and_way[rows], self.day[rows])
+        order = np.argsort(keys, kind="stable")
+        return rows[order], keys[order]
 
     def remarks(self) -> dict[int, str]:
         """What to say of the rows in `reversals` and `transfers`."""
@@ -155,24 +195,38 @@ class Related(Lines):
         """The dated rows whose amount also goes the other way in this table."""
         if not self.is_signed:
             return np.empty(0, np.int64)
-        both = np.intersect1d(self.amount[self.direction > 0], self.amount[self.direction < 0])
-        return np.flatnonzero(np.isin(self.amount, both) & ~np.isnan(self.day))
+        into, out = np.flatnonzero(self.direction > 0), np.flatnonzero(self.direction < 0)
+        if not (len(into) and len(out)):
+            return np.empty(0, np.int64)
+        return self._with_amounts_of(np.flatnonzero(~np.isnan(self.day)), self._with_amounts_of(into, out))
 
-    def _tied(self, rows: np.ndarray, others: np.ndarray) -> pl.DataFrame:
-        """Each `row` and `other` of equal amount that share a rare word or number, and how strong that `tie` is."""
-        involved = np.union1d(rows, others)
-        words = self.words(involved).with_columns(own=pl.len().over("row"))
-        tokens = pl.concat([words, self.numbers.filter(ROW.is_in(involved))], how="diagonal").cast({"row": pl.Int64})
-        tokens = tokens.with_columns(amount=self.amount[tokens["row"].to_numpy()], is_number=pl.col("own").is_null())
+    def _rare_tokens(self, rows: np.ndarray) -> pl.DataFrame:
+        """Each rare word or number of these rows, with every `row` that has it and that row's `amount`."""
         most = min(max(RARE, RARE_SHARE * self.side.rows), MOST_RARE)
-        rare = tokens.filter(pl.col("count") <= most, pl.col("token").str.len_bytes() > 1)
-        theirs = rare.filter(ROW.is_in(others)).select("amount", "token", "is_number", other=ROW)
-        shared = rare.filter(ROW.is_in(rows)).join(theirs, on=["amount", "token", "is_number"]).filter(ROW != OTHER)
+        is_rare = (pl.col("count") <= most) & (pl.col("token").str.len_bytes() > 1)
+        rare = pl.concat(
+            tokens.lazy().filter(is_rare).with_columns(ROW.cast(pl.Int64), is_number=is_number)
+            for tokens, is_number in ((self.words(rows), False), (self.numbers(rows), True))
+        )
+        return rare.unique().with_columns(amount=pl.lit(pl.Series(self.amount)).gather(ROW)).collect()
+
+    def _tied(
+        self, rows: np.ndarray, others: np.ndarray | None = None, rare: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
+        """Each `row` and `other` of equal amount that share a rare word or number, and how strong that `tie` is.
+
+        Without `others`, any row of the table may be the other. `rare` are the `_rare_tokens`, if they are at hand.
+        """
+        rare = self._rare_tokens(rows) if rare is None else rare
+        holder = rare["row"].to_numpy()
+        theirs = (rare if others is None else rare.filter(self._holds(others)[holder])).select(*TIE, other=ROW)
+        shared = rare.filter(self._holds(rows)[holder]).join(theirs, on=TIE).filter(ROW != OTHER)
         found = shared.group_by("row", "other").agg(
             tie=(self.side.rows / pl.col("count")).log().sum().round(6),
             numbers=pl.col("token").filter("is_number", pl.col("count") == 2),
         )
-        words = words.cast({"row": pl.Int64}).select("row", "token", "own")
+        words = self.readings("words", np.concatenate([found["row"], found["other"]]), "word").unique()
+        words = words.select(ROW.cast(pl.Int64), token="word", own=pl.len().over("row"))
         common = found.join(words, on="row").join(words, left_on=["other", "token"], right_on=["row", "token"])
         common = common.group_by("row", "other").agg(
             same_words=pl.len() / pl.min_horizontal("own", "own_right").first()
@@ -204,7 +258,7 @@ class Related(Lines):
         rows = np.concatenate([legs["row"], legs["other"]])
         tokens = pl.concat(
             [
-                self.readings(name, rows).select("row", token=value)
+                self.readings(name, rows, value).select("row", token=value)
                 for name, value in (("codes", "code"), ("words", "word"))
             ]
         )

@@ -46,7 +46,7 @@ class Repeats:
         self.linker, self.decisions, self.model, self.side = linker, decisions, model, side
         self.across = PAIR[side == "record"]
         self.own, self.theirs = related[side], related[self.across]
-        self._dropped: list[int] = []
+        self._dropped: set[int] = set()
         self._added: list[dict] = []
         # For each row that keeps the partner: the line it may improve on, that partner, and the row to set aside.
         self._kept: dict[int, tuple[int, int, int]] = {}
@@ -66,12 +66,13 @@ class Repeats:
             {name: pairs[name].dtype for name in (*PAIR, "contradictions")}
         )
         return pl.concat(
-            [pairs[without(np.arange(pairs.height), np.array(self._dropped, np.int64))], added], how="diagonal_relaxed"
+            [pairs[without(np.arange(pairs.height), np.fromiter(self._dropped, np.int64))], added],
+            how="diagonal_relaxed",
         )
 
     def _lines(self, rows: np.ndarray) -> dict[int, Line]:
-        alone = self.decisions.pairs.with_row_index().filter(pl.col("sum").is_null(), pl.col(self.side).is_unique())
-        found = alone.filter(pl.col(self.side).is_in(rows)).select(
+        wanted = self.decisions.pairs.with_row_index().filter(pl.col(self.side).is_in(rows))
+        found = wanted.filter(pl.col("sum").is_null(), pl.col(self.side).is_unique()).select(
             self.side, "index", self.across, pl.col("decision") == "match", IS_SETTLED, pl.col("contradictions") > 0
         )
         return {row: Line(*rest) for row, *rest in found.iter_rows()}
@@ -116,11 +117,12 @@ class Repeats:
             if row not in paired
         ]
         retries: dict[int, int] = {}
+        taken: set[int] = set()
         for (reversal, row, _), found in zip(
             offers, self._compared([each[1] for each in offers], [each[2] for each in offers]), strict=True
         ):
-            if found and found["shares_party"] and not found["contradictions"] & ~LATE and row not in retries.values():
-                retries.setdefault(reversal, row)
+            if found and found["shares_party"] and not found["contradictions"] & ~LATE and row not in taken:
+                taken.add(retries.setdefault(reversal, row))
         named = pl.Series([retries.get(row) for row in reversals["row"]], dtype=pl.Int64)
         return reversals.with_columns(pl.col("retry").fill_null(named))
 
@@ -130,7 +132,7 @@ class Repeats:
         retried = self._with_retries(self.own.reversals, paired).drop_nulls("retry")
         lines = self._lines(retried.to_numpy().ravel())
         partners = np.array([line.partner for line in lines.values()], np.int64)
-        wording = self.theirs.readings("wording", partners)
+        wording = self.theirs.readings("wording", partners, "void")
         failed = self.theirs.cues(partners, "reversal")["reversal"] | set(wording.filter(pl.col("void") >= 0.5)["row"])
         moves = []
         for reversal, bounced, retry in retried.iter_rows():
@@ -142,7 +144,7 @@ class Repeats:
         compared = self._compared([retry for _, retry, _ in moves], [line.partner for line, *_ in moves])
         for (line, _, is_free), with_retry in zip(moves, compared, strict=True):
             chosen = self.decisions.pairs.row(line.at, named=True)
-            self._dropped.append(line.at)
+            self._dropped.add(line.at)
             if is_free and with_retry:
                 self._add(with_retry, min(chosen["confidence"], 0.5))
             else:
@@ -150,21 +152,22 @@ class Repeats:
 
     def _offer_duplicates(self) -> None:
         pairs, own = self.decisions.pairs, self.own
-        is_alone = pl.col("sum").is_null() & pl.col(self.across).is_unique()
+        rows, partners = pairs[self.side].to_numpy().astype(np.int64), pairs[self.across].to_numpy()
+        is_alone = pairs["sum"].is_null().to_numpy() & (np.bincount(partners)[partners] == 1)
         # A row whose pair is contradicted has no partner of its own to speak of.
-        is_weak = is_alone & (pl.col("decision") == "review") & (pl.col("contradictions") > 0)
-        open_rows = without(np.arange(own.side.rows), pairs.filter(~is_weak)[self.side].to_numpy())
-        found = own.duplicates(open_rows, pairs.filter(is_alone & ~is_weak)[self.side].to_numpy().astype(np.int64))
+        is_weak = is_alone & ((pairs["decision"] == "review") & (pairs["contradictions"] > 0)).to_numpy()
+        found = own.duplicates(without(np.arange(own.side.rows), rows[~is_weak]), rows[is_alone & ~is_weak])
         if found.is_empty():
             return
         lines = self._lines(found.select("row", "other").to_numpy().ravel())
         found = found.filter(pl.col("other").is_in(list(lines))).sort(
             "by_number", "tie", descending=True, maintain_order=True
         )
-        partners = [lines[other].partner for other in found["other"]]
-        compared = self._compared([*found["row"], *found["other"]], partners * 2)
-        quoted = self.theirs.numbers.filter(pl.col("row").is_in(partners), count=1)
-        quoted_by = dict(quoted.select("token", "row").iter_rows())
+        wanted = [lines[other].partner for other in found["other"]]
+        compared = self._compared([*found["row"], *found["other"]], wanted * 2)
+        quoted_by: dict[str, int] = {}
+        if found["by_number"].any():
+            quoted_by = dict(self.theirs.numbers(np.array(wanted)).filter(count=1).select("token", "row").iter_rows())
         small = np.nanquantile(own.amount, SMALL_PURCHASES)
         taken = {each[self.side] for each in self._added}
         for each, again, first in zip(found.iter_rows(named=True), compared, compared[found.height :], strict=False):
@@ -176,7 +179,7 @@ class Repeats:
             fits = again["undated"] >= first["undated"] - AS_GOOD and not again["contradictions"] & ~LATE
             if fits and (is_repeat or (is_quoted and not self._is_standing(row, other, line.partner))):
                 taken |= {row, other}
-                self._dropped += [lines[row].at] if row in lines else []
+                self._dropped.update([lines[row].at] if row in lines else [])
                 self._name_duplicate(each, line, first, again, is_quoted)
 
     def _is_standing(self, row: int, other: int, partner: int) -> bool:
@@ -196,7 +199,7 @@ class Repeats:
         )
         if is_open and is_earlier:
             row, other, first, again = other, row, again, first
-            self._dropped.append(line.at)
+            self._dropped.add(line.at)
             self._add(first, chosen["confidence"], ambiguous=chosen["ambiguous"])
         if is_open and (is_quoted or found["is_copy"]):
             self._kept[other] = line.at, line.partner, row
@@ -224,8 +227,9 @@ class Repeats:
         sure = again.filter(pl.col("confidence") >= self.decisions.threshold, contradictions=0)
         sure = sure.filter(among(pairs_of(sure), kept), ~among(pairs_of(sure), self.linker.labels.doubted))
         rows, partners = sure[self.side].to_list(), sure[self.across].to_list()
-        for row, confidence, compared in zip(rows, sure["confidence"], self._compared(rows, partners), strict=True):
-            if compared:
-                self._added = [each for each in self._added if each[self.side] != row]
-                self._dropped.append(self._kept[row][0])
-                self._add(compared, confidence, "match")
+        found = zip(rows, sure["confidence"], self._compared(rows, partners), strict=True)
+        accepted = {row: (compared, confidence) for row, confidence, compared in found if compared}
+        self._added = [each for each in self._added if each[self.side] not in accepted]
+        for row, (compared, confidence) in accepted.items():
+            self._dropped.add(self._kept[row][0])
+            self._add(compared, confidence, "match")
