@@ -29,6 +29,9 @@ ZERO, NEAR = Decimal(0), Decimal("0.02")
 MATCHED_AT_ONCE = 40_000
 LARGEST_IN_UNITS = 1e11  # above this, a float does not tell every thousandth apart
 UNNAMED = "?"  # the currency of such a table, beside a foreign one
+# No currency's unit is worth `WIDEST_RATE` units of one of these.
+DEAR = {"AUD", "BHD", "CAD", "CHF", "EUR", "GBP", "JOD", "KWD", "NZD", "OMR", "SGD", "USD"}
+WIDEST_RATE = 10
 
 
 def exact(value: float) -> Decimal:
@@ -285,7 +288,9 @@ class Books:
         if not other.currency or other.currency == self._home:
             return entry
         is_quoted = _share_a_code(_price(book.figures(entry), other), other.currency)
+        at_home = entry._replace(currency=self._home)
         is_abroad = not _share_a_code(self._home, other.currency) if self._home else high > 3 * low and high % low
+        is_abroad = is_abroad and not (_exceeds_any_rate(other, entry) or _exceeds_any_rate(at_home, other))
         return entry._replace(currency=UNNAMED) if is_quoted or is_abroad else entry
 
     @cached_property
@@ -297,6 +302,13 @@ class Books:
 
 def _share_a_code(one: str | None, other: str) -> bool:
     return not set((one or "").split()).isdisjoint(other.split())
+
+
+def _exceeds_any_rate(entry: Entry, other: Entry) -> bool:
+    """Whether an amount is worth more than the `other`, whichever currency that one is in."""
+    likeliest, *less_likely = (entry.currency or UNNAMED).split()
+    may_be_pesos = likeliest == "USD" and less_likely  # a bare "$"
+    return likeliest in DEAR and not may_be_pesos and abs(entry.amount) > WIDEST_RATE * abs(other.amount)
 
 
 def _price(figures: list[Figure], entry: Entry) -> str | None:

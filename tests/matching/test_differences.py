@@ -139,6 +139,22 @@ def test_another_currency_has_a_rate_and_no_difference(text, currency, said):
     assert found["difference"] is None and found["reason"].endswith(said)
 
 
+@pytest.mark.parametrize(
+    ("paid", "noted", "difference"),
+    [
+        ("-252.00", "GBP 240,000.00", 239_748),
+        ("-252.00", "£240,000.00", 239_748),
+        ("-25200.00", "CHF 240.50", -24_959.5),
+        ("-252.00", "JPY 41,300", None),
+    ],
+)
+def test_a_second_currency_is_assumed_only_at_a_possible_rate(paid, noted, difference):
+    bank = table("L", ("2025-05-20", paid, "HOTEL ALPINA"))
+    found = first(confirmed(bank, diary(f"Hotel Alpina {noted} on 20 May 2025"), ("L1", "R1")))
+    assert found["difference"] == difference
+    assert ("implied rate" in found["reason"]) == (difference is None)
+
+
 def test_a_payout_is_explained_by_its_fees_and_shows_its_difference_once():
     sales = [("2025-05-18", "120.00", "Ines Sallow", "2.60"), ("2025-05-19", "85.50", "Tobias Wren", "1.91")]
     for paid, text, said in (
