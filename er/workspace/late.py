@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from er.fields.comparison import PAIR, Pairs, pairs_of
+from er.fields.date.field import LEVELS as DATE
 from er.fields.readings import SURE_READING
 from er.fields.side import Side
 from er.tables.inputs import Input, Inputs
@@ -14,7 +15,6 @@ from er.workspace.overlap import row_days
 
 # A shorter lag is usual anyway, and after half a year a cheque is stale.
 FEWEST_DAYS, MOST_DAYS = 4, 185
-_AROUND_LAG = r"(?s)^(.*?)(?:same date|[0-9]+ days? apart)(.*)$"
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,18 @@ class Waits:
         """Reasons give the days between the dates as written."""
         if not self.late:
             return pairs
-        record, note = (pl.lit(self.days[role].gather(pairs[role])) for role in PAIR)
-        is_moved = pl.lit(pl.Series(self.are_late(pairs_of(pairs))))
-        lag = pl.format("{} days apart", (record - note).abs()).fill_null("dates not compared")
-        before, after = (pl.col("reason").str.extract(_AROUND_LAG, part) for part in (1, 2))
-        said = before + lag + after
-        return pairs.with_columns(reason=pl.coalesce(pl.when(is_moved).then(said), "reason"))
+        record, note = (self.days[role].gather(pairs[role]) for role in PAIR)
+        said = with_lag(pl.col("reason"), pl.lit((record - note).abs()))
+        return pairs.with_columns(
+            reason=pl.when(pl.Series(self.are_late(pairs_of(pairs)))).then(said).otherwise("reason")
+        )
+
+
+def with_lag(reason: pl.Expr, days: pl.Expr) -> pl.Expr:
+    """The reason, with these `days` in place of what the comparison said of the dates."""
+    same, one, many = (DATE.each[DATE[name]].phrase for name in ("same", "after_1", "far"))
+    said = days.replace_strict([0, 1], [same, one], default=pl.format(many.replace("{gap}", "{}"), days))
+    return reason.str.replace(f"{same}|{one}|{many.replace('{gap}', '[0-9]+')}", said.fill_null("dates not compared"))
 
 
 def find_waits(inputs: Inputs) -> Waits:

@@ -17,6 +17,7 @@ from er.settings import Settings
 from er.tables.reconciliation import reconcile_balances
 from er.workspace.carry import read_in_workspace
 from er.workspace.close import close_period
+from er.workspace.late import with_lag
 from er.workspace.run import run_match
 
 from .months import bank, books, files, lines, saved
@@ -42,6 +43,7 @@ def test_open_rows_are_carried_through_several_periods_until_they_are_settled(ja
     judge(files("mar"), ("2025-01:6", None, "no_partner"))
     march = er.close(*files("mar"), "2025-03")
     assert lines(march) == {("1", "1"), ("2", "2"), ("3", "3"), ("4", "2025-01:6")}
+    assert ", 58 days apart" in march.filter(right_id="2025-01:6")["reason"].item()
     assert (lines(march, "cleared"), lines(march, "unmatched")) == ({("2025-01:6", None)}, {("2025-02:5", None)})
     april = [each.with_columns(pl.nth(0).str.replace("-03-", "-04-")) for each in (bank("mar"), books("mar"))]
     result = er.match(saved("apr-bank.csv", april[0].drop("balance")), saved("apr-books.csv", april[1]))
@@ -49,6 +51,18 @@ def test_open_rows_are_carried_through_several_periods_until_they_are_settled(ja
     # Each month's own files still give what was closed, whatever came later.
     for month, closed in (("jan", january), ("feb", february), ("mar", march)):
         assert_frame_equal(er.match(*files(month), threshold=1), closed)
+
+
+def test_a_reason_takes_the_lag_between_the_dates_as_written():
+    lines = [
+        ("same amount, same date, name agrees", 58, "same amount, 58 days apart, name agrees"),
+        ("same amount; but 21 days apart", 1, "same amount; but 1 day apart"),
+        ("1 day apart", 0, "same date"),
+        ("same date", None, "dates not compared"),
+        ("same amount", 9, "same amount"),
+    ]
+    said = pl.DataFrame(lines, ["reason", "days", "wanted"], orient="row")
+    assert said.select(with_lag(pl.col("reason"), pl.col("days"))).to_series().to_list() == said["wanted"].to_list()
 
 
 def test_the_closed_result_holds_with_the_rows_sorted_and_the_tables_swapped(january):
