@@ -121,7 +121,7 @@ def unpaired_reasons(table: Input, rows: np.ndarray, paired: np.ndarray) -> pl.S
         .then(pl.lit("no row fits well enough"))
         .otherwise(pl.lit("nothing could be read from this row"))
     )
-    remarks = Related(side).remarks() if len(rows) else {}
+    remarks = Related(side).remarks(rows)
     said = pl.Series([remarks.get(row) for row in rows.tolist()], dtype=pl.String)
     found = pl.DataFrame({"read": read[rows], "is_copy": is_copy, "said": said})
     return found.with_columns(reason=pl.coalesce("said", reason))["reason"]

@@ -48,7 +48,7 @@ def reconcile(linker: "Linker", decisions: Decisions, model: Model | None = None
     remarks = [
         pl.col(side).replace_strict(said, default=None, return_dtype=pl.String)
         for side in PAIR
-        if (said := related[side].remarks())
+        if (said := related[side].remarks(pairs[side].to_numpy()))
     ]
     if len(remarks) > 1:
         remarks = [pl.coalesce(remarks)]
@@ -131,7 +131,9 @@ def _balances(
     _, first, group = np.unique(pairs["sum"].drop_nulls().to_numpy(), return_index=True, return_inverse=True)
     group = first[group]
     records, notes = (Members.of(group, own) for own in rows.take(grouped))
-    is_open = np.full(len(grouped), True) if with_equal else ~books.add_up(records, notes, len(grouped))
+    is_open = np.full(len(grouped), True)
+    if len(grouped) and not with_equal:
+        is_open = ~books.add_up(records, notes, len(grouped))
     is_equal[grouped] = ~is_open[group]
     if not len(wanted := np.append(alone, grouped[is_open[group]])):
         return is_equal, []
@@ -141,5 +143,5 @@ def _balances(
     lines = defaultdict(list)
     for number, line in zip(group.tolist(), grouped.tolist(), strict=True):
         lines[number].append(line)
-    balances = books.of_groups(records.among(is_open), notes.among(is_open))
+    balances = books.of_groups(records.among(is_open), notes.among(is_open)) if len(grouped) else {}
     return is_equal, found + [(lines[number], balance) for number, balance in balances.items()]

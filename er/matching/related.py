@@ -140,7 +140,8 @@ class Related(Lines):
 
     def _quoted_twice(self, rows: np.ndarray) -> np.ndarray:
         """Those of the rows that have a reference which just one other row has, and that with the same amount."""
-        twice = self.numbers(rows).filter(count=2)
+        if not len(rows) or (twice := self.numbers(rows).filter(count=2)).is_empty():
+            return rows[:0]
         twice = twice.with_columns(amount=self.amount[twice["row"].to_numpy()])
         return rows[self._holds(twice.filter(pl.len().over("token", "amount") == 2)["row"].to_numpy())[rows]]
 
@@ -171,9 +172,11 @@ class Related(Lines):
         order = np.argsort(keys, kind="stable")
         return rows[order], keys[order]
 
-    def remarks(self) -> dict[int, str]:
-        """What to say of the rows in `reversals` and `transfers`."""
-        said = {}
+    def remarks(self, rows: np.ndarray) -> dict[int, str]:
+        """What to say of the rows in `reversals` and `transfers`; nothing if none of these `rows` can be in them."""
+        said: dict[int, str] = {}
+        if not self._holds(rows)[self._with_opposites].any():
+            return said
         for row, other in self.transfers.iter_rows():
             said[row] = f"a transfer between own accounts, which arrives on {self.date(other)}"
             said[other] = f"a transfer between own accounts, which left on {self.date(row)}"
