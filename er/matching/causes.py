@@ -134,7 +134,8 @@ class Causes:
     def _causes(self, gap: Gap, is_payout: bool) -> Iterator[str]:
         """The best founded first."""
         sides = list(zip(self.books.both, (gap.balance.records, gap.balance.notes), strict=True))
-        fees, figures, cues = [ZERO, ZERO], [], set()
+        fees, figures = [ZERO, ZERO], []
+        cues: set[str] = set()
         for at, (book, entries) in enumerate(sides):
             figures.append([(entry, each) for entry in entries for each in book.figures(entry)])
             for entry in entries:
