@@ -23,7 +23,7 @@ def stacked(layout: Mapping[str, Any], parts: list[pl.DataFrame]) -> pl.DataFram
     if not filled:
         return schema.to_frame()
     whole = pl.concat([part if part.schema == schema else part.cast(schema) for part in filled], rechunk=True)
-    return whole.sort("row", maintain_order=True)
+    return whole if whole["row"].is_sorted() else whole.sort("row", maintain_order=True)
 
 
 def likeliest(items: pl.DataFrame, most: int) -> pl.DataFrame:

@@ -236,7 +236,7 @@ def gather_codes(
         if numbered.height:
             found = scan(numbered["text"]).codes.filter(pl.col("code").str.count_matches(r"\w") >= 4)
             parts.append(found.with_columns(row=numbered["row"].gather(found["row"]), source=pl.lit(name)))
-    return stacked(LAYOUT, parts).filter(pl.col("code").str.count_matches("[^-]") <= LONGEST_CODE)
+    return stacked(LAYOUT, parts).filter(~pl.col("code").str.contains(f"^(?:-*[^-]){{{LONGEST_CODE + 1}}}"))
 
 
 CODES = FieldKind(

@@ -11,7 +11,7 @@ from er.fields.comparison import BlockingKeys
 from er.fields.readings import first_of_rows
 from er.fields.side import Side
 from er.fields.text import CJK
-from er.fields.words.links import DOUBTFUL, JOINED, LOOSE, are_small, link_words
+from er.fields.words.links import DOUBTFUL, JOINED, LOOSE, SAME, are_small, link_words
 from er.fields.words.listed import WordList
 from er.fields.words.phrases import phrases_as_words
 from er.fields.words.split import split_words
@@ -19,6 +19,7 @@ from er.parallel import in_threads, side_by_side
 
 MOST_CELL_WORDS = 40
 MOST_NOTE_WORDS = 400
+LINKS_PER_WORD, FEW_LINKS = 2, 4_000_000  # held by all the notes
 # How many rows of a table count as much as what is known of words in general.
 PRIOR_ROWS = 20
 # Scripts that leave some vowels unwritten: Hebrew, Arabic, those of India, and Thai.
@@ -99,7 +100,7 @@ class WordIndex:
         if thorough := are_small(*vocabularies):
             vocabularies = _with_scripts(vocabularies, titles)
         links, (parts_of_words, phrases) = side_by_side(
-            lambda: Links(link_words(*vocabularies), self.their_words.height), lambda: self._phrases(thorough)
+            lambda: self._affordable(link_words(*vocabularies)), lambda: self._phrases(thorough)
         )
         couples = (
             distinct(_couples(self.mine.word, ~changes(self.mine.row), self.my_words.height)) if thorough else None
@@ -115,6 +116,18 @@ class WordIndex:
             return held.take(np.lexsort((held.item.astype(np.int64) * 2**31 - held.last, -held.credit, keys)))
 
         return Held.joined(in_threads(held_in, self.theirs.parts()))
+
+    def _affordable(self, links: pl.DataFrame) -> Links:
+        """The larger the tables, the more misspellings a common word has, and each note with the word holds them all.
+
+        Past a budget, those links go that cost the most entries for each record that they help.
+        """
+        theirs, mine, credit = (links[name].to_numpy() for name in ("theirs", "mine", "credit"))
+        cost, budget = np.bincount(self.theirs.word)[theirs], max(LINKS_PER_WORD * self.theirs.size, FEW_LINKS)
+        if cost.sum() > budget:
+            order = np.lexsort((mine, theirs, cost / np.bincount(self.mine.word)[mine] * (credit < SAME)))
+            links = links[order[cost[order].cumsum() <= budget]]
+        return Links(links, self.their_words.height)
 
     def _without_lone_doubts(self, held: Held, part: slice, couples: np.ndarray) -> Held:
         """A doubtful link stays where the words beside it are one of the records' `couples`: "Rosa Lnid"."""
@@ -143,7 +156,7 @@ class WordIndex:
         first, last, word, credit = (
             column.to_numpy() for column in phrases_as_words(self.theirs, self.my_words, thorough)
         )
-        return Links(parts, self.their_words.height), Held(word, first, last, credit.astype(np.float32))
+        return self._affordable(parts), Held(word, first, last, credit.astype(np.float32))
 
     def blocking_keys(self) -> BlockingKeys:
         """Words, and neighbouring words."""
