@@ -1,5 +1,7 @@
 """Thin commands over the Python functions. Heavy imports stay inside each command's body."""
 
+import ctypes
+import platform
 import sys
 from typing import Annotated
 
@@ -16,6 +18,7 @@ COMMANDS = (
     tables.hash, match.batch,
 )
 # fmt: on
+M_ARENA_MAX = -8
 
 
 def _print_version(asked: bool) -> None:
@@ -46,7 +49,14 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _share_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread alone, which costs a large job a sixth more memory."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
 def main() -> None:
+    _share_freed_memory()
     try:
         build_app()()
     except UserError as error:

@@ -13,6 +13,7 @@ from er.fields.comparison import Pairs, pairs_of
 from er.fields.side import Side
 from er.fields.text import tidy
 from er.fields.trigrams import LONGEST_ROW, TermVectors, Trigrams
+from er.fields.words.links import have_other_characters
 from er.matching.distinctions import DISTINCTIONS, Texts, distinctions
 from er.matching.nearest import nearest_by_angle
 from er.matching.set_aside import without_prose
@@ -109,9 +110,7 @@ class StringSimilarity:
 
     def are_homophones(self, pairs: Pairs) -> np.ndarray:
         """Words are compared in Latin letters, where many Chinese names are one: 刘洋 and 刘阳 are both Liu Yang."""
-        names = (side.title.str.replace_all(r"\s", "").str.extract(r"^(\p{Han}{2,4})$") for side in self.sides)
-        mine, theirs = (each.gather(rows) for each, rows in zip(names, pairs, strict=True))
-        return (mine != theirs).fill_null(False).to_numpy()
+        return have_other_characters(*(side.title.gather(rows) for side, rows in zip(self.sides, pairs, strict=True)))
 
     def distinctions(self, table: pl.DataFrame) -> dict[str, np.ndarray]:
         sides = self._with_prose

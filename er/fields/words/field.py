@@ -24,6 +24,7 @@ from er.fields.text import phrase_key
 from er.fields.wording.model import TableWords, wording_model
 from er.fields.words.index import Held, WordIndex
 from er.fields.words.leftover import NoteWords, compare_leftover
+from er.fields.words.links import first_letters
 from er.fields.words.listed import WordList
 from er.fields.words.places import Found, Places
 from er.fields.words.split import split_words
@@ -112,8 +113,8 @@ class Words:
             if name not in notes.free_text
         }
         self.places = Places(theirs.sources, theirs.source)
-        self.my_letter, self.my_initial = _first_letters(index.my_words["word"])
-        self.their_letter, self.their_initial = _first_letters(index.their_words["word"])
+        self.my_letter, self.my_initial = first_letters(index.my_words["word"])
+        self.their_letter, self.their_initial = first_letters(index.their_words["word"])
         fewest = max(LEGAL_FORM_SHARE * notes.rows, LEGAL_FORM_COUNT)
         self.is_legal_form = (np.bincount(theirs.word) >= fewest) & are_payments
         # One entry past the end, so that the last word has a right-hand neighbour to look at.
@@ -283,14 +284,6 @@ def _party(words: WordList) -> np.ndarray:
         return model.of_words(wording).astype(np.float32)
 
     return np.concatenate(list(in_threads(score, words.parts(SCORED_AT_ONCE))))
-
-
-def _first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's first letter as one bit (none for a number), and whether that is the whole word."""
-    letter = words.str.head(1).to_numpy().astype("S1").view(np.uint8).astype(np.uint32)
-    is_letter = letter >= ord("a")
-    bit = np.where(is_letter, np.uint32(1) << (letter - ord("a")) % 32, np.uint32(0))
-    return bit, is_letter & (words.str.len_chars() == 1).to_numpy()
 
 
 LAYOUT = {"position": pl.Int32, "word": pl.String, "capital": pl.Boolean}

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import expand_runs, scatter
+from er.arrays import distinct, expand_runs, scatter
 from er.fields.amount.field import IS_WORKED, in_units
-from er.fields.comparison import Parameters, value_hashes
+from er.fields.comparison import Parameters
 from er.fields.readings import Readings, first_of_rows, likeliest
 from er.fields.side import Side
+from er.fields.text import distinct_texts
 
 LEAST_FIGURE, MOST_FIGURES = 0.08, 4
 LEAST_TOTAL, MOST_TOTALS = 0.1, 3
@@ -65,17 +66,36 @@ class OpenRows:
         known = self.side["directions"].filter(pl.col("source") != "unsigned")
         return scatter(known["row"].to_numpy(), known["direction"].to_numpy(), self.side.rows, 0)
 
+    def words_of(self, rows: np.ndarray) -> pl.DataFrame:
+        """`row` and `word` for these rows, with the `count` of all rows that have the word."""
+        vocabulary, count, row, word = self._words
+        own = np.isin(row, rows, kind="table")
+        return pl.DataFrame(
+            {"row": row[own].astype(np.int64), "word": vocabulary[word[own]], "count": count[word[own]]}
+        )
+
     @cached_property
-    def words(self) -> pl.DataFrame:
-        """`row` and `word`, with the `count` of rows that have it."""
-        words = self.side["words"].select("row", "word").unique(maintain_order=True)
-        return words.with_columns(pl.col("row").cast(pl.Int64), count=pl.len().over("word"))
+    def _words(self) -> tuple[pl.Series, np.ndarray, np.ndarray, np.ndarray]:
+        """The vocabulary and how many rows have each of its words; each row and word, once."""
+        vocabulary, word = distinct_texts(self.side["words"]["word"])
+        both = distinct(self.side["words"]["row"].to_numpy().astype(np.int64) << 32 | word)
+        row, word = (both >> 32).astype(np.uint32), both.astype(np.uint32)
+        return vocabulary, np.bincount(word), row, word
 
     @cached_property
     def payer(self) -> np.ndarray:
         """A number that rows share if they have the same words, apart from figures and from words that stand once."""
-        repeated = self.words.filter(pl.col("count") > 1, pl.col("word").str.contains("^[a-z]{2,}$"))
-        return value_hashes(repeated, "word", self.side.rows)
+        vocabulary, count, row, word = self._words
+        hashes = vocabulary.hash().to_numpy() * (vocabulary.str.contains("^[a-z]{2,}$").to_numpy() & (count > 1))
+        payer = np.zeros(self.side.rows, np.uint64)
+        np.add.at(payer, row, hashes[word])
+        return payer
+
+    @cached_property
+    def payer_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, how many rows its payer has, and the share of them that are open."""
+        _, payer, count = np.unique(self.payer, return_inverse=True, return_counts=True)
+        return count[payer], (np.bincount(payer, self.is_open) / count)[payer]
 
 
 class Choices(NamedTuple):

@@ -25,7 +25,7 @@ class Runs:
 
     def __init__(self, parts: OpenRows) -> None:
         rows = parts.rows[~np.isnan(parts.day[parts.rows])]
-        shared = parts.words.filter(pl.col("count") > 1, ROW.is_in(rows))
+        shared = parts.words_of(rows).filter(pl.col("count") > 1)
         every = pl.DataFrame({"row": rows, "word": np.where(parts.amount[rows] > 0, "+", "-")})
         labelled = pl.concat([every, every.with_columns(word=pl.lit("")), shared["row", "word"]])
         fewest = 2 if len(rows) <= CROWDED else FEWEST_IN_A_CROWD
@@ -90,7 +90,7 @@ def numbered_batches(wholes: OpenRows, parts: OpenRows) -> Choices:
     """All the rows with one code, against a whole that quotes the code or has their sum, before or after fees."""
     # A part that happens to equal some other row is still a part, so settled rows count here too.
     coded = _codes(parts)
-    coded = coded.filter(pl.col("code").is_in(coded["code"].filter(parts.is_open[coded["row"].to_numpy()]).implode()))
+    coded = _holding(coded, coded["code"].filter(parts.is_open[coded["row"].to_numpy()]))
     coded = coded.filter(pl.len().over("code") > 1).sort("code", "row")
     if coded.is_empty():
         return NO_CHOICES
@@ -115,13 +115,17 @@ def numbered_batches(wholes: OpenRows, parts: OpenRows) -> Choices:
     totals = wholes.totals.with_columns(day=wholes.day[wholes.totals["whole"].to_numpy()])
     equal = totals.join(batches.with_columns(total=ADDED).filter(pl.len().over("added") <= MOST_SOLUTIONS), on="total")
     equal = equal.filter((pl.col("day") - pl.col("last_day")).abs().fill_nan(0) <= NUMBERED_WITHIN)
-    quoting = _codes(wholes).filter(pl.len().over("code") == 1).rename({"row": "whole"})
+    quoting = _holding(_codes(wholes), batches["code"]).filter(pl.len().over("code") == 1).rename({"row": "whole"})
     quoted = totals.join(quoting, on="whole").join(batches, on="code").with_columns(tries=0.0)
     quoted = quoted.sort("whole", "code", (TOTAL - ADDED).abs(), "total").unique(["whole", "code"], keep="first")
     found = pl.concat([quoted, equal], how="diagonal_relaxed").sort("whole", "code", "tries", "total")
     return Choices(found.drop("code", "gross", "net", "is_open").cast({"first": pl.Int64, "size": pl.Int64}), pool)
 
 
+def _holding(coded: pl.DataFrame, codes: pl.Series) -> pl.DataFrame:
+    return coded.filter(pl.col("code").is_in(codes.implode())).unique()
+
+
 def _codes(rows: OpenRows) -> pl.DataFrame:
-    codes = rows.side["codes"].filter(pl.col("weight") >= SURE_READING).select(ROW.cast(pl.Int64), "code").unique()
+    codes = rows.side["codes"].filter(pl.col("weight") >= SURE_READING).select(ROW.cast(pl.Int64), "code")
     return codes.filter(rows.amount[codes["row"].to_numpy()] != 0)

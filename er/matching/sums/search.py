@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import polars as pl
 
-from er.arrays import components, occurrences
+from er.arrays import components
 from er.fields.amount.field import grain_of
 from er.fields.comparison import OTHER, PAIR, Pairs, Parameters, Role, pairs_of
 from er.fields.registry import Comparers
@@ -143,17 +143,13 @@ def _named(choices: Choices, search: str) -> Choices:
 def _payouts(wholes: OpenRows) -> pl.DataFrame:
     """The totals of money that came in from a payer whose other rows are mostly open too."""
     whole = wholes.totals["whole"].to_numpy()
-    totals = wholes.totals.with_columns(rows=occurrences(wholes.payer)[whole]).filter(
-        (wholes.amount[whole] > 0) & (_open_share(wholes)[whole] >= 0.5), pl.col("whole").is_first_distinct()
+    rows, open_share = (each[whole] for each in wholes.payer_rows)
+    totals = wholes.totals.with_columns(rows=rows).filter(
+        (wholes.amount[whole] > 0) & (open_share >= 0.5), pl.col("whole").is_first_distinct()
     )
     # Among very many, only a payer who pays again and again can show a rate that is no chance.
     is_tried = pl.col("rows").rank("min", descending=True) <= MOST_PAYOUTS
     return totals.filter(is_tried & ((pl.col("rows") >= REGULAR_PAYER) | (pl.len() <= MOST_PAYOUTS))).drop("rows")
-
-
-def _open_share(rows: OpenRows) -> np.ndarray:
-    _, payer = np.unique(rows.payer, return_inverse=True)
-    return (np.bincount(payer, rows.is_open) / np.bincount(payer))[payer]
 
 
 def _as_pairs(choices: Choices, side: Role, sides: dict[str, OpenRows]) -> pl.DataFrame:
@@ -163,14 +159,14 @@ def _as_pairs(choices: Choices, side: Role, sides: dict[str, OpenRows]) -> pl.Da
     table = choices.table.drop("first", "mask", "day", "last_day", strict=False)
     line, row = choices.members()
     whole = table["whole"].to_numpy()
-    stated = wholes.words.select("word", whole="row")
+    stated = wholes.words_of(whole).select("word", whole="row")
     counted = table.with_row_index("sum").join(
         stated, left_on=["whole", pl.col("size").cast(pl.String)], right_on=["whole", "word"], how="semi"
     )
     table = table.with_columns(
         count_stated=np.isin(np.arange(table.height), counted["sum"].to_numpy()),
-        payer_rows=occurrences(wholes.payer)[whole],
-        payer_open=_open_share(wholes)[whole],
+        payer_rows=wholes.payer_rows[0][whole],
+        payer_open=wholes.payer_rows[1][whole],
         shared_word=_shared_words(line, row, parts, table.height),
         whole_amount=wholes.amount[whole],
     )
@@ -192,7 +188,9 @@ def _shared_words(line: np.ndarray, row: np.ndarray, parts: OpenRows, count: int
     """For each group, how rare the rarest word is that all its parts have."""
     members = pl.DataFrame({"line": line, "row": row, "size": np.bincount(line, minlength=count)[line]})
     held = (
-        members.join(parts.words, on="row").group_by("line", "word").agg(pl.col("size", "count").first(), held=pl.len())
+        members.join(parts.words_of(row), on="row")
+        .group_by("line", "word")
+        .agg(pl.col("size", "count").first(), held=pl.len())
     )
     held = held.filter(pl.col("held") == pl.col("size"), pl.col("size") > 1)
     rarity = np.zeros(count)
