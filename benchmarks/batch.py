@@ -1,4 +1,6 @@
-"""Measure `er batch` on synthetic data: python benchmarks/batch.py [rules] [model] [keyless] [--size 0.05]
+"""Measure `er batch` on synthetic data.
+
+python benchmarks/batch.py [rules] [model] [keyless] [--size 0.05] [--rows 20000]
 
 Every contender runs as a process of its own, and its start-up counts. Memory is read from /proc, so this needs Linux.
 """
@@ -31,6 +33,7 @@ SEGMENTS = ("dining", "fuel", "grocery", "retail", "travel")
 VISITS = 8  # transactions of each customer
 CANDIDATES_PER_CUSTOMER = 37
 LOOP_ROWS = 100_000
+ER = ("-c", "from er.cli import main; main()")
 IDS = ["left_id", "right_id"]
 LEDGER_TRAITS = {"noise": 1.0, "lag": "near", "drift": "fees", "amounts": "mixed", "span": 365, "parties": "even"}
 KEYED = 'keys = ["email"]\nsegment = "segment"\nwithin = { amount = "5%", date = "7d" }\n'
@@ -130,7 +133,7 @@ def measure(folder: Path, *arguments: str) -> Usage:
 def run_job(folder: Path, settings: str) -> tuple[Usage, pl.DataFrame]:
     places = 'left = "left.parquet"\nright = "right.parquet"\noutput = "result.parquet"\n'
     (folder / "job.toml").write_text(places + settings)
-    usage = measure(folder, "-c", "from er.cli import main; main()", "batch", "job.toml")
+    usage = measure(folder, *ER, "batch", "job.toml")
     return usage, pl.read_parquet(folder / "result.parquet")
 
 
@@ -138,7 +141,7 @@ def accuracy(result: pl.DataFrame, truth: pl.DataFrame) -> str:
     accepted = result.filter(decision="match")
     right = accepted.join(truth, on=IDS, how="semi").height
     offered = result.join(truth, on=IDS, how="semi").height
-    shares = f"match rate {right / truth.height:.4f}, {offered / truth.height:.4f} with review"
+    shares = f"recall {right / truth.height:.4f}, {offered / truth.height:.4f} with review"
     return f"precision {right / max(accepted.height, 1):.5f}, {shares}"
 
 
@@ -174,21 +177,25 @@ def keyed(folder: Path, size: float, parts: list[str]) -> None:
         print(f"model: {usage} (aim: under 2 per worker)\n  {accuracy(result, truth)}")
 
 
-def keyless(folder: Path, size: float, seed: int) -> None:
-    rows = int(KEYLESS_ROWS * size)
+def keyless(folder: Path, rows: int, seed: int) -> None:
     left, right, truth = ledger(rows, seed)
     left.write_parquet(folder / "left.parquet")
     right.write_parquet(folder / "right.parquet")
     print(f"keyless: {left.height:,} against {right.height:,} rows", flush=True)
     # Units shrink with the data, so that a small run has as many edges as the full one.
     usage, result = run_job(folder, f"unit_size = {min(rows // 5, 200_000)}")
-    print(f"  {usage} (aim: under 8 in all)\n  {accuracy(result, truth)} (aim: precision 0.998)")
+    print(f"  er batch: {usage} (aim: under 8 in all)\n    {accuracy(result, truth)}", flush=True)
+    usage = measure(folder, *ER, "match", "left.parquet", "right.parquet", "-o", "matched.parquet")
+    matched = pl.read_parquet(folder / "matched.parquet").cast(dict.fromkeys(IDS, pl.String))
+    print(f"  er match: {usage}\n    {accuracy(matched, truth)}")
+    print("  aim: er batch has a precision of 0.998, and a recall at most 0.01 below that of er match")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["rules", "model", "keyless"], help="rules, model or keyless")
     parser.add_argument("--size", type=float, default=1.0, help="a share of the full size")
+    parser.add_argument("--rows", type=int, help="of each keyless table, in place of --size")
     parser.add_argument("--seed", type=int, default=0, help="of the keyless scenario")
     given = parser.parse_args()
     if unknown := set(given.parts) - {"rules", "model", "keyless"}:
@@ -197,7 +204,7 @@ def main() -> None:
         if {"rules", "model"} & set(given.parts):
             keyed(Path(folder), given.size, given.parts)
         if "keyless" in given.parts:
-            keyless(Path(folder), given.size, given.seed)
+            keyless(Path(folder), given.rows or int(KEYLESS_ROWS * given.size), given.seed)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 import er
 from er.cli import build_app
-from er.jobs.batch.scoring import CHOSEN, IDS
-from er.jobs.batch.tiles import after_round_one, settle
+from er.jobs.batch.claims import after_round_one, settle, sure_pairs
+from er.jobs.batch.scoring import CHOSEN, CLAIMS, IDS, ModelScorer
+from er.jobs.batch.workers import Processes
+from er.learning.synthetic import generate
 from er.workspace.models import Models
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -104,7 +106,53 @@ def ledger():
 def test_no_pair_is_lost_at_the_edge_of_a_tile(ledger):
     result = er.batch({"unit_size": 120}, left=ledger[0], right=ledger[1])
     assert result.filter(IS_TRUE).height == result.height == 240
-    assert result.filter(decision="match").height >= 200
+    assert result.filter(decision="match").height >= 225
+
+
+def test_a_job_cut_into_tiles_finds_what_er_match_finds():
+    traits = {"noise": "0.4", "lag": "near", "drift": "fees", "span": "365", "amounts": "mixed", "parties": "even"}
+    tables = generate(0, 1000, "notes", traits=traits)
+    left, right = tables.left, tables.right
+    counts = []
+    for result in (er.match(left, right), er.batch({"unit_size": 500}, left=left, right=right)):
+        accepted = result.filter(decision="match")
+        true = accepted.join(tables.truth, on=IDS, how="semi").height
+        counts.append((true / tables.truth.height, accepted.height - true))
+    (whole, wrong_in_whole), (in_tiles, wrong_in_tiles) = counts
+    assert in_tiles >= whole - 0.01 >= 0.85
+    assert wrong_in_tiles <= wrong_in_whole + 1
+
+
+def test_partners_whose_days_lie_far_apart_are_brought_together_by_amount(ledger, monkeypatch):
+    left, random = ledger[0], Random(2)
+    lags = pl.Series([timedelta(random.randint(0, 150)) for _ in range(left.height)])
+    right = left.with_columns(pl.col("id").str.replace("L", "R"), pl.col("date") + lags)
+    sizes, run = [], Processes.run
+
+    def measured(self, task, unit):
+        if isinstance(task, ModelScorer) and task.part_of.is_window:
+            sizes.append(max(unit.left.height, unit.right.height))
+        return run(self, task, unit)
+
+    monkeypatch.setattr(Processes, "run", measured)
+    result = er.batch({"unit_size": 160}, left=left, right=right)
+    assert result.filter(IS_TRUE).height == result.height == 240
+    assert sizes == [80] * 3
+
+
+def test_rows_without_dates_or_amounts_meet_in_tiles_of_bounded_size(ledger, monkeypatch):
+    left = ledger[0].select("id", "payee", "account")
+    right = left.with_columns(pl.col("id").str.replace("L", "R"))
+    sizes, run = [], Processes.run
+
+    def measured(self, task, unit):
+        sizes.append(max(unit.left.height, unit.right.height))
+        return run(self, task, unit)
+
+    monkeypatch.setattr(Processes, "run", measured)
+    result = er.batch({"unit_size": 240, "encoder": "none"}, left=left, right=right)
+    assert result.filter(IS_TRUE, decision="match").height == result.height == 240
+    assert max(sizes) <= 180
 
 
 def test_tolerances_and_segments_hold_without_keys(ledger):
@@ -133,8 +181,17 @@ def test_rivals_from_different_tiles_are_settled_together():
     assert settle([one, other], ["right_id"], 0.98).height == 7
 
 
-def claims(*rows):
-    return pl.DataFrame([(*row, 0) for row in rows], CHOSEN, orient="row")
+def claims(*rows, is_contradicted=False):
+    chosen = pl.DataFrame([(*row, 0) for row in rows], CHOSEN, orient="row")
+    return pl.concat([CLAIMS.to_frame(), chosen.with_columns(is_contradicted=is_contradicted)], how="diagonal")
+
+
+def test_a_row_with_one_line_in_doubt_gets_a_second_look_at_all_its_lines():
+    payments = claims(
+        ("a", "1", 0.999, "match", None), ("b", "1", 0.6, "review", None), ("c", "2", 0.999, "match", None)
+    )
+    assert sure_pairs(payments, IDS, 0.98)["left_id"].to_list() == ["c"]
+    assert sure_pairs(payments, ["left_id"], 0.98)["left_id"].to_list() == ["a", "c"]
 
 
 def test_the_several_payments_of_a_note_are_no_rivals():
@@ -145,12 +202,17 @@ def test_the_several_payments_of_a_note_are_no_rivals():
 
 
 def test_a_pair_that_one_tile_holds_back_is_not_accepted_on_the_word_of_another():
-    contradicted = claims(("a", "1", 0.9999, "review", None), ("b", "2", 0.9999, "review", None))
+    contradicted = claims(("a", "1", 0.99, "review", None), ("b", "2", 0.99, "review", None), is_contradicted=True)
     groups = {"a1": None, "b2": 0, "b3": 0, "c4": None}
     other = claims(*((left, right, 0.99, "match", group) for (left, right), group in groups.items()))
-    for result in (settle([contradicted, other], IDS, 0.98), after_round_one(other, [contradicted], 0.98)):
+    for result in (settle([contradicted, other], IDS, 0.98), after_round_one(other, contradicted)):
         assert dict(result.select("right_id", "decision").rows()) == dict.fromkeys("123", "review") | {"4": "match"}
         assert result["confidence"].to_list() == [0.99] * 4
+
+
+def test_a_pair_of_both_rounds_gets_the_mean_of_their_log_odds():
+    first, second = (claims(("a", "1", confidence, "match", None)) for confidence in (0.5, 100 / 101))
+    assert after_round_one(second, first)["confidence"].item() == round(10 / 11, 4)
 
 
 @pytest.mark.parametrize("job", [{"unit_size": 120}, {"keys": ["account"]}], ids=["tiles", "keys"])

@@ -20,6 +20,7 @@ from er.jobs.batch.readers import Readers, SideReader, users_columns
 from er.jobs.batch.scoring import CHOSEN, Outcome, are_within, unit_linker
 from er.jobs.batch.sql import ID, IDS
 from er.jobs.batch.units import Unit
+from er.matching import Cardinality
 from er.settings import Settings
 from er.tables.columns import Kind
 from er.tables.frames import as_polars
@@ -95,7 +96,8 @@ class CustomScorer:
 
     def _search(self, unit: Unit) -> pl.DataFrame:
         inputs = self.readers.inputs(unit)
-        if (linker := unit_linker(inputs, self.settings, None, verdicts=unit.verdicts)) is None:
+        cardinality = Cardinality.of(inputs, self.settings.cardinality)
+        if (linker := unit_linker(inputs, cardinality, None, verdicts=unit.verdicts)) is None:
             return pl.DataFrame()
         linker.candidates(self.settings.encoder)
         pairs = inputs.with_ids(linker.compared()).select(IDS).sort(IDS)

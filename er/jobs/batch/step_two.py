@@ -72,7 +72,7 @@ def score(
         runner = Runner(workers, folder / "units", progress)
         outcomes: Iterable[tuple[str, Outcome]]
         if isinstance(units, Tiles):
-            outcomes = units.score(scorer, readers, runner)
+            outcomes = units.score(scorer, runner)
         else:
             outcomes = runner.map(scorer, units, "Scoring", len(units.listed))
         stage.load("scored", _rows(outcomes, candidates))
@@ -106,7 +106,7 @@ def _add_confirmed(stage: Stage, judged: Judged, scorer: ModelScorer) -> None:
     if rows[0].height:
         verdicts = judged.confirmed.join(stage.frame(f"SELECT left_id, right_id {missing}"), on=IDS, how="semi")
         found = scorer(Unit("", rows[0], rows[1], verdicts=verdicts)).frame.join(verdicts, on=IDS, how="semi")
-        stage.load("judged_apart", [found])
+        stage.load("judged_apart", [found.select(CHOSEN.names())])
         stage.fetch("INSERT INTO scored BY NAME FROM judged_apart")
 
 
@@ -124,4 +124,4 @@ def _rows(outcomes: Iterable[tuple[str, Outcome]], candidates: Counter[str]) -> 
     yield CHOSEN.to_frame().with_columns(segment=pl.lit(""))
     for segment, outcome in outcomes:
         candidates[segment] += outcome.candidates
-        yield outcome.frame.with_columns(segment=pl.lit(segment))
+        yield outcome.frame.select(CHOSEN.names()).with_columns(segment=pl.lit(segment))

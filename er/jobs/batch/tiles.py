@@ -1,65 +1,52 @@
 """Without keys: cut a segment that is too large for one worker into tiles of notes and records.
 
-Round 1 gives each run of notes, by date, the records of those days and of a margin on both sides. Round 2 takes the
-rows that round 1 did not match for sure, and shows each of them every other, so no edge can hide a pair.
+A sample of the notes first shows what is usual in the whole segment. Round 1 then gives each run of notes the records
+that are near them in time or amount. Round 2 takes the rows that are still in doubt, and lets each meet every other.
 """
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import polars as pl
 
-from er.fields.comparison import Parameters
-from er.fields.readings import likeliest
+from er.fields.comparison import PAIR, Parameters
+from er.jobs.batch.axes import OVERFILL, PLACES, Axis, PlaceReader, by_amount, by_day, cheapest, cut
+from er.jobs.batch.claims import after_round_one, at_threshold, beside, overcount, segment_threshold, settle, sure_pairs
+from er.jobs.batch.custom import CustomScorer
 from er.jobs.batch.job import SIDES, Job
-from er.jobs.batch.readers import Readers, SideReader
-from er.jobs.batch.scoring import CHOSEN, ModelScorer, Outcome, ParameterEstimator
-from er.jobs.batch.sql import ID, IDS, SEGMENT
+from er.jobs.batch.scoring import (
+    CHOSEN,
+    LIKELY,
+    ModelScorer,
+    Outcome,
+    ParameterEstimator,
+    PartnerSearch,
+    PartOf,
+    likeliest_records,
+)
+from er.jobs.batch.sql import ID, SEGMENT
 from er.jobs.batch.stage import Stage
 from er.jobs.batch.units import SAMPLE_ROWS, Unit
 from er.jobs.batch.verdicts import Judged
 from er.jobs.batch.workers import Runner, Task
-from er.matching import decision
-from er.tables.columns import Kind, Schema
+from er.matching import Model, decision
 
-LEAST_MARGIN_DAYS = 7
-MARGIN_SHARE = 0.1  # of a tile's days, where that is more
-OVERFILL = 1.5  # a tile's records are only cut again past this many blocks
-MOST_READINGS = 8
-LEAST_WEIGHT = 0.02  # of a row's best reading
-YEARLESS_SHARE = 0.02
-DAY = pl.col("day")
-Tile = dict[str, pl.Series]  # each side's ids
-CONFIDENCE, CLAIM = pl.col("confidence"), pl.col("claim")
-IS_MATCH = pl.col("decision") == "match"
+SAMPLE_NOTES = 3000
+PLAUSIBLE = 0.005  # the confidence from which a record is worth bringing to a note's tile
+CONFIDENCE = pl.col("confidence")
 
 
-@dataclass(frozen=True)
-class DayReader:
-    """The task that finds each row's likeliest days."""
-
-    reader: SideReader
-
-    def __call__(self, unit: Unit) -> Outcome:
-        schema = self.reader.schema
-        dated = Schema(tuple(schema.of(Kind.date) or schema.of(Kind.text)))
-        read = replace(self.reader, schema=dated).input(getattr(unit, self.reader.label))
-        days = likeliest(read.side["dates"], MOST_READINGS)
-        # 03/04 is read as the rows that have one reading are written; where those are mixed, both ways.
-        usage = (pl.len().over("row") == 1).alias("alone")
-        days = days.with_columns(usage).with_columns(pl.col("weight") * (pl.col("alone").sum().over("source") + 1))
-        days = likeliest(days.filter(pl.col("weight") >= LEAST_WEIGHT * pl.col("weight").max().over("row")), 2)
-        return Outcome(days.select("day", "has_year", id=read.ids.gather(read.place).gather(days["row"])))
-
-    def fingerprint(self) -> str:
-        return repr(self)
+class Tile(NamedTuple):
+    records: pl.Series  # ids
+    notes: pl.Series
 
 
 class Tiles:
     def __init__(self, stage: Stage, job: Job, judged: Judged) -> None:
-        self.stage, self.job, self.judged, self.block = stage, job, judged, max(job.unit_size // 2, 1)
+        self.stage, self.judged, self.block = stage, judged, max(job.unit_size // 2, 1)
         for side in SIDES:
             stage.fetch(f'CREATE TABLE {side}_units AS SELECT * FROM {side}_rows ORDER BY "{SEGMENT}", "{ID}"')
         left, right = (f'(SELECT "{SEGMENT}" AS s, COUNT(*) AS n FROM {side}_units GROUP BY 1)' for side in SIDES)
@@ -73,168 +60,183 @@ class Tiles:
         chosen = f'ORDER BY md5_number("{ID}") LIMIT {SAMPLE_ROWS}'
         return Unit("", *(self.stage.frame(f'FROM (FROM {side}_units {chosen}) ORDER BY "{ID}"') for side in SIDES))
 
-    def score(self, scorer: Task, readers: Readers, runner: Runner) -> Iterator[tuple[str, Outcome]]:
+    def score(self, scorer: ModelScorer | CustomScorer, runner: Runner) -> Iterator[tuple[str, Outcome]]:
         small = [segment for segment, rows in self.listed if rows <= self.block * OVERFILL]
-        units = (self.judged.added_to(self._unit(segment, {})) for segment in small)
+        units = (self.unit(segment, {}) for segment in small)
         yield from runner.map(
             scorer, (unit for unit in units if unit.left.height and unit.right.height), "Matching", len(small)
         )
         for segment in (segment for segment, rows in self.listed if rows > self.block * OVERFILL):
-            yield segment, self._in_rounds(segment, scorer, readers, runner)
+            large = LargeSegment(self, segment, scorer, runner)
+            if not all(map(len, large.rows)):
+                pairs = CHOSEN.to_frame()
+            elif isinstance(scorer, ModelScorer):
+                pairs = large.with_model(scorer, scorer.model(scorer.readers.inputs(self.sample())))
+            else:
+                pairs = large.with_function(scorer)
+            yield segment, Outcome(pairs, large.candidates)
 
-    def _in_rounds(self, segment: str, scorer: Task, readers: Readers, runner: Runner) -> Outcome:
-        exclusive = [f"{side}_id" for side in self.judged.exclusive]
-        threshold = scorer.threshold if isinstance(scorer, ModelScorer) else None
+    def free_ids(self, segment: str, side: str) -> pl.Series:
+        ids = self.stage.frame(f'SELECT "{ID}" AS id FROM {side}_units WHERE "{SEGMENT}" = ?', [segment]).to_series()
+        return _shuffled(ids.filter(self.judged.are_free(side, ids)))
 
-        def run_round(scorer: Task, tiles: list[Tile], label: str) -> tuple[list[pl.DataFrame], int]:
-            """Each tile's claims, and the count of all candidates."""
-            units = (self.judged.added_to(self._unit(segment, tile)) for tile in tiles)
-            outcomes = [outcome for _, outcome in runner.map(scorer, units, label, len(tiles))]
-            return [outcome.frame for outcome in outcomes], sum(outcome.candidates for outcome in outcomes)
-
-        query = f'SELECT "{ID}" FROM {{}}_units WHERE "{SEGMENT}" = ? ORDER BY 1'
-        ids = {side: self.stage.frame(query.format(side), [segment]).to_series() for side in SIDES}
-        ids = {side: each.filter(self.judged.are_free(side, each)) for side, each in ids.items()}
-        if not all(map(len, ids.values())):
-            return Outcome(CHOSEN.to_frame())
-        days = self._days(segment, ids, readers, runner)
-        tiles = list(self._by_date(days, readers))
-        if tiles and isinstance(scorer, ModelScorer):
-            learner, middle = ParameterEstimator(scorer), self._unit(segment, tiles[len(tiles) // 2])
-            ((_, learned),) = runner.map(learner, [middle], "Learning what is usual here", 1)
-            scorer = replace(scorer, parameters=Parameters(**json.loads(learned.frame.item())))
-        first, first_count = run_round(scorer, tiles, "Matching by date")
-        most_pairs = min(map(len, ids.values()))
-        settled = settle(first, exclusive, threshold)
-        sure = settled.filter(decision="match")
-        for side in self.judged.exclusive:
-            ids[side] = ids[side].filter(~ids[side].is_in(sure[f"{side}_id"].implode()))
-        # Shuffled, so that each tile is like the others and learns the same parameters.
-        blocks = (self._blocks(ids[side].gather(ids[side].hash(0).arg_sort())) for side in SIDES)
-        tiles = [dict(zip(SIDES, tile, strict=True)) for tile in product(*blocks)]
-        if tiles and isinstance(scorer, ModelScorer) and scorer.parameters:
-            # Parameters learned from the hard cases alone would excuse any mismatch. Only the odds of a partner change.
-            expected = (scorer.parameters.partnered * most_pairs - sure.height) / len(tiles)
-            partnered = min(max(expected / min(map(len, tiles[0].values())), 0.01), scorer.parameters.partnered)
-            scorer = replace(scorer, parameters=replace(scorer.parameters, partnered=partnered))
-        second, second_count = run_round(scorer, tiles, "Matching the rest")
-        rest = settle(second, exclusive, threshold)
-        if threshold is not None and first:
-            rest = after_round_one(rest, first, threshold)
-            rest = pl.concat([rest, _doubtful_payments(settled, rest, exclusive)])
-        return Outcome(pl.concat([sure, rest]), first_count + second_count)
-
-    def _days(self, segment: str, ids: Tile, readers: Readers, runner: Runner) -> dict[str, pl.DataFrame]:
-        """Each side's `id`, `day` and `has_year`, for the rows that have one."""
-        days = {}
-        for side, other in (SIDES, SIDES[::-1]):
-            reader: SideReader = getattr(readers, side)
-            if not reader.schema.of(Kind.date, Kind.text):
-                return {}
-            parts = [{side: part, other: ids[other].clear()} for part in self._blocks(ids[side])]
-            units = (self._unit(segment, part) for part in parts)
-            read = runner.map(DayReader(reader), units, "Reading dates", len(parts))
-            days[side] = pl.concat(outcome.frame for _, outcome in read)
-        return days
-
-    def _by_date(self, days: dict[str, pl.DataFrame], readers: Readers) -> Iterator[Tile]:
-        if not days:
-            return
-        notes, records = days[readers.notes], days[readers.records]
-        # Where many dates lack a year, a tile takes the same days of every year.
-        in_circle = any((~read["has_year"]).sum() > YEARLESS_SHARE * read.height for read in days.values())
-        if in_circle:
-            notes, records = (
-                read.with_columns(DAY.cast(pl.Date).dt.ordinal_day().cast(pl.Int32)) for read in (notes, records)
-            )
-        notes = notes.filter(pl.col("has_year") | in_circle).sort("day", "id")
-        records = records.filter(pl.col("has_year") | in_circle).sort("day", "id")
-        for start, size in self._cuts(notes.height):
-            run = notes.slice(start, size)
-            low, high = run["day"][0], run["day"][-1]
-            usual = run["day"][run.height * 3 // 4] - run["day"][run.height // 4]
-            margin = max(LEAST_MARGIN_DAYS, 2 * MARGIN_SHARE * usual)
-            since = (DAY - low + margin) % 366 if in_circle else DAY - low + margin
-            near = records.filter(since.is_between(0, high - low + 2 * margin))["id"]
-            for part in self._blocks(near):
-                yield {readers.notes: run["id"], readers.records: part}
-
-    def _cuts(self, rows: int) -> list[tuple[int, int]]:
-        count = 1 if rows <= self.block * OVERFILL else -(-rows // self.block)
-        size = max(-(-rows // count), 1)
-        return [(start, size) for start in range(0, rows, size)]
-
-    def _blocks(self, ids: pl.Series) -> Iterable[pl.Series]:
-        return [ids.slice(start, size) for start, size in self._cuts(len(ids))]
-
-    def _unit(self, segment: str, tile: Tile) -> Unit:
+    def unit(self, segment: str, ids: dict[str, pl.Series]) -> Unit:
+        """The segment's rows with these ids, or all rows of a side that `ids` lacks, and the verdicts on them."""
         rows = []
         for side in SIDES:
             chosen = ""
-            if side in tile:
-                self.stage.load("wanted", [tile[side].to_frame()])
+            if side in ids:
+                self.stage.load("wanted", [ids[side].to_frame()])
                 chosen = f'AND "{ID}" IN (FROM wanted)'
             rows.append(
                 self.stage.frame(f'FROM {side}_units WHERE "{SEGMENT}" = ? {chosen} ORDER BY "{ID}"', [segment])
             )
-        return Unit(segment, *rows)
+        return self.judged.added_to(Unit(segment, *rows))
 
 
-def settle(tiles: list[pl.DataFrame], exclusive: list[str], threshold: float | None) -> pl.DataFrame:
-    """The pairs of all tiles, with each id of the `exclusive` columns left to one pair or group.
+class LargeSegment:
+    """The rounds of one segment. Only ids and pairs are held here; the rows go from the stage to the workers."""
 
-    Each tile judged without the others' rows, so a claim's odds are set against those of its rivals. A pair that any
-    tile sent to review stays there. Without a `threshold` the claims are a user's own, and all stand.
+    def __init__(self, tiles: Tiles, segment: str, scorer: ModelScorer | CustomScorer, runner: Runner) -> None:
+        self.tiles, self.segment, self.runner, self.readers = tiles, segment, runner, scorer.readers
+        self.block, self.sides = tiles.block, (scorer.readers.records, scorer.readers.notes)
+        self.rows = Tile(*(tiles.free_ids(segment, side) for side in self.sides))
+        self.exclusive = [f"{side}_id" for side in tiles.judged.exclusive]
+        self.candidates = 0
+
+    def with_function(self, scorer: CustomScorer) -> pl.DataFrame:
+        first = self._claims(scorer, self._windows(by_day(*self._places())), "Matching near rows", None)
+        sure = first.filter(decision="match")
+        return pl.concat([sure, self._claims(scorer, self._crossed(self._open(sure)), "Matching the rest", None)])
+
+    def with_model(self, scorer: ModelScorer, model: Model) -> pl.DataFrame:
+        places, settings = self._places(), scorer.settings
+        days, part_of = by_day(*places), PartOf(*map(len, self.rows))
+        parameters, partners = self._learn(replace(scorer, part_of=part_of))
+        axis = cheapest(days, by_amount(*places), partners, self.block)
+        # Tiles accept all that any threshold could. The segment's own is chosen once its pairs are known.
+        lowest = settings.threshold or min(scorer.threshold, decision.LOWEST_THRESHOLD)
+        scorer = replace(scorer, settings=replace(settings, threshold=lowest), parameters=parameters, part_of=part_of)
+        in_windows = replace(scorer, part_of=replace(part_of, is_window=True))
+        windows = self._windows(axis)
+        first = self._claims(in_windows, windows, "Matching near rows", lowest)
+        sure = sure_pairs(first, self.exclusive, scorer.threshold)
+        second = self._claims(scorer, self._last_tiles(scorer, sure, days), "Matching the rest", lowest)
+        pairs = pl.concat([sure, after_round_one(beside(second, sure, self.exclusive), first)])
+        pairs = pairs.with_columns(pl.col("against_decoys") + self._overcount(windows, first, pairs))
+        return at_threshold(pairs, settings.threshold or segment_threshold(pairs, model, settings.precision))
+
+    def _places(self) -> list[pl.DataFrame]:
+        """The days and amounts of the records and of the notes."""
+        records, notes = self.rows
+        parts = (
+            [Tile(ids, notes.clear()) for ids in cut(records, self.block)],
+            [Tile(records.clear(), ids) for ids in cut(notes, self.block)],
+        )
+        read = (
+            self._run(PlaceReader(getattr(self.readers, side)), tiles, "Reading dates and amounts")
+            for side, tiles in zip(self.sides, parts, strict=True)
+        )
+        return [pl.concat([PLACES.to_frame(), *frames]) for frames in read]
+
+    def _learn(self, scorer: ModelScorer) -> tuple[Parameters, pl.DataFrame]:
+        """What is usual, and some sure pairs. As in `er match`, a sample of the notes meets all the records."""
+        records, notes = self.rows.records, self.rows.notes.head(min(SAMPLE_NOTES, self.block // 2 + 1))
+        if len(records) > self.block * OVERFILL:
+            likely = self._search(replace(scorer, parameters=Parameters()), Tile(records, notes))
+            # Records taken at random fill the tile, and show how common each value is.
+            records = pl.concat([likely["record"].alias("id"), records]).unique(maintain_order=True).head(self.block)
+        (learned,) = self._run(ParameterEstimator(scorer), [Tile(records, notes)], "Learning what is usual here")
+        return Parameters(**json.loads(learned["parameters"][0])), learned.select(PAIR).drop_nulls()
+
+    def _windows(self, axis: Axis) -> list[Tile]:
+        return [Tile(part, run) for run, near in axis.windows(self.block) for part in cut(near, self.block)]
+
+    def _overcount(self, windows: list[Tile], first: pl.DataFrame, pairs: pl.DataFrame) -> float:
+        claimed, accepted = first.filter(decision="match"), pairs.filter(decision="match")
+        return sum(
+            overcount([tile[at] for tile in windows], claimed[ids].n_unique(), accepted[ids])
+            for at, side in enumerate(self.sides)
+            if (ids := f"{side}_id") in self.exclusive
+        )
+
+    def _open(self, sure: pl.DataFrame) -> Tile:
+        """The rows that may still get a partner."""
+        taken = ((sure if f"{side}_id" in self.exclusive else sure.clear())[f"{side}_id"] for side in self.sides)
+        return Tile(*(ids.filter(~ids.is_in(gone.implode())) for ids, gone in zip(self.rows, taken, strict=True)))
+
+    def _crossed(self, rows: Tile) -> list[Tile]:
+        return [Tile(*tile) for tile in product(*(cut(ids, self.block) for ids in rows))]
+
+    def _last_tiles(self, scorer: ModelScorer, sure: pl.DataFrame, days: Axis) -> list[Tile]:
+        """Tiles of the open rows, in which each note finds all its likely records, wherever they lay."""
+        rows = self._open(sure)
+        if not all(map(len, rows)):
+            return []
+        if max(map(len, rows)) <= self.block * OVERFILL:
+            # Beside some settled pairs, the few that are left show neither as rare nor as alone in their tables.
+            usual = sure.sort(pl.col("left_id").hash(0), "right_id").head(max(self.block - max(map(len, rows)), 0))
+            return [
+                Tile(
+                    *(
+                        pl.concat([ids, usual[f"{side}_id"].alias("id")])
+                        for ids, side in zip(rows, self.sides, strict=True)
+                    )
+                )
+            ]
+        return list(_around_likely(rows, self._search(scorer, rows), days, self.block))
+
+    def _search(self, scorer: ModelScorer, rows: Tile) -> pl.DataFrame:
+        likely = LIKELY.to_frame()
+        for found in self._run(PartnerSearch(scorer), self._crossed(rows), "Searching"):
+            likely = likeliest_records(pl.concat([likely, found.filter(CONFIDENCE >= PLAUSIBLE)]))
+        return likely
+
+    def _claims(self, scorer: Task, tiles: list[Tile], label: str, threshold: float | None) -> pl.DataFrame:
+        return settle(list(self._run(scorer, tiles, label)), self.exclusive, threshold)
+
+    def _run(self, task: Task, tiles: list[Tile], label: str) -> Iterator[pl.DataFrame]:
+        units: Iterable[Unit] = (
+            self.tiles.unit(self.segment, dict(zip(self.sides, tile, strict=True))) for tile in tiles
+        )
+        for _, outcome in self.runner.map(task, units, label, len(tiles)):
+            self.candidates += outcome.candidates
+            yield outcome.frame
+
+
+def _around_likely(rows: Tile, likely: pl.DataFrame, days: Axis, block: int) -> Iterator[Tile]:
+    """Runs of notes, each with its `likely` records and with the other records of the same days.
+
+    A note stands where its best record does, and so beside its rivals. A note without one stands on its own day, where
+    it may be part of a group.
     """
-    # Tiles finish in any order, and ties must not depend on it.
-    tiles = sorted(tiles, key=lambda tile: tile.hash_rows().sort().to_numpy().tobytes())
-    numbered = (tile.with_columns(tile=pl.lit(at, pl.Int64)) for at, tile in enumerate([CHOSEN.to_frame(), *tiles]))
-    chosen = pl.concat(numbered).with_columns(is_unopposed=IS_MATCH.all().over(IDS))
-    pairs = chosen.sort(*IDS, "confidence", "decision", "tile").unique(IDS, keep="first", maintain_order=True)
-    if threshold is None:
-        return pairs.select(CHOSEN.names())
-    pairs = pairs.with_columns(place=pl.int_range(pl.len()))
-    # Each tile numbers its own sums, so they are numbered again.
-    pairs = pairs.with_columns(sum=pl.when(pl.col("sum").is_not_null()).then(pl.col("place").min().over("tile", "sum")))
-    pairs = pairs.with_columns(
-        decision.decision(0, _for_whole_sum(pl.col("is_unopposed"))),
-        claim=pl.coalesce("sum", "place"),
-        odds=CONFIDENCE / (1 - CONFIDENCE),
-    )
-    rivalries = pl.concat(_rivalries(pairs, chosen, column) for column in exclusive)
-    rivals = rivalries.group_by("claim").agg(pl.col("rival_odds", "beaten").max())
-    pairs = pairs.join(rivals, on="claim", how="left", maintain_order="left").filter(~pl.col("beaten").fill_null(False))
-    return decision.contested(pairs.with_columns(pl.col("rival_odds").fill_null(0)), threshold).select(CHOSEN.names())
+
+    def dated(ids: pl.Series, places: pl.DataFrame) -> pl.DataFrame:
+        return (
+            ids.to_frame()
+            .join(places.unique("id", keep="first"), on="id", how="left")
+            .sort("at", "id", nulls_last=True)
+        )
+
+    def fitting(run: pl.DataFrame) -> Iterator[Tile]:
+        wanted = likely.join(run, left_on="note", right_on="id", how="semi")["record"].alias("id")
+        near = pl.concat([records["id"][run["place"][0] : run["place"][-1] + 1], wanted]).unique()
+        if len(near) <= block * OVERFILL or run.height == 1:
+            yield Tile(near, run["id"])
+        else:
+            for half in (run[: run.height // 2], run[run.height // 2 :]):
+                yield from fitting(half)
+
+    records = dated(rows.records, days.records).with_row_index("place")
+    best = likely.unique("note", keep="first").join(records, left_on="record", right_on="id")
+    notes = dated(rows.notes, days.notes).join(best.select("place", "confidence", id="note"), on="id", how="left")
+    own_day = pl.lit(records["at"].drop_nulls()).search_sorted(pl.col("at")).clip(upper_bound=records.height - 1)
+    by_own_day = pl.col("at").is_not_null() & (CONFIDENCE.fill_null(0) < decision.REVIEW)
+    notes = notes.with_columns(place=pl.when(by_own_day).then(own_day).otherwise("place")).drop_nulls("place")
+    for run in cut(notes.sort("place", "id"), block):
+        yield from fitting(run)
 
 
-def after_round_one(second: pl.DataFrame, first: list[pl.DataFrame], threshold: float) -> pl.DataFrame:
-    """Round 2's pairs. Its tiles lack the rows that round 1 took, so they cannot overrule the tiles of round 1."""
-    earlier = pl.concat(first).group_by(IDS).agg(earlier=CONFIDENCE.min())
-    pairs = second.join(earlier, on=IDS, how="left", maintain_order="left")
-    may_accept = _for_whole_sum(IS_MATCH & pl.col("earlier").is_null())
-    pairs = pairs.with_columns(confidence=pl.min_horizontal(CONFIDENCE, "earlier"))
-    return pairs.with_columns(decision.decision(threshold, may_accept)).select(CHOSEN.names())
-
-
-def _for_whole_sum(holds: pl.Expr) -> pl.Expr:
-    return pl.when(pl.col("sum").is_null()).then(holds).otherwise(holds.all().over("sum"))
-
-
-def _doubtful_payments(settled: pl.DataFrame, rest: pl.DataFrame, exclusive: list[str]) -> pl.DataFrame:
-    """Round 1's pairs for review whose note has another, accepted payment, and so was not in round 2."""
-    beside_accepted = pl.any_horizontal(IS_MATCH.any().over(column) for column in exclusive)
-    is_free = pl.all_horizontal(~pl.col(column).is_in(rest[column].implode()) for column in exclusive)
-    return settled.filter(~IS_MATCH, beside_accepted, is_free)
-
-
-def _rivalries(pairs: pl.DataFrame, chosen: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Per contested row and claim, the `rival_odds`, and whether a rival has `beaten` it."""
-    claims = pairs.unique([column, "claim"], keep="first", maintain_order=True).filter(pl.col(column).is_duplicated())
-    # Pairs that one tile chose side by side are the several payments of a note, and no rivals.
-    single = claims.select(*IDS, "claim").join(chosen.filter(pl.col("sum").is_null()), on=IDS)[column, "tile", "claim"]
-    together = single.join(single, on=[column, "tile"], suffix="_rival")
-    claims = claims.select(column, "claim", "odds").sort("odds", "claim", descending=[True, False]).with_row_index()
-    rivals = claims.join(claims, on=column, suffix="_rival").filter(pl.col("claim_rival") != CLAIM)
-    rivals = rivals.join(together, on=[column, "claim", "claim_rival"], how="anti").sort("index", "index_rival")
-    is_beaten = (pl.col("index_rival") < pl.col("index")).any()
-    return rivals.group_by(column, "claim").agg(rival_odds=pl.col("odds_rival").sum(), beaten=is_beaten).drop(column)
+def _shuffled(ids: pl.Series) -> pl.Series:
+    """In an order that depends on the ids alone, so that every run of them is a fair sample."""
+    return ids.to_frame().sort(pl.col("id").hash(0), "id").to_series()
