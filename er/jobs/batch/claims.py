@@ -59,9 +59,12 @@ def after_round_one(second: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
     """Round 2's pairs, in the light of round 1, which saw the settled rows but not the distant ones.
 
     A pair that both rounds chose gets the geometric mean of its two odds, and a contradiction in either holds.
+    What round 1 made of one part of a group says nothing of the whole group.
     """
-    earlier = first.select(*IDS, "confidence", "is_contradicted", "against_decoys")
-    pairs = second.join(earlier, on=IDS, how="left", maintain_order="left", suffix="_first")
+    members = pl.struct(IDS).hash()
+    story = pl.when(pl.col("sum").is_null()).then(members).otherwise(members.bitwise_xor().over("sum")).alias("story")
+    earlier = first.select(*IDS, story, "confidence", "is_contradicted", "against_decoys")
+    pairs = second.with_columns(story).join(earlier, on=[*IDS, "story"], how="left", suffix="_first")
     before = pl.col("confidence_first")
     odds = (CONFIDENCE / (1 - CONFIDENCE) * before / (1 - before)).sqrt()
     pairs = pairs.with_columns(confidence=decision.reported(pl.coalesce(odds / (1 + odds), CONFIDENCE)))
