@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 import er
 from er.cli import build_app
+from er.fields.code.field import LEVELS as CODE
+from er.fields.comparison import Parameters
 from er.jobs.batch.claims import after_round_one, settle, sure_pairs
-from er.jobs.batch.scoring import CHOSEN, CLAIMS, IDS, ModelScorer
+from er.jobs.batch.scoring import CHOSEN, CLAIMS, IDS, ModelScorer, PartOf
 from er.jobs.batch.workers import Processes
 from er.learning.synthetic import generate
 from er.workspace.models import Models
@@ -110,7 +112,7 @@ def test_no_pair_is_lost_at_the_edge_of_a_tile(ledger):
 
 
 def test_a_job_cut_into_tiles_finds_what_er_match_finds():
-    traits = {"noise": "0.4", "lag": "near", "drift": "fees", "span": "365", "amounts": "mixed", "parties": "even"}
+    traits = {"noise": "1.0", "lag": "near", "drift": "fees", "span": "365", "amounts": "mixed", "parties": "even"}
     tables = generate(0, 1000, "notes", traits=traits)
     left, right = tables.left, tables.right
     counts = []
@@ -202,12 +204,25 @@ def test_the_several_payments_of_a_note_are_no_rivals():
 
 
 def test_a_pair_that_one_tile_holds_back_is_not_accepted_on_the_word_of_another():
-    contradicted = claims(("a", "1", 0.99, "review", None), ("b", "2", 0.99, "review", None), is_contradicted=True)
     groups = {"a1": None, "b2": 0, "b3": 0, "c4": None}
+    held = ((left, right, 0.99, "review", group) for (left, right), group in groups.items() if left != "c")
+    contradicted = claims(*held, is_contradicted=True)
     other = claims(*((left, right, 0.99, "match", group) for (left, right), group in groups.items()))
     for result in (settle([contradicted, other], IDS, 0.98), after_round_one(other, contradicted)):
         assert dict(result.select("right_id", "decision").rows()) == dict.fromkeys("123", "review") | {"4": "match"}
         assert result["confidence"].to_list() == [0.99] * 4
+
+
+def test_a_part_that_was_doubted_alone_does_not_hold_back_its_group():
+    part = claims(("a", "1", 0.3, "review", None), is_contradicted=True)
+    group = claims(("a", "1", 0.999, "match", 0), ("a", "2", 0.999, "match", 0))
+    assert after_round_one(group, part).select("confidence", "decision").rows() == [(0.999, "match")] * 2
+
+
+def test_a_code_that_often_differs_is_as_usual_in_a_tile_whoever_holds_it():
+    shares = [0.9 * (level.name == "same") + 0.05 * (level.name in ("another", "unknown")) for level in CODE.each]
+    adapted = PartOf(1000, 1000).adapted(Parameters({"code:iban": shares}), 100).m_probabilities["code:iban"]
+    assert [adapted[CODE[name]] for name in ("same", "another", "unknown")] == [0.9, 0.1, 0.1]
 
 
 def test_a_pair_of_both_rounds_gets_the_mean_of_their_log_odds():

@@ -74,8 +74,10 @@ def after_round_one(second: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
         confidence=pl.when(pl.col("sum").is_null()).then(CONFIDENCE).otherwise(CONFIDENCE.min().over("sum")),
     )
     # Decoys are pairs of settled rows, which round 2 lacks. Round 1 shows how many there are at each confidence.
-    shown = first.drop_nulls("against_decoys").group_by("confidence").agg(like=pl.col("against_decoys").min())
-    pairs = pairs.sort("confidence").join_asof(shown.sort("confidence"), on="confidence")
+    step = (CONFIDENCE / (1 - CONFIDENCE)).log().round().alias("step")
+    singles = first.filter(pl.col("sum").is_null()).drop_nulls("against_decoys")
+    shown = singles.group_by(step).agg(like=pl.col("against_decoys").median()).sort("step")
+    pairs = pairs.with_columns(step).sort("step", *IDS).join_asof(shown, on="step")
     decoys = pl.coalesce("against_decoys_first", "like", "against_decoys")
     return pairs.with_columns(against_decoys=decoys).select(CLAIMS.names())
 

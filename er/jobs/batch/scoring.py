@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from er.fields.code.field import LEVELS as CODE
 from er.fields.comparison import PAIR, Parameters, among, pairs_of
 from er.jobs.batch.readers import Readers
 from er.jobs.batch.sql import ID, IDS, OWN
@@ -34,6 +36,7 @@ MOST_LIKELY = 4  # records for each note
 SURE_LOG_ODDS = 1.5
 # Among fewer rows no value looks as rare. Higher odds make up for that, but flatter common values, so they are capped.
 MOST_GAIN = 10
+DIFFERING_CODE = CODE.among("another", "unknown")
 
 
 class Outcome(NamedTuple):
@@ -55,6 +58,17 @@ class PartOf:
     def log_gain(self, record_rows: int) -> float:
         """How much less a pair weighs among these few records than in the segment."""
         return math.log(min(self.record_rows / record_rows, math.inf if self.is_window else MOST_GAIN))
+
+    def adapted(self, parameters: Parameters, record_rows: int) -> Parameters:
+        """The segment's parameters, for a tile of so many records."""
+        # Whether a code that differs is another row's depends on which rows a tile holds, so the two count as one.
+        pooled = {
+            name: np.where(DIFFERING_CODE, np.array(shares)[DIFFERING_CODE].sum(), shares).tolist()
+            for name, shares in parameters.m_probabilities.items()
+            if name.startswith("code:")
+        }
+        typical = parameters.typical_weight - self.log_gain(record_rows) * self.is_window
+        return replace(parameters, m_probabilities=parameters.m_probabilities | pooled, typical_weight=typical)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,8 +125,7 @@ class ModelScorer:
             cardinality = self.part_of.whole(cardinality)
         elif self.part_of and parameters:
             cardinality = _TileCardinality(**asdict(cardinality), part_of=self.part_of)
-            lost = self.part_of.log_gain(cardinality.record_rows) * self.part_of.is_window
-            parameters = replace(parameters, typical_weight=parameters.typical_weight - lost)
+            parameters = self.part_of.adapted(parameters, cardinality.record_rows)
         return unit_linker(inputs, cardinality, parameters, self.trained, unit.verdicts, limit)
 
     def fingerprint(self) -> str:
