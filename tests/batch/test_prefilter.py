@@ -197,3 +197,15 @@ def test_mistakes_name_their_cause_and_keep_the_old_output(job, change, cause):
     with pytest.raises(er.UserError, match=cause):
         er.batch(job | change)
     assert Path("result.parquet").read_text() == "old"
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("dropped", [[], ["id"]], ids=["with ids", "without"])
+def test_a_row_of_two_overlapping_downloads_counts_once(parties, suffix, dropped):
+    statement = parties[0].head(24).drop(dropped).sort("date")
+    Path("bank").mkdir()
+    for name, download in (("early", statement.head(16)), ("late", statement.tail(16))):
+        getattr(download, f"write_{suffix}")(f"bank/{name}.{suffix}")
+    job = {"left": "bank", "keys": ["email", "amount"], "scorer": "rules"}
+    result = er.batch(job, right=parties[1], tell=lambda _: None)
+    assert result.height == result["right_id"].n_unique() == 24

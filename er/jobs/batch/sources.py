@@ -33,6 +33,8 @@ from er.tables.write import disk_fault
 
 # Larger CSV files are streamed by DuckDB, and must then be plain tables.
 LARGEST_UNTIDY_BYTES = 300_000_000
+# Parquet files with more rows together are taken as they are, even if they overlap.
+MOST_COMPARED_ROWS = 250_000
 HEAD_BYTES = 1_000_000
 PLAIN_SAMPLE = 1000
 _TOGETHER = "union_by_name = true, hive_partitioning = false"
@@ -113,7 +115,9 @@ def _load(job: Job, side: str, stage: Stage, tell: Tell) -> Relation:
     if files and all(file.suffix.lower() in (".parquet", ".pq") for file in files):
         schemas = {file: _schema(file) for file in files}
         if not any(_is_misread(field) for schema in schemas.values() for field in schema):
-            return _parquet(stage, str(source), schemas)
+            relation = _parquet(stage, str(source), schemas)
+            if not _may_overlap(stage, relation, files):
+                return relation
     is_large = sum(file.stat().st_size for file in files) > LARGEST_UNTIDY_BYTES
     if is_large and {format_suffix(file) for file in files} <= {".csv", ".tsv"}:
         copies = [stage.folder / f"{side}{at}.csv" for at in range(len(files))]
@@ -170,6 +174,18 @@ def _parquet(stage: Stage, name: str, schemas: dict[Path, pa.Schema]) -> Relatio
     united.columns = {column: dtype for column, dtype in united.columns.items() if not column.startswith(OWN)}
     united.instants = first.instants if all(part.instants == first.instants for part in others) else {}
     return united
+
+
+def _may_overlap(stage: Stage, relation: Relation, files: list[Path]) -> bool:
+    """Whether a row stands in two of some small Parquet files. Only `read_table` can tell if it then counts once."""
+    # Read as text, times in several zones would no longer compare as instants.
+    if len(files) < 2 or relation.instants:
+        return False
+    if stage.fetch(f"SELECT COUNT(*) FROM {relation.sql}")[0][0] > MOST_COMPARED_ROWS:
+        return False
+    rows = f"read_parquet({_listed(files)}, filename = '{OWN}file', {_TOGETHER})"
+    values = ", ".join(map(quote, relation.columns))
+    return bool(stage.fetch(f'SELECT 1 FROM {rows} GROUP BY {values} HAVING COUNT(DISTINCT "{OWN}file") > 1 LIMIT 1'))
 
 
 def _listed(files: list[Path]) -> str:
