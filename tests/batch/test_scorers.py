@@ -157,6 +157,18 @@ def test_rows_without_dates_or_amounts_meet_in_tiles_of_bounded_size(ledger, mon
     assert max(sizes) <= 180
 
 
+def test_a_custom_scorer_is_offered_every_partner_in_some_tile(ledger):
+    body = "return rows[rows.left_id.str[1:] == rows.right_id.str[1:]]"
+    assert er.batch({"unit_size": 240, "scorer": scorer(body)}, left=ledger[0], right=ledger[1]).height == 240
+
+
+def test_a_shared_row_finds_its_partners_in_several_tiles(ledger):
+    left, notes = (table.head(120) for table in ledger)
+    undated = notes.select(id=pl.col("id").str.replace("R", "U"), note=pl.col("note").str.replace("on [-0-9]+", ""))
+    result = er.batch({"unit_size": 240, "cardinality": "one-to-many"}, left=left, right=pl.concat([notes, undated]))
+    assert result.filter(IS_TRUE).height == result.height == 240
+
+
 def test_tolerances_and_segments_hold_without_keys(ledger):
     left = ledger[0].head(40).with_columns(book=pl.int_range(40) % 2)
     right = left.with_columns(

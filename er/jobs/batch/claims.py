@@ -88,7 +88,7 @@ def overcount(tiles: list[pl.Series], claimed: int, taken: pl.Series) -> float:
     Each tile knows only of the rows that it `claimed` itself, and expects false pairs among all the others.
     """
     rows = sum(map(len, tiles))
-    paired = sum(ids.is_in(taken.implode()).sum() for ids in tiles)
+    paired = sum(int(ids.is_in(taken.implode()).sum()) for ids in tiles)
     return math.log(max((rows - RIGHT_SHARE * claimed + 1) / (rows - RIGHT_SHARE * paired + 1), 1))
 
 

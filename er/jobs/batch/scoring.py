@@ -30,7 +30,7 @@ CHOSEN = pl.Schema(
 )
 # What `decision.choose_threshold` needs to know of each pair.
 RISK_FEATURES = ("against_decoys", "rivals_belief_most", "sure_share", "are_events")
-CLAIMS = pl.Schema({**CHOSEN, "is_contradicted": pl.Boolean, **dict.fromkeys(RISK_FEATURES, pl.Float32)})
+CLAIMS = pl.Schema([*CHOSEN.items(), ("is_contradicted", pl.Boolean), *((name, pl.Float32) for name in RISK_FEATURES)])
 LIKELY = pl.Schema({"record": pl.String, "note": pl.String, "confidence": pl.Float32})
 MOST_LIKELY = 4  # records for each note
 SURE_LOG_ODDS = 1.5
@@ -104,7 +104,7 @@ class ModelScorer:
                 linker, linker.decide(linker.evidence_on(pairs_of(candidates)), self.settings, model), model
             )
             count = candidates.height
-        rows = dict.fromkeys(PAIR, pl.Int64)
+        rows = pl.Schema(dict.fromkeys(PAIR, pl.Int64))
         risks = decisions.scored.select(*PAIR, *RISK_FEATURES).cast(rows)
         pairs = decisions.pairs.cast(rows).join(risks, on=PAIR, how="left", maintain_order="left")
         chosen = inputs.with_ids(pairs).with_columns(left_difference(pairs, inputs.records.label))

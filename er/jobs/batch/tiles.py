@@ -111,7 +111,7 @@ class LargeSegment:
 
     def with_model(self, scorer: ModelScorer, model: Model) -> pl.DataFrame:
         places, settings = self._places(), scorer.settings
-        days, part_of = by_day(*places), PartOf(*map(len, self.rows))
+        days, part_of = by_day(*places), PartOf(len(self.rows.records), len(self.rows.notes))
         parameters, partners = self._learn(replace(scorer, part_of=part_of))
         axis = cheapest(days, by_amount(*places), partners, self.block)
         # Tiles accept all that any threshold could. The segment's own is chosen once its pairs are known.
