@@ -1,6 +1,7 @@
 """Thin commands over the Python functions. Heavy imports stay inside each command's body."""
 
 import ctypes
+import os
 import platform
 import sys
 from typing import Annotated
@@ -49,14 +50,18 @@ def build_app() -> typer.Typer:
     return app
 
 
-def _share_freed_memory() -> None:
-    """glibc keeps what a thread frees for that thread alone, which costs a large job a sixth more memory."""
+def _tune_threads() -> None:
+    """These hold for the whole process, so the Python functions leave them to their caller."""
+    # The libraries' idle threads would spin on the cores that ours need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # glibc would keep what a thread frees for that thread alone.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def main() -> None:
-    _share_freed_memory()
+    _tune_threads()
     try:
         build_app()()
     except UserError as error:

@@ -11,11 +11,14 @@ from er.fields.side import Side
 
 # Pairs that are matched again beside the copies, to show what is usual in these tables.
 CONTEXT_PAIRS = 500
+# So few copies hardly lower each other's weights, so the first match shows whether any free row may be their partner.
+FEW_COPIES, NEGLIGIBLE_LOG_ODDS = 3, -4.6
 
 
 def pair_copies(
     sides: tuple[Side, Side],
     pairs: pl.DataFrame,
+    scored: pl.DataFrame,
     compared: Callable[[], pl.DataFrame],
     link: Callable[[Side, Side], pl.DataFrame],
     is_allowed: Callable[[Pairs], np.ndarray],
@@ -35,6 +38,13 @@ def pair_copies(
     def near_copies(table: pl.DataFrame) -> pl.DataFrame:
         return table.filter(np.logical_or(*(is_like_stranded[side][table[side].to_numpy()] for side in PAIR)))
 
+    if pairs.height > CONTEXT_PAIRS and all((copies[side][stranded[side]] <= FEW_COPIES).all() for side in PAIR):
+        near = near_copies(scored[[*PAIR, "log_odds"]])
+        kinds = {side: own[near[side].to_numpy()] for side, own in originals.items()}
+        log_odds = near["log_odds"].to_numpy() + sum(np.log(copies[side][kinds[side]]) for side in PAIR)
+        are_free = (np.isin(kinds[side], own[is_free[side]], kind="table") for side, own in originals.items())
+        if not (np.logical_and(*are_free) & (log_odds > NEGLIGIBLE_LOG_ODDS)).any():
+            return pairs.clear()
     context = pairs[PAIR].sort(PAIR).gather_every(pairs.height // CONTEXT_PAIRS + 1)
     involved = near_copies(compared()), near_copies(pairs), context
     chosen = {

@@ -36,6 +36,9 @@ class Compared:
         """Which of its note's payments each pair is about, where there are amounts."""
         return next((each.details["claim"] for each in self.comparisons if each.kind == "amount"), None)
 
+    def take(self, chosen: np.ndarray) -> "Compared":
+        return Compared(self.pairs.take(chosen), [each.take(chosen) for each in self.comparisons], self.ceiling[chosen])
+
     def weights(self, parameters: Parameters) -> tuple[list[np.ndarray], np.ndarray]:
         """Each comparison's weight, and how much of their sum is counted twice, as a party's name and account are."""
         weights = [_weight(each, parameters) for each in self.comparisons]

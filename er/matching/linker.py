@@ -117,6 +117,10 @@ class Linker:
     def text_decides(self) -> bool:
         return self._fields.by_text and bool(self._fields.words) and not hold_events(self._fields, self.parameters)
 
+    @property
+    def _prior(self) -> float:
+        return self.cardinality.prior_log_odds(self.parameters.partnered)
+
     def fit(self) -> "Linker":
         """Estimate the parameters, and again without what turns out to mislead."""
         self._estimate()
@@ -145,7 +149,11 @@ class Linker:
             # Verdicts fall on the odd pairs, and would make those seem usual, so they are left out here.
             pairs = self._within_limit(self._block_widely(sample))
             for _ in range(2):
-                estimate_parameters(self._fields, self.cardinality, self._compare(pairs), len(sample), self.parameters)
+                compared = self._compare(pairs)
+                if self._views.are_large:
+                    compared = compared.take(compared.total(self.parameters) + self._prior > HOPELESS_LOG_ODDS)
+                estimate_parameters(self._fields, self.cardinality, compared, len(sample), self.parameters)
+                pairs = compared.pairs
         if self.parameters.lags == "periods" and self._confirmed_across_periods() >= CONVINCING_VERDICTS:
             self.parameters.lags = "long"
         return self
@@ -170,10 +178,9 @@ class Linker:
 
     def _compare_parts(self, pairs: Pairs, least: float, stage: str, in_full: bool = True) -> Iterable[pl.DataFrame]:
         self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
-        prior = self.cardinality.prior_log_odds(self.parameters.partnered)
 
         def compare_part(part: slice) -> pl.DataFrame:
-            return pair_table(self._compare(pairs.take(part)), self.parameters, prior, least, in_full)
+            return pair_table(self._compare(pairs.take(part)), self.parameters, self._prior, least, in_full)
 
         parts = list(in_parts(pairs.size, PAIRS_AT_ONCE))
         return self._progress.track(in_threads(compare_part, parts), stage, len(parts))
@@ -257,7 +264,7 @@ class Linker:
             return ~is_barred & (self.limit(pairs) if self.limit else True)
 
         sides = self._fields.records, self._fields.notes
-        copies = pair_copies(sides, decisions.pairs, self.compared, link_originals, is_allowed)
+        copies = pair_copies(sides, decisions.pairs, decisions.scored, self.compared, link_originals, is_allowed)
         return reconcile(
             self, replace(decisions, pairs=pl.concat([decisions.pairs, copies], how="diagonal_relaxed")), model
         )
