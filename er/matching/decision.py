@@ -23,8 +23,8 @@ from er.trees import with_features
 
 # fmt: off
 __all__ = [
-    "AMBIGUITY", "REVIEW", "Decisions", "Evidence", "contested", "decide", "decision", "decision_on_one", "is_clear",
-    "reported", "reported_one", "with_confirmed",
+    "AMBIGUITY", "LOWEST_THRESHOLD", "REVIEW", "Decisions", "Evidence", "choose_threshold", "contested", "decide",
+    "decision", "decision_on_one", "is_clear", "reported", "reported_one", "with_confirmed",
 ]
 # fmt: on
 

@@ -40,7 +40,7 @@ from er.tables.inputs import Inputs
 EM_SAMPLE = 3000
 PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
-HOPELESS_LOG_ODDS, HOPELESS_IN_LARGE = -13.0, -8.0
+HOPELESS_LOG_ODDS, HOPELESS_IN_LARGE = -13.0, -6.0
 TEXT_NEIGHBOURS, MOST_RIVALS = 5, 6
 FEW_PARTNERS, CLEAR_GAIN = 0.6, 0.1  # shares of the rows with a partner
 WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too

@@ -28,6 +28,7 @@ LEVELS = ComparisonLevels(
     prior_strength=8,
 )
 REACH = np.array([np.nan, *BANDS, *BANDS, np.inf, 0, np.nan])  # the most days apart at each level
+MOST_YEARS = 8  # in which a date without a year is sought
 
 
 class Dates(BestReading):
@@ -85,7 +86,7 @@ def with_years(dates: pl.DataFrame, known: np.ndarray) -> pl.DataFrame:
     if has_year.all():
         return dates
     years, counts = np.unique(_years(known), return_counts=True)
-    shifts = np.rint((years[np.lexsort((-years, -counts))[:4]] - 2000) * YEAR).astype(np.int32)
+    shifts = np.rint((years[np.lexsort((-years, -counts))[:MOST_YEARS]] - 2000) * YEAR).astype(np.int32)
     yearless = np.flatnonzero(~has_year)
     days = (dates["day"].to_numpy()[yearless, None] + shifts).ravel()
     inside = (days >= known.min() - 45) & (days <= known.max() + 45)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import expand_runs, run_heads, runs_of
+from er.arrays import expand_runs, run_heads, runs_of, sorting_order
 from er.fields.readings import SURE_READING
 from er.matching.sums.fees import LEAST_PAID_OUT
 from er.matching.sums.rows import NO_CHOICES, Choices, OpenRows
@@ -35,10 +35,15 @@ class Runs:
         self.pool, day = labelled["row"].to_numpy(), labelled["day"].to_numpy()
         key = labelled["label"].to_numpy() * 2**32 + day
         heads = run_heads(key)
-        start, last = expand_runs(*runs_of(key[heads], key[heads], key[heads] + MOST_DAYS))
-        first, end = heads[start], np.append(heads[1:], len(key))[last]
-        first, end = (each[end - first >= fewest] for each in (first, end))
-        self._table = pl.DataFrame({"first": first, "size": end - first, "last_day": day[end - 1]}).sort("last_day")
+        ends, days_reached = (
+            np.append(heads[1:], len(key)),
+            np.searchsorted(key[heads], key[heads] + MOST_DAYS, "right"),
+        )
+        long_enough = np.searchsorted(ends, heads + fewest)
+        start, last = expand_runs(long_enough, np.maximum(days_reached - long_enough, 0))
+        order = sorting_order((day[heads] - day.min(initial=0))[last])
+        first, end = heads[start[order]], ends[last[order]]
+        self._table = pl.DataFrame({"first": first, "size": end - first, "last_day": day[end - 1]})
 
     def _adding(self, amount: np.ndarray) -> pl.DataFrame:
         running, first = np.append(0, amount[self.pool].cumsum()), self._table["first"].to_numpy()

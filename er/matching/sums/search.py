@@ -9,7 +9,7 @@ from er.arrays import components
 from er.fields.amount.field import grain_of
 from er.fields.comparison import OTHER, PAIR, Pairs, Parameters, Role, pairs_of
 from er.fields.registry import Comparers
-from er.matching.blocking import Views, distinct_pairs
+from er.matching.blocking import LARGE_TABLES, Views, distinct_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.features import hold_events
 from er.matching.sums.fees import LEAST_PAID_OUT, with_fees
@@ -24,7 +24,7 @@ LEAST_LOG_ODDS = -22  # of a part against the whole, whose amounts differ
 WEAKEST_TIE, TIE_RANGE = -7, 16
 MOST_QUOTES = 3  # a code that more records hold is an account's, not an invoice's
 FEW_OPEN_ROWS = 400  # get the costlier searches too
-LARGE_TABLE = 2000
+MOST_AT_ONCE = 200_000  # open rows; with more, searching both tables at once takes too much memory
 MOST_PAYOUTS, REGULAR_PAYER = 400, 5
 LONGEST_CHAIN = 200  # pairs
 SEARCHES = ("by_number", "by_reference", "by_tie", "by_run", "by_day", "reread")
@@ -62,6 +62,7 @@ def find_sums(
     else:
         around = blocked.take(sides["record"].is_open[blocked.record] & sides["note"].is_open[blocked.note])
     tied = pl.concat(_tied(part, views.are_small or blocked is not None) for part in compare(around, LEAST_LOG_ODDS))
+    del around
     convention = -1 if parameters.opposite_signs else 1
 
     def groups_of(whole: Role) -> pl.DataFrame:
@@ -70,7 +71,8 @@ def find_sums(
         )
         return _as_pairs(_choices(sides[whole], sides[OTHER[whole]], offers, convention), whole, sides)
 
-    found = list(in_threads(groups_of, [whole for whole in OTHER if cardinality.shared != OTHER[whole]]))
+    each_side = map if max(len(each.rows) for each in sides.values()) > MOST_AT_ONCE else in_threads
+    found = list(each_side(groups_of, [whole for whole in OTHER if cardinality.shared != OTHER[whole]]))
     found += [] if cardinality.shared else [_chains(tied, sides)]
     found = [each.with_columns(pl.col("sum") * 3 + at) for at, each in enumerate(found) if each.height]
     if not found:
@@ -89,7 +91,7 @@ def _settled(candidates: pl.DataFrame, cardinality: Cardinality) -> Pairs:
     marginal_log_odds = pl.col("marginal_log_odds")
     exact = (pl.col("amount_same") > 0) & (marginal_log_odds > 3)
     close = (pl.col("amount_weight") > 0) & (pl.col("amount_ratio") < 0.06) & (marginal_log_odds > 5)
-    close &= cardinality.most_pairs > LARGE_TABLE
+    close &= cardinality.most_pairs > LARGE_TABLES
     unopposed = (pl.col("weight_against") > -2) & (pl.col("code_others") == 0)
     is_main = (pl.col("amount_reading") > 0.25) | (pl.col("amount_worked") > 0)
     return pairs_of(table.select(pl.col(PAIR).filter(exact | close, unopposed, is_main)))
