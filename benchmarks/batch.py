@@ -55,9 +55,9 @@ class Usage(NamedTuple):
         return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU, {memory}"
 
 
-def two_parties(customers: int, seed: int = 0) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def two_parties(customers: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """Regulars who spend much the same at each visit, so that every row has several candidates; and the truth."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     customer = np.repeat(np.arange(customers), VISITS)
     rows = len(customer)
     emails = pl.Series([hashlib.sha256(f"{number}@example.com".encode()).hexdigest() for number in range(customers)])

@@ -41,7 +41,10 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
     if not in_full:
         if (claim := compared.claim) is not None:
-            columns["amount_claim"] = claim[kept]
+            columns["amount_claim"], columns["amount_same"] = (
+                claim[kept],
+                _flagged("amount_same", compared.comparisons)[kept],
+            )
         return pl.DataFrame(rows | _as_features(columns))
     comparisons = [each.take(kept) for each in compared.comparisons]
     flags = contradictions(comparisons, weights, parameters)
@@ -51,8 +54,7 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     for kind in (name for field in FIELDS for name in field.comparisons):
         if own := [at for at, each in enumerate(comparisons) if each.kind == kind]:
             columns |= _of_kind(kind, [comparisons[at] for at in own], [weights[at] for at in own])
-    for name, (kind, flagged) in (flag for field in FIELDS for flag in field.flags.items()):
-        columns[name] = sum((flagged[each.level] for each in comparisons if each.kind == kind), np.zeros(len(kept)))
+    columns |= {name: _flagged(name, comparisons) for field in FIELDS for name in field.flags}
     on_the_dot = (columns.get(f"{kind}_apart", np.nan) == 0 for kind in ("date", "time"))
     columns["fields_exact"] = sum(on_the_dot, sum(columns[name] > 0 for name in EXACT))
     fields = sum(
@@ -61,6 +63,12 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     columns["fields_inexact"] = fields - columns["fields_exact"]
     levels = {f"level:{each.name}": each.level for each in comparisons} | {"contradictions": flags}
     return pl.DataFrame(rows | _as_features(columns) | levels)
+
+
+def _flagged(name: str, comparisons: list[Comparison]) -> np.ndarray:
+    """In how many columns each pair has one of the levels that a field flags by this name."""
+    kind, levels = next(field.flags[name] for field in FIELDS if name in field.flags)
+    return sum((levels[each.level] for each in comparisons if each.kind == kind), np.zeros(len(comparisons[0].level)))
 
 
 def _as_features(columns: dict[str, Any]) -> dict[str, np.ndarray]:

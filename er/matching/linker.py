@@ -200,7 +200,7 @@ class Linker:
             found = _with(found, lambda part: self._similarity.word_features(pairs_of(part)))
         if not keep_all:
             found = found.filter(_are_hopeful(found.columns, self._fields.by_text, text_decides, self._views.are_large))
-        if "overlap" not in found.columns:
+        if "contradictions" not in found.columns:  # they have only been screened
             in_full = self.compare(pairs_of(found), -np.inf, "Comparing the hopeful")
             found = in_full.hstack(found.select("marginal_log_odds", "against_decoys"))
         table = _with(found, lambda part: self._similarity.features(part, self._fields.by_text))

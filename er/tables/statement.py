@@ -171,7 +171,7 @@ def _no_column(table: Table, kind: Kind) -> UserError:
     )
 
 
-def _unread(table: Table, schema: Schema, *hints: str) -> list[str]:
+def _unread(schema: Schema, *hints: str) -> list[str]:
     """Columns whose header announces a figure, but whose cells were taken for words or codes."""
     return [
         column.name
@@ -184,7 +184,7 @@ def main_money(table: Table, schema: Schema) -> Money:
     """The statement's amount, once every cell that it comes from is known to be readable."""
     monies = read_money(table.frame, schema)
     lacking = monies[0].values["value"].is_null() if monies else pl.repeat(True, table.frame.height, eager=True)
-    for name in [*(monies[0].sources if monies else ()), *_unread(table, schema, "amount", "debit", "credit")]:
+    for name in [*(monies[0].sources if monies else ()), *_unread(schema, "amount", "debit", "credit")]:
         cells = table.frame[name]
         bad = cells.is_not_null() & read_amounts(cells)["value"].is_null()
         is_source = bool(monies) and name in monies[0].sources
@@ -231,7 +231,7 @@ def exact_dates(table: Table, schema: Schema, order: str | None) -> tuple[pl.Ser
     """Each row's date, and the column that this replaces. Where the main date is empty, another stands in."""
     read = read_date_columns(table.frame, schema, order)
     if not read:
-        for name in _unread(table, schema, "date"):
+        for name in _unread(schema, "date"):
             _refuse(table, name, table.frame[name].is_not_null(), "not a date", "Write dates like 2025-03-31.")
         raise _no_column(table, Kind.date)
     main, *others = schema.of(Kind.date)

@@ -1,6 +1,5 @@
 """The reconciliation workbook, which `er match`, `er close`, the watcher and the review page all write."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -32,17 +31,17 @@ _CURRENCY_SIGN = r"(\p{Lu}{0,2}\p{Sc})"
 _TOO_MANY_DECIMALS = r"\.[0-9]{8}0*[1-9]"
 
 
-def write_result(path: Path, result: pl.DataFrame, inputs: Inputs, period: str | None = None) -> None:
+def write_result(path: Path, result: pl.DataFrame, inputs: Inputs) -> None:
     """Write a result in the format that `path` names: the workbook for `.xlsx`, else one table."""
     if path.suffix.lower() == ".xlsx":
-        write_workbook(path, result, inputs, period)
+        write_workbook(path, result, inputs)
     else:
         write_table(result, path)
 
 
-def write_workbook(path: Path, result: pl.DataFrame, inputs: Inputs, period: str | None = None) -> None:
-    """Write the `er match` result of these inputs. `period` is the name under which it is closed."""
-    found, closed = reconcile_balances(result, inputs), replace(inputs.period, name=period or inputs.period.name)
+def write_workbook(path: Path, result: pl.DataFrame, inputs: Inputs) -> None:
+    """Write the `er match` result of these inputs."""
+    found, closed = reconcile_balances(result, inputs), inputs.period
     columns = _columns(result, inputs)
     footer = ", ".join(filter(None, (closed.name, file_name(found.bank), file_name(found.books))))
     with replacing(path) as draft, draft.open("wb") as file, open_book(file, footer) as book:

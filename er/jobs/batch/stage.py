@@ -22,8 +22,8 @@ class Stage:
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._connection, self.folder, self._look_ups = connection, folder, 0
 
-    def fetch(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
-        return self._connection.execute(query, parameters).fetchall()
+    def fetch(self, query: str) -> list[Any]:
+        return self._connection.execute(query).fetchall()
 
     def frame(self, query: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
         return pl.DataFrame(self._connection.sql(query, params=list(parameters) or None).to_arrow_table())

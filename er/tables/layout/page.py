@@ -16,11 +16,11 @@ from er.tables.table import Table, unique_names
 _CHARACTERS_QUOTED = 50
 
 
-def table_from_rows(name: str, rows: Sequence[Row], unit: str = "row") -> Table:
+def table_from_rows(name: str, rows: Sequence[Row]) -> Table:
     """The table on a page whose rows are numbered from 1."""
     header = find_header(rows[:SAMPLE_ROWS])
     lines = pl.int_range(1, len(rows) + 1, eager=True)
-    return table_from_page(name, rows[: header.end], header, as_grid(name, rows[header.end :]), lines, unit)
+    return table_from_page(name, rows[: header.end], header, as_grid(name, rows[header.end :]), lines, "row")
 
 
 def as_grid(name: str, rows: Sequence[Row]) -> pl.DataFrame:
