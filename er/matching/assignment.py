@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import best_rival, components, probability
+from er.arrays import best_rival, probability
 from er.fields.comparison import PAIR, Pairs
 from er.matching.cardinality import Cardinality
 from er.trees import with_features
@@ -12,9 +12,6 @@ REVIEW = 0.25
 AMBIGUITY = 0.05
 NEGLIGIBLE = 0.01
 WEIGHTS_SHARE = 0.45
-# Contested pairs that are settled by trying every choice: in all, and among those that rows in common connect.
-MOST_TRIED, MOST_CONNECTED = 400, 10
-NO_PARTNER = 2e4  # the solver's cost for a row that is left alone
 
 
 def choose_groups(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
@@ -59,66 +56,41 @@ def _to_beat(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
 
 def choose_pairs(scored: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:
     """The pairs with the highest total confidence that use no row twice, with `ambiguous`."""
-    names = "amount_same", "amount_worked", "status_unbooked", "contradicted", "marginal_log_odds"
-    places = np.flatnonzero(scored["confidence"] >= NEGLIGIBLE)
-    needed = [name for name in (*PAIR, "confidence", "amount_claim", *names) if name in scored]
-    known = with_features(scored[needed][places], *names, fill=0)
-    pairs, confidence = cardinality.rivals(known), known["confidence"].to_numpy()
+    scored = scored.filter(pl.col("confidence") >= NEGLIGIBLE)
+    pairs, confidence = cardinality.rivals(scored), scored["confidence"].to_numpy()
     rival = np.maximum(*(best_rival(rows, confidence, fill=-1) for rows in pairs))
-    is_exact, is_worked, is_unbooked, is_contradicted = (known[name].to_numpy() > 0 for name in names[:4])
+    known = with_features(scored, "amount_same", "amount_worked", "status_unbooked", "contradicted", fill=0)
+    is_exact, is_worked, is_unbooked, is_contradicted = (
+        known[name].to_numpy() > 0 for name in ("amount_same", "amount_worked", "status_unbooked", "contradicted")
+    )
     # The classifier has seen too few of these two cases to be left alone with them.
     is_clue = is_worked & ~is_contradicted & (confidence >= AMBIGUITY)
     ambiguous = (rival >= confidence - AMBIGUITY) | ~is_exact & np.isin(pairs.note, pairs.note[is_clue])
     worth = np.where(is_unbooked & is_contradicted, np.minimum(confidence, REVIEW - AMBIGUITY), confidence)
     # Where the classifier cannot choose between rivals, the match weights do.
-    belief = probability(known["marginal_log_odds"].to_numpy())
+    belief = probability(with_features(scored, "marginal_log_odds", fill=0)["marginal_log_odds"].to_numpy())
     worth = worth * (1 - WEIGHTS_SHARE * (1 - belief))
     # Among many rows that nothing tells apart no one pair is likely, yet each row likely has a partner.
     partnered = np.maximum(*(np.bincount(rows, confidence)[rows] for rows in pairs))
     crowded = (partnered >= 2 * REVIEW) & (rival <= confidence + 2 * AMBIGUITY)
     offered = np.flatnonzero((confidence >= REVIEW) | crowded)
-    chosen = offered[_assign(pairs.take(offered), worth[offered])]
-    return scored[places[chosen]].with_columns(ambiguous=ambiguous[chosen])
+    return scored.with_columns(ambiguous=ambiguous)[offered[_assign(pairs.take(offered), worth[offered])]]
 
 
-def _assign(pairs: Pairs, worth: np.ndarray) -> np.ndarray:
-    is_chosen = np.logical_and(*(np.bincount(rows)[rows] == 1 for rows in pairs))
-    if len(contested := np.flatnonzero(~is_chosen)):
-        rivals = Pairs(*(np.unique(rows[contested], return_inverse=True)[1].astype(np.int32) for rows in pairs))
-        # Whole numbers keep the solver from cycling.
-        gain = NO_PARTNER - np.rint(1e4 * (2 - worth[contested].astype(float)))
-        plain = _plainly_best(rivals, gain)
-        is_chosen[contested] = _solved(rivals, gain) if plain is None else plain
-    return np.flatnonzero(is_chosen)
-
-
-def _plainly_best(pairs: Pairs, gain: np.ndarray) -> np.ndarray | None:
-    """Which pairs make the best assignment, if that is easy to see and has no equal. The solver is slow to load."""
-    # A pair that outweighs the best rivals for its two rows together is in every best assignment.
-    is_chosen = gain > sum(best_rival(rows, gain, fill=0) for rows in pairs)
-    rest = np.flatnonzero(~np.logical_or(*(np.isin(rows, rows[is_chosen], kind="table") for rows in pairs)))
-    if len(rest) > MOST_TRIED:
-        return None
-    component = components(*pairs.take(rest))
-    for own in (rest[component == number] for number in np.unique(component)):
-        if len(own) > MOST_CONNECTED:
-            return None
-        choices = np.arange(2 ** len(own))[:, None] >> np.arange(len(own)) & 1
-        uses = np.hstack([choices @ (rows[:, None] == rows) for rows in pairs.take(own)])
-        totals = np.where(uses.max(axis=1) <= 1, choices @ gain[own], -1)
-        if (totals == totals.max()).sum() > 1:
-            return None
-        is_chosen[own] = choices[totals.argmax()]
-    return is_chosen
-
-
-def _solved(pairs: Pairs, gain: np.ndarray) -> np.ndarray:
+def _assign(pairs: Pairs, confidence: np.ndarray) -> np.ndarray:
+    alone = np.logical_and(*(np.bincount(rows)[rows] == 1 for rows in pairs))
+    contested = np.flatnonzero(~alone)
+    if not len(contested):
+        return np.flatnonzero(alone)
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    # Each record has a column of its own that stands for "no partner".
-    own = np.arange(pairs.record.max() + 1, dtype=np.int32)
-    cost = NO_PARTNER - np.append(gain, np.zeros(len(own)))
-    places = np.append(pairs.record, own), np.append(pairs.note, pairs.note.max() + 1 + own)
-    _, partner = min_weight_full_bipartite_matching(csr_array((cost, places)))
-    return partner[pairs.record] == pairs.note
+    record, note = (np.unique(rows[contested], return_inverse=True)[1].astype(np.int32) for rows in pairs)
+    records, notes = record.max() + 1, note.max() + 1
+    # Each record has a column of its own that stands for "no partner". Whole costs keep the solver from cycling.
+    own = np.arange(records, dtype=np.int32)
+    cost = np.rint(1e4 * np.concatenate([2 - confidence[contested].astype(float), np.full(records, 2.0)]))
+    _, partner = min_weight_full_bipartite_matching(
+        csr_array((cost, (np.append(record, own), np.append(note, notes + own))))
+    )
+    return np.sort(np.concatenate([np.flatnonzero(alone), contested[partner[record] == note]]))

@@ -22,6 +22,13 @@ def test_copies_keep_their_partners_and_the_rest_are_named(in_bank, in_notes):
         assert alone["reason"].str.contains("identical row").sum() == alone.height == abs(in_bank - in_notes)
 
 
+@pytest.mark.parametrize("times", [2, 3])
+def test_large_tables_keep_the_partners_and_parts_of_a_few_copies(times, monkeypatch):
+    monkeypatch.setattr("er.matching.copies.CONTEXT_PAIRS", 30)
+    test_copies_keep_their_partners_and_the_rest_are_named(times, times)
+    test_a_repeated_total_keeps_its_parts(times)
+
+
 @pytest.mark.parametrize("times", [2, 50])
 def test_a_repeated_total_keeps_its_parts(times):
     parts = er.match(BANK, NOTES).filter(left_id="B13")["right_id"].sort().to_list()

@@ -17,7 +17,7 @@ from er.fields.registry import Comparers
 from er.learning.boosting import to_trees
 from er.learning.synthetic import generate
 from er.matching import Cardinality, blocking
-from er.matching.assignment import _plainly_best, _solved, choose_pairs
+from er.matching.assignment import choose_pairs
 from er.matching.cardinality import marginals
 from er.matching.nearest import Points, Values, as_points, nearest_on_plane
 from er.parallel import in_threads
@@ -46,16 +46,6 @@ def test_assignment_is_optimal(graph):
     assert chosen["note"].is_unique().all()
     best = max(sum(graph[pair] for pair in matching) for matching in matchings(list(graph)))
     assert chosen["confidence"].sum() == pytest.approx(best, abs=1e-3)
-
-
-@quick
-@given(st.dictionaries(st.tuples(st.integers(0, 4), st.integers(0, 4)), st.integers(1, 6), min_size=1, max_size=9))
-def test_an_assignment_needs_the_solver_only_for_a_tie(graph):
-    pairs, gain = Pairs(*np.array(list(graph), np.int32).T), np.array(list(graph.values()), float)
-    totals = sorted(sum(graph[pair] for pair in matching) for matching in set(map(frozenset, matchings(list(graph)))))
-    plain = _plainly_best(pairs, gain)
-    assert (plain is None) == (totals[-1] == totals[-2])
-    assert plain is None or (plain == _solved(pairs, gain)).all()
 
 
 @quick
