@@ -3,6 +3,7 @@
 Commands use the names listed here, and nothing else from inside this package.
 """
 
+from er.matching.blocking import Extent
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, shipped_model
 from er.matching.decision import Decisions, Evidence
@@ -19,9 +20,9 @@ from er.matching.rules import HardRules, read_rules
 
 # fmt: off
 __all__ = [
-    "RESULT_COLUMNS", "Cardinality", "Decisions", "Difference", "Evidence", "HardRules", "Labels", "Limit", "Linker",
-    "MatchWeight", "Model", "decision", "difference_between", "encode", "left_difference", "limits", "once_per_group",
-    "pair_features", "read_rules", "reconcile", "result_table", "shipped_model", "summary", "table_remarks",
-    "unpaired_rows",
+    "RESULT_COLUMNS", "Cardinality", "Decisions", "Difference", "Evidence", "Extent", "HardRules", "Labels", "Limit",
+    "Linker", "MatchWeight", "Model", "decision", "difference_between", "encode", "left_difference", "limits",
+    "once_per_group", "pair_features", "read_rules", "reconcile", "result_table", "shipped_model", "summary",
+    "table_remarks", "unpaired_rows",
 ]
 # fmt: on

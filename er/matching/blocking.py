@@ -1,5 +1,6 @@
 """Blocking: several small views of the rows, so that one wrong field does not lose a pair."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,14 @@ SECOND_AXIS = 0.04
 ALL_PAIRS_UP_TO = 25  # records
 SMALL_TABLES = 15_000  # pairs
 LARGE_TABLES = 2000  # rows of the smaller one
+
+
+class Extent(Enum):
+    """Which rows of the tables a linker holds."""
+
+    ALL = auto()
+    NEIGHBOURS = auto()  # those that are like some new rows
+    NEIGHBOURS_AND_DAYS = auto()  # and all the rows of those days that lack a partner
 
 
 class Reach(NamedTuple):

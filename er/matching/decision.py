@@ -39,6 +39,8 @@ HIGHEST_CONFIDENCE = 0.9999
 FEWEST_PAIRS = 100
 # With this many pairs, there are decoys enough to show that tables are harder than the model thinks.
 MANY_PAIRS = 2000
+# Where the model is too sure, so is the estimate that rests on it, and it gets only this share of the allowed risk.
+SHARE_IF_HARDER = 0.8
 # However easy the tables look, a pair with one chance in five of being wrong is worth a look.
 LOWEST_THRESHOLD = 0.8
 CONFIDENCE = pl.col("confidence")
@@ -180,12 +182,17 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
     ranked = pairs.filter(is_clear()).join(known, on=PAIR, how="left")
     ranked = ranked.sort("confidence", *PAIR, descending=True)
     allowed = (1 - precision) * np.maximum(np.arange(1, ranked.height + 1), FEWEST_PAIRS)
-    too_risky = ranked.filter(risk.cum_sum() > allowed)["confidence"]
+    expected = ranked.select(risk.cum_sum()).to_series().to_numpy()
     # No single pair may use up more than half of what the whole table is allowed.
     riskiest = (1 - precision) * max(ranked.height, FEWEST_PAIRS) / 2
-    lowest = max(LOWEST_THRESHOLD, 1 - riskiest, too_risky[0] + 1e-4 if len(too_risky) else 0)
-    highest = HIGHEST_CONFIDENCE if ranked.height >= MANY_PAIRS and are_events(scored) else usual
-    return min(highest, round(lowest, 4))
+
+    def lowest(share: float) -> float:
+        too_risky = ranked["confidence"].filter(expected > share * allowed)
+        return round(max(LOWEST_THRESHOLD, 1 - riskiest, too_risky[0] + 1e-4 if len(too_risky) else 0), 4)
+
+    if lowest(1) > usual and ranked.height >= MANY_PAIRS and are_events(scored):
+        return min(lowest(SHARE_IF_HARDER), HIGHEST_CONFIDENCE)
+    return min(lowest(1), usual)
 
 
 def with_confirmed(pairs: pl.DataFrame, confirmed: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from er.fields.comparison import ComparisonLevels, Pairs, Parameters, among, pai
 from er.fields.registry import Comparers
 from er.fields.side import Side
 from er.matching import set_aside
-from er.matching.blocking import AMONG_NEIGHBOURS, Views, distinct_pairs
+from er.matching.blocking import AMONG_NEIGHBOURS, Extent, Views, distinct_pairs
 from er.matching.cardinality import Cardinality, marginals, odds_against_decoys
 from er.matching.classifier import Model, shipped_model
 from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contradictions
@@ -214,13 +214,13 @@ class Linker:
             return table
         return table.with_columns(trigrams_and_embedding=pl.col("title_trigrams") + pl.col("embedding_cosine"))
 
-    def candidates(self, encoder: str, are_neighbours: bool = False) -> pl.DataFrame:
+    def candidates(self, encoder: str, extent: Extent = Extent.ALL) -> pl.DataFrame:
         """Block, compare and add the features: a narrow search first, and wider ones for what stays in doubt.
 
-        Where the rows `are_neighbours`, picked from large tables for being alike, one search finds as much as two.
+        Among neighbours, which were picked for being alike, one search finds as much as two.
         """
         fields, notes = self._fields, np.arange(self._fields.notes.rows)
-        reach = AMONG_NEIGHBOURS if are_neighbours and not fields.by_text else self._views.narrow
+        reach = AMONG_NEIGHBOURS if extent is not Extent.ALL and not fields.by_text else self._views.narrow
         found = self._screen(self._allowed(self._views.search(notes, reach)), HOPELESS_LOG_ODDS, "Comparing")
         if reach is not AMONG_NEIGHBOURS:
             settled = pairs_of(self._settled(found))
@@ -232,13 +232,13 @@ class Linker:
             found = self._by_text(found, encoder)
         return self.features(self.labels.allowed_claims(found, self.cardinality))
 
-    def evidence(self, encoder: str, are_neighbours: bool = False) -> Evidence:
+    def evidence(self, encoder: str, extent: Extent = Extent.ALL) -> Evidence:
         """The `candidates`, and the possible groups among the rows that they leave open."""
-        return self._with_sums(self.candidates(encoder, are_neighbours), None)
+        return self._with_sums(self.candidates(encoder, extent), None, extent)
 
     def evidence_on(self, pairs: Pairs) -> Evidence:
         """The same for pairs that were blocked elsewhere."""
-        return self._with_sums(self.features(self.compare(pairs)), pairs)
+        return self._with_sums(self.features(self.compare(pairs)), pairs, Extent.ALL)
 
     def score(self, candidates: pl.DataFrame, model: Model | None = None) -> pl.DataFrame:
         """Add the classifier's `confidence`."""
@@ -248,9 +248,9 @@ class Linker:
         """Score the evidence, choose the pairs, and say which are accepted and why."""
         return decide(evidence, model or shipped_model(), settings)
 
-    def link(self, settings: Settings, model: Model | None = None, are_neighbours: bool = False) -> Decisions:
+    def link(self, settings: Settings, model: Model | None = None, extent: Extent = Extent.ALL) -> Decisions:
         """Every step after `fit`. Copies of a row that are left alone are offered for review, and differences added."""
-        decisions = self.decide(self.evidence(settings.encoder, are_neighbours), settings, model)
+        decisions = self.decide(self.evidence(settings.encoder, extent), settings, model)
         decisions = replace(decisions, remarks=(*decisions.remarks, *self._remarks))
 
         def link_originals(records: Side, notes: Side) -> pl.DataFrame:
@@ -287,13 +287,15 @@ class Linker:
         """The levels of each comparison, by its name, once any pair has been compared."""
         return self._levels
 
-    def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None) -> Evidence:
+    def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None, extent: Extent) -> Evidence:
         def compare(pairs: Pairs, least: float) -> Iterable[pl.DataFrame]:
             return self._compare_parts(
                 self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups"
             )
 
-        sums = find_sums(self._fields, self.parameters, self.cardinality, self._views, candidates, compare, blocked)
+        sums = find_sums(
+            self._fields, self.parameters, self.cardinality, self._views, candidates, compare, blocked, extent
+        )
         sums = self.labels.allowed_sums(sums, self.cardinality)
         return Evidence(candidates, sums, self.cardinality, self._levels, self.labels)
 

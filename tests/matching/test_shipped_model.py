@@ -115,7 +115,7 @@ def test_the_list_of_features_is_what_the_pipeline_computes(months):
     others.append(linked(people, people)[1])
     seen = set()
     for linker in [*others, *(linker for *_, linker in months)]:
-        evidence = linker.evidence(Settings.encoder, False)
+        evidence = linker.evidence(Settings.encoder)
         first = np.zeros(evidence.candidates.height, np.float32)
         seen |= set(with_rivals(evidence.candidates, first, evidence.cardinality).columns)
         if not evidence.sums.is_empty():

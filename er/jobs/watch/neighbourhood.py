@@ -10,7 +10,7 @@ from er.arrays import components, distinct, without
 from er.fields.comparison import Pairs, Parameters, pairs_of
 from er.jobs.watch.changes import IDS, PUBLISHED
 from er.jobs.watch.rows import Rows, spread
-from er.matching import Cardinality, Decisions, Labels, Linker, left_difference, once_per_group
+from er.matching import Cardinality, Decisions, Extent, Labels, Linker, left_difference, once_per_group
 from er.parallel import in_threads
 from er.settings import Settings
 from er.tables.inputs import Inputs
@@ -70,7 +70,7 @@ def across(rows: dict[str, Rows], accepted: Links, slots: Slots, count: int) -> 
     return near, nearest
 
 
-def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, seeds: Slots) -> Slots:
+def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, seeds: Slots) -> tuple[Slots, Extent]:
     """The seeds, their candidates, the rivals for those, and the partners of all."""
     accepted = only(pairs, is_accepted)
     candidates, likeliest = across(rows, accepted, seeds, CANDIDATES)
@@ -79,20 +79,22 @@ def neighbourhood(rows: dict[str, Rows], pairs: Links, is_accepted: np.ndarray, 
     # Any other row may have to move, or may be waiting for the last part of a split payment.
     unsettled = {side: without(near[side], np.append(firm[side], seeds[side])) for side in OTHER}
     near = united(near, across(rows, accepted, unsettled, RIVALS)[0])
-    near = united(near, _open_on_those_days(rows, accepted, seeds))
+    # A deposit shares no key with its cheques. If these rows are many, the next full match finds such groups.
+    same_days, extent = _open_on_those_days(rows, accepted, seeds), Extent.NEIGHBOURS
+    if sum(map(len, same_days.values())) <= MOST_OPEN_ROWS:
+        near, extent = united(near, same_days), Extent.NEIGHBOURS_AND_DAYS
     if (lacking := FEWEST_ROWS - sum(map(len, near.values()))) > 0:
         near = united(near, {side: spread(rows[side].living, lacking // 4) for side in OTHER})
-    return _with_partners(pairs, near)
+    return _with_partners(pairs, near), extent
 
 
 def _open_on_those_days(rows: dict[str, Rows], accepted: Links, seeds: Slots) -> Slots:
-    """A deposit shares no key with its cheques. If these rows are many, the next full match finds such groups."""
     asked, found = [rows[side].index.keys_of(seeds[side]) for side in OTHER], {}
     for side in OTHER:
         is_near = np.logical_or(*(rows[side].index.dated_near(each, GROUPED_WITHIN) for each in asked))
         is_near[accepted[side]] = False
         found[side] = np.flatnonzero(is_near & rows[side].alive)
-    return found if sum(map(len, found.values())) <= MOST_OPEN_ROWS else {side: own[:0] for side, own in found.items()}
+    return found
 
 
 def _with_partners(pairs: Links, slots: Slots) -> Slots:
@@ -111,7 +113,13 @@ def reached(seeds: Slots, *chains: Links) -> Slots:
 
 
 def rematch(
-    inputs: Inputs, slots: Slots, parameters: Parameters | None, labels: Labels, settings: Settings, workspace: Path
+    inputs: Inputs,
+    slots: Slots,
+    extent: Extent,
+    parameters: Parameters | None,
+    labels: Labels,
+    settings: Settings,
+    workspace: Path,
 ) -> tuple[pl.DataFrame, Links]:
     """Match some rows with the `parameters` of the whole tables. Returns their pairs, and the pairs that contend."""
     model, sides = active_model(inputs, workspace)
@@ -120,7 +128,7 @@ def rematch(
     linker = Linker(records, notes, Cardinality.of(inputs, settings.cardinality), parameters=parameters, labels=labels)
     if not linker.can_compare:
         return pl.DataFrame(schema=SLOTTED), links_of(pl.DataFrame(schema=SLOTTED))
-    decided = linker.link(settings, model, are_neighbours=True)
+    decided = linker.link(settings, model, extent)
     decided = replace(decided, pairs=labels.commented(decided.pairs))
     contending = pairs_of(decided.scored).take(decided.scored["confidence"].to_numpy() >= CONTENDING)
     return published(inputs, decided, slots), _slotted(inputs, contending, slots)

@@ -171,12 +171,12 @@ class State:
         is_lost, new = touching(links, gone), self.pairs.clear()
         if any(map(len, seeds.values())):
             remaining = only(links, ~is_lost)
-            slots = neighbourhood(self.rows, remaining, is_accepted[~is_lost], seeds)
+            slots, extent = neighbourhood(self.rows, remaining, is_accepted[~is_lost], seeds)
             inputs = self.inputs(slots)
             labels = _labels_in(inputs, self.verdicts)
             # A neighbourhood is too small a sample to choose a threshold of its own.
             settings = replace(self.settings, threshold=self.store.fact("threshold"))
-            new, contending = rematch(inputs, slots, self.parameters, labels, settings, self.workspace)
+            new, contending = rematch(inputs, slots, extent, self.parameters, labels, settings, self.workspace)
             near, contested = only(remaining, touching(remaining, slots)), only(contending, touching(contending, seeds))
             affected = reached(seeds, near, links_of(new), contested)
             new = new.filter(touching(links_of(new), affected))

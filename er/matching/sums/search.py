@@ -9,7 +9,7 @@ from er.arrays import components
 from er.fields.amount.field import grain_of
 from er.fields.comparison import OTHER, PAIR, Pairs, Parameters, Role, pairs_of
 from er.fields.registry import Comparers
-from er.matching.blocking import LARGE_TABLES, Views, distinct_pairs
+from er.matching.blocking import LARGE_TABLES, Extent, Views, distinct_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.features import hold_events
 from er.matching.sums.fees import LEAST_PAID_OUT, with_fees
@@ -41,7 +41,8 @@ def find_sums(
     views: Views,
     candidates: pl.DataFrame,
     compare: Compare,
-    blocked: Pairs | None = None,
+    blocked: Pairs | None,
+    extent: Extent,
 ) -> pl.DataFrame:
     """One row per pair of each possible group, with the pair's features and what the search knows of the group.
 
@@ -69,7 +70,7 @@ def find_sums(
         offers = tied.select(whole=whole, row=OTHER[whole], distance=-TIE).filter(
             pl.col("distance") - pl.col("distance").min().over("whole") < TIE_RANGE
         )
-        return _as_pairs(_choices(sides[whole], sides[OTHER[whole]], offers, convention), whole, sides)
+        return _as_pairs(_choices(sides[whole], sides[OTHER[whole]], offers, convention, extent), whole, sides)
 
     each_side = map if max(len(each.rows) for each in sides.values()) > MOST_AT_ONCE else in_threads
     found = list(each_side(groups_of, [whole for whole in OTHER if cardinality.shared != OTHER[whole]]))
@@ -115,21 +116,24 @@ def _tied(compared: pl.DataFrame, are_few: bool) -> pl.DataFrame:
     return narrow.cast(dict.fromkeys(PAIR, pl.Int64))
 
 
-def _choices(wholes: OpenRows, parts: OpenRows, by_tie: pl.DataFrame, convention: int) -> Choices:
-    offers = {"by_tie": by_tie, "by_day": offers_by_day(wholes, parts)}
+def _choices(wholes: OpenRows, parts: OpenRows, by_tie: pl.DataFrame, convention: int, extent: Extent) -> Choices:
+    # Neighbours alone are an arbitrary few of their days' rows, and come from tables with many open rows.
+    has_days = extent is not Extent.NEIGHBOURS
+    offers = {"by_tie": by_tie} | ({"by_day": offers_by_day(wholes, parts)} if has_days else {})
     subsets = {name: Subsets(each, wholes, parts, convention) for name, each in offers.items()}
-    runs, numbered = Runs(parts), _named(numbered_batches(wholes, parts), "by_number")
-    is_thorough = len(wholes.rows) <= FEW_OPEN_ROWS
+    runs, numbered = [Runs(parts)] if has_days else [], _named(numbered_batches(wholes, parts), "by_number")
+    is_thorough = has_days and len(wholes.rows) <= FEW_OPEN_ROWS
     found = [numbered, _named(subsets["by_tie"].reread(), "reread")] if is_thorough else [numbered]
     for amount in (parts.amount, parts.net)[: 1 + bool((parts.net != parts.amount).any())]:
         found += [_named(each.exact(amount, is_thorough), name) for name, each in subsets.items()]
-        found += [_named(runs.exact(wholes, amount), "by_run"), _named(subsets["by_tie"].all_offered(amount), "by_tie")]
+        found += [_named(each.exact(wholes, amount), "by_run") for each in runs]
+        found.append(_named(subsets["by_tie"].all_offered(amount), "by_tie"))
     if (payouts := _payouts(wholes)).is_empty():
         return Choices.joined(found)
     short = Choices.joined(
         [
             numbered._replace(table=numbered.table.filter(ADDED > TOTAL, ADDED * LEAST_PAID_OUT <= TOTAL)),
-            _named(runs.less_fees(wholes, payouts, parts.amount), "by_run"),
+            *(_named(each.less_fees(wholes, payouts, parts.amount), "by_run") for each in runs),
             *(_named(each.less_fees(payouts), name) for name, each in subsets.items()),
         ]
     )
