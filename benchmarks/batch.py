@@ -167,7 +167,7 @@ def keyed(folder: Path, size: float, parts: list[str]) -> None:
         ours, result = run_job(folder, KEYED + 'scorer = "rules"')
         copy = f"COPY ({QUERY}) TO 'plain.parquet'"
         plain = measure(folder, "-c", f"import duckdb; duckdb.execute('SET enable_progress_bar = false;' {copy!r})")
-        is_same = result.equals(pl.read_parquet(folder / "plain.parquet"))
+        is_same = result.drop("difference").equals(pl.read_parquet(folder / "plain.parquet"))
         print(f"rules: {result.height:,} pairs; the same as plain DuckDB's: {is_same}\n  {ours}\n  DuckDB: {plain}")
         print(f"  {ours.seconds / plain.seconds:.2f} times DuckDB's time (aim: at most 3)")
         print(f"  {first.seconds / plain.seconds:.2f} times on the first run, which creates MLflow's database")
