@@ -179,10 +179,15 @@ def replays_to_output(log: Path, output: Path) -> bool:
     repeats = pl.struct(*PUBLISHED).eq_missing(pl.struct(*PUBLISHED).shift().over(IDS)) & (
         pl.col("change") == "changed"
     )
+    # A group's difference stands on one of its lines, and not on the same one in both files.
+    difference = pl.coalesce(
+        "difference", pl.when(pl.col("group").is_not_null()).then(pl.col("difference").max().over("group"))
+    )
+    logged, written = (each.select(*PUBLISHED).with_columns(difference).sort(IDS) for each in (replay(changes), pairs))
     return (
         changes["seq"].to_list() == list(range(1, changes.height + 1))
         and changes.filter((was_there == (pl.col("change") == "added")) | repeats).is_empty()
-        and replay(changes).select(*PUBLISHED).sort(IDS).equals(pairs.select(*PUBLISHED).sort(IDS))
+        and logged.equals(written)
     )
 
 
