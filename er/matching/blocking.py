@@ -218,9 +218,8 @@ def _amounts_as_keys(mine: Values, theirs: Values) -> tuple[Values, Values]:
     """The records' amounts, numbered, and the notes' amounts that are among them."""
     known = distinct(mine.value)
     (my_number, _), (number, is_known) = (runs_of(known, each.value) for each in (mine, theirs))
-    return Values(mine.row, my_number.astype(np.uint32)), Values(theirs.row, number.astype(np.uint32)).take(
-        is_known > 0
-    )
+    their_keys = Values(theirs.row, number.astype(np.uint32)).take(is_known > 0)
+    return Values(mine.row, my_number.astype(np.uint32)), their_keys
 
 
 def _in_steps(values: Values, step: float) -> Values:

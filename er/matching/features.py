@@ -41,10 +41,8 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
     columns["weight_against"] = sum(np.minimum(weight, 0) for weight in weights)
     if not in_full:
         if (claim := compared.claim) is not None:
-            columns["amount_claim"], columns["amount_same"] = (
-                claim[kept],
-                _flagged("amount_same", compared.comparisons)[kept],
-            )
+            columns["amount_claim"] = claim[kept]
+            columns["amount_same"] = _flagged("amount_same", compared.comparisons)[kept]
         return pl.DataFrame(rows | _as_features(columns))
     comparisons = [each.take(kept) for each in compared.comparisons]
     flags = contradictions(comparisons, weights, parameters)

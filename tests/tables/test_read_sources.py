@@ -61,7 +61,7 @@ def test_a_name_that_resembles_a_glob(tmp_path):
     ("data", "columns"),
     [
         (CSV, ["id", "amount"]),
-        (gzip.compress(CSV), ["id", "amount"]),
+        (gzip.compress(CSV, mtime=0), ["id", "amount"]),
         (b'{"id": 1}\n{"id": 2}\n', ["id"]),
         (b"paid Ada, 5\npaid Bob, 6\n", ["text"]),
     ],
@@ -233,7 +233,7 @@ def test_a_csv_file_loads_no_other_formats_library(tmp_path):
         ("a.txt", b"{\\rtf1 paid Ada 5}", "rich text"),
         ("a.html", b"<html><p>Please log in</p></html>", "without a table"),
         ("a.zip", b"PK\x03\x04 and no more", "cut off"),
-        ("a.csv.gz", gzip.compress(CSV)[:-9], "cut off"),
+        ("a.csv.gz", gzip.compress(CSV, mtime=0)[:-9], "cut off"),
         ("a.parquet", b"PAR1 and no more", "cut off"),
         ("a.jsonl", b'{"a": 1}\n{"a": ', "a.jsonl, line 2: not valid JSON"),
         ("a.jsonl", b'{"a": 1}\n[1]\n', "line 2: each record"),
