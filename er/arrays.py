@@ -1,6 +1,7 @@
 """Array steps, most of them for tables in which each row owns a run of items, such as its amounts or its words."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,12 @@ WORTH_SORTING = 50_000
 def in_parts(size: int, most: int) -> Iterator[slice]:
     """Slices of at most `most` items, to bound a step's memory. Even no items make one, so that there is a result."""
     return (slice(start, start + most) for start in range(0, max(size, 1), most))
+
+
+def in_whole_runs(owner: np.ndarray, size: int) -> list[slice]:
+    """`in_parts`, with about `size` items each, that cut no run of the sorted `owner`."""
+    firsts = distinct(np.searchsorted(owner, owner[::size])).tolist() or [0]
+    return [slice(*ends) for ends in pairwise([*firsts, len(owner)])]
 
 
 def starts_of(items: pl.DataFrame, rows: int) -> np.ndarray:

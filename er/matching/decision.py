@@ -190,9 +190,10 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
         too_risky = ranked["confidence"].filter(expected > share * allowed)
         return round(max(LOWEST_THRESHOLD, 1 - riskiest, too_risky[0] + 1e-4 if len(too_risky) else 0), 4)
 
-    if lowest(1) > usual and ranked.height >= MANY_PAIRS and are_events(scored):
+    within_aim = lowest(1)
+    if within_aim > usual and ranked.height >= MANY_PAIRS and are_events(scored):
         return min(lowest(SHARE_IF_HARDER), HIGHEST_CONFIDENCE)
-    return min(lowest(1), usual)
+    return min(within_aim, usual)
 
 
 def with_confirmed(pairs: pl.DataFrame, confirmed: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:

@@ -336,10 +336,7 @@ def _reread(book: Book, entries: list[Entry], wanted: Decimal) -> Iterator[list[
 
 
 def _total(entries: list[Entry]) -> Decimal:
-    total = ZERO
-    for entry in entries:
-        total += entry.amount
-    return total
+    return sum((entry.amount for entry in entries), ZERO)
 
 
 def _times(entries: list[Entry], sign: int) -> list[Entry]:

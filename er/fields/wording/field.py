@@ -1,12 +1,11 @@
 """Status as a kind of field. A quote, a cash payment or a declined charge seldom has a booked partner."""
 
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, probability, scatter
+from er.arrays import in_whole_runs, probability, scatter
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
 from er.fields.locales import phrases
 from er.fields.side import FieldKind, Side, TypedCells, both_state
@@ -35,9 +34,7 @@ BATCH_WORDS = 500_000
 
 def read_wording(words: pl.DataFrame) -> pl.DataFrame:
     """Per row that has `words`: the probability of each status, and the log odds of `money_in`."""
-    row = words["row"].to_numpy()
-    firsts = distinct(np.searchsorted(row, row[::BATCH_WORDS])).tolist() or [0]
-    batches = (words[first:end] for first, end in pairwise([*firsts, len(row)]))
+    batches = (words[part] for part in in_whole_runs(words["row"].to_numpy(), BATCH_WORDS))
     return pl.concat(in_threads(partial(_read_batch, wording_model()), batches), rechunk=True)
 
 

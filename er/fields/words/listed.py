@@ -1,11 +1,9 @@
 """One table's words as arrays."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 
-from er.arrays import changes, numbered
+from er.arrays import changes, in_whole_runs, numbered
 
 # This bounds the memory of a step that looks at every word.
 WORDS_AT_ONCE = 150_000
@@ -26,5 +24,4 @@ class WordList:
 
     def parts(self, size: int = WORDS_AT_ONCE) -> list[slice]:
         """Stretches of whole rows, with about `size` words each. Even no words make one."""
-        cuts = np.searchsorted(self.row, self.row[size::size]).tolist()
-        return [slice(*ends) for ends in pairwise([0, *cuts, self.size])]
+        return in_whole_runs(self.row, size)
