@@ -6,12 +6,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from er.arrays import probability
 from er.fields.comparison import Pairs, pairs_of
 from er.tables.inputs import Inputs
 
 ROUNDS = 12
-STEPS = 36  # whole log odds, at which decoys are counted
 
 
 @dataclass(frozen=True)
@@ -63,30 +61,11 @@ def marginals(pairs: Pairs, log_odds: np.ndarray) -> np.ndarray:
     odds = np.exp(np.clip(log_odds, -30, 30), dtype=np.float64)
     record_free, note_free = np.ones(pairs.size), np.ones(pairs.size)
     for _ in range(ROUNDS):
-        note_free = 1 / (1 + _others(pairs.note, odds * record_free))
-        record_free = 1 / (1 + _others(pairs.record, odds * note_free))
+        note_free = 1 / (1 + sum_of_others(pairs.note, odds * record_free))
+        record_free = 1 / (1 + sum_of_others(pairs.record, odds * note_free))
     return np.log(odds * note_free * record_free + 1e-30).astype(np.float32)
 
 
-def odds_against_decoys(
-    pairs: Pairs, log_odds: np.ndarray, marginal_log_odds: np.ndarray, cardinality: Cardinality
-) -> np.ndarray:
-    """At each pair's score, the log of how many true pairs these tables hold for each false one.
-
-    A pair whose two rows have other, sure partners is a decoy: it is known to be false. Rows without
-    a partner meet by chance just as often, so the decoys tell how many false pairs to expect among them.
-    """
-    belief = probability(marginal_log_odds.astype(float))
-    paired, decoy, scale = belief.sum() + 1, np.ones(pairs.size), 1.0
-    for side, rows in (("record", cardinality.record_rows), ("note", cardinality.note_rows)):
-        if side != cardinality.shared:
-            decoy *= np.minimum(_others(getattr(pairs, side), belief), 1)
-            scale *= (max(rows - 0.97 * paired, 0) + 1) / paired
-    step = np.clip(log_odds + STEPS // 3, 0, STEPS - 1).astype(np.intp)
-    true = np.convolve(np.bincount(step, belief, STEPS), np.ones(3), "same")
-    false = np.bincount(step, decoy, STEPS)[::-1].cumsum()[::-1]
-    return np.log((true[step] + 0.5) / ((false[np.maximum(step - 1, 0)] + 0.5) * scale)).astype(np.float32)
-
-
-def _others(row: np.ndarray, values: np.ndarray) -> np.ndarray:
+def sum_of_others(row: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each pair, the sum over the other pairs of its row."""
     return np.maximum(np.bincount(row, values)[row] - values, 0)

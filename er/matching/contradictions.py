@@ -54,6 +54,7 @@ class Contradiction(IntFlag):
     LEVEL = 512  # a comparison level that is declared to contradict
     AMOUNT = 1024  # two columns differ by a large share that nothing explains
     SPELLING = 2048  # two Chinese names have other characters
+    CHANCE = 4096  # the amounts differ as those of decoys often do
 
 
 def contradictions(comparisons: list[Comparison], weights: list[np.ndarray], parameters: Parameters) -> np.ndarray:

@@ -85,6 +85,7 @@ def reasons(
         doubts.append(pl.when(is_warned).then(pl.lit("a word in the note suggests that no such payment was booked")))
     doubts.append(pl.when(has(Contradiction.PERIOD)).then(pl.lit("may be the same payment of another period")))
     doubts.append(pl.when(has(Contradiction.SPELLING)).then(pl.lit("the names are written with other characters")))
+    doubts.append(pl.when(has(Contradiction.CHANCE)).then(pl.lit("unrelated rows here often differ as little")))
     doubts.append(pl.when("ambiguous").then(pl.lit("another row fits about as well")))
     pro, contra = (pl.concat_str(NOTHING, *said, separator=", ", ignore_nulls=True) for said in (support, doubts))
     # The classifier may have chosen a pair for its text alone. A pair that it has not seen may be any two rows.

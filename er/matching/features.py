@@ -43,7 +43,8 @@ def pair_table(compared: Compared, parameters: Parameters, prior: float, least: 
         if (claim := compared.claim) is not None:
             columns["amount_claim"] = claim[kept]
             columns["amount_same"] = _flagged("amount_same", compared.comparisons)[kept]
-        return pl.DataFrame(rows | _as_features(columns))
+        levels = {f"level:{each.name}": each.level[kept] for each in compared.comparisons if each.kind == "amount"}
+        return pl.DataFrame(rows | _as_features(columns) | levels)
     comparisons = [each.take(kept) for each in compared.comparisons]
     flags = contradictions(comparisons, weights, parameters)
     columns["overlap"], columns["contradicted"] = overlap[kept], flags > 0

@@ -17,11 +17,12 @@ from er.fields.registry import Comparers
 from er.fields.side import Side
 from er.matching import set_aside
 from er.matching.blocking import AMONG_NEIGHBOURS, Extent, Views, distinct_pairs
-from er.matching.cardinality import Cardinality, marginals, odds_against_decoys
+from er.matching.cardinality import Cardinality, marginals
 from er.matching.classifier import Model, shipped_model
 from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contradictions
 from er.matching.copies import pair_copies
 from er.matching.decision import Decisions, Evidence, decide
+from er.matching.decoys import Decoys
 from er.matching.embeddings import Embeddings, rows_to_encode
 from er.matching.explain import MatchWeight, match_weights, reasons
 from er.matching.features import hold_events, pair_table, table_features
@@ -174,11 +175,13 @@ class Linker:
 
     def compare(self, pairs: Pairs, least: float = HOPELESS_LOG_ODDS, stage: str = "Comparing") -> pl.DataFrame:
         """The match weights and comparison levels of the pairs that reach `least` log odds."""
-        return pl.concat(self._compare_parts(pairs, least, stage))
+        return pl.concat(self._compare_parts(self._recorded(pairs), least, stage))
+
+    def _recorded(self, pairs: Pairs) -> Pairs:
+        self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
+        return pairs
 
     def _compare_parts(self, pairs: Pairs, least: float, stage: str, in_full: bool = True) -> Iterable[pl.DataFrame]:
-        self._compared.append(Pairs(*(rows.astype(np.uint32) for rows in pairs)))
-
         def compare_part(part: slice) -> pl.DataFrame:
             return pair_table(self._compare(pairs.take(part)), self.parameters, self._prior, least, in_full)
 
@@ -187,24 +190,31 @@ class Linker:
 
     def _screen(self, pairs: Pairs, least: float, stage: str) -> pl.DataFrame:
         """`compare`, but in large tables with few columns: most of their pairs turn out to be hopeless."""
-        return pl.concat(self._compare_parts(pairs, least, stage, in_full=not self._views.are_large))
+        return pl.concat(self._compare_parts(self._recorded(pairs), least, stage, in_full=not self._views.are_large))
 
     def features(self, compared: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
         """Add the features that need the other pairs, and drop the pairs that rivals leave no hope."""
+        found = self._among_rivals(compared)
+        return self._described(found if keep_all else self._hopeful(found))
+
+    def _among_rivals(self, compared: pl.DataFrame) -> pl.DataFrame:
+        """Add what tells which pairs are hopeful."""
         marginal = self._marginal_log_odds(compared)
-        decoys = odds_against_decoys(
-            self.cardinality.rivals(compared), compared["log_odds"].to_numpy(), marginal, self.cardinality
+        decoys = Decoys(compared, marginal, self.cardinality)
+        found = compared.with_columns(
+            marginal_log_odds=marginal, against_decoys=decoys.log_odds(), by_chance=decoys.explain_amounts()
         )
-        found = compared.with_columns(marginal_log_odds=marginal, against_decoys=decoys)
-        if text_decides := self.text_decides:
-            found = _with(found, lambda part: self._similarity.word_features(pairs_of(part)))
-        if not keep_all:
-            found = found.filter(_are_hopeful(found.columns, self._fields.by_text, text_decides, self._views.are_large))
-        if "contradictions" not in found.columns:  # they have only been screened
-            in_full = self.compare(pairs_of(found), -np.inf, "Comparing the hopeful")
-            found = in_full.hstack(found.select("marginal_log_odds", "against_decoys"))
-        table = _with(found, lambda part: self._similarity.features(part, self._fields.by_text))
-        if text_decides:
+        return _with(found, lambda part: self._similarity.word_features(pairs_of(part))) if self.text_decides else found
+
+    def _hopeful(self, found: pl.DataFrame) -> pl.DataFrame:
+        return found.filter(_are_hopeful(found.columns, self._fields.by_text, self.text_decides, self._views.are_large))
+
+    def _described(self, found: pl.DataFrame) -> pl.DataFrame:
+        """Add the features that are too costly for hopeless pairs."""
+        by_chance = pl.col("by_chance").cast(pl.UInt16) * int(Contradiction.CHANCE)
+        table = found.with_columns(pl.col("contradictions") | by_chance).drop("by_chance")
+        table = _with(table, lambda part: self._similarity.features(part, self._fields.by_text))
+        if self.text_decides:
             table = _with(table, self._similarity.key_features).with_columns(**self._similarity.distinctions(table))
         if self._fields.names_only:
             flags = self._similarity.are_homophones(pairs_of(table)) * np.uint16(Contradiction.SPELLING)
@@ -230,7 +240,11 @@ class Linker:
             found = self._extended(found, more, "Comparing the doubtful")
         if self.text_decides:
             found = self._by_text(found, encoder)
-        return self.features(self.labels.allowed_claims(found, self.cardinality))
+        found = self._hopeful(self._among_rivals(self.labels.allowed_claims(found, self.cardinality)))
+        if self._views.are_large:
+            in_full = pl.concat(self._compare_parts(pairs_of(found), -np.inf, "Comparing the hopeful"))
+            found = in_full.hstack(found.drop(in_full.columns, strict=False))
+        return self._described(found)
 
     def evidence(self, encoder: str, extent: Extent = Extent.ALL) -> Evidence:
         """The `candidates`, and the possible groups among the rows that they leave open."""
@@ -289,9 +303,8 @@ class Linker:
 
     def _with_sums(self, candidates: pl.DataFrame, blocked: Pairs | None, extent: Extent) -> Evidence:
         def compare(pairs: Pairs, least: float) -> Iterable[pl.DataFrame]:
-            return self._compare_parts(
-                self._within_limit(self.labels.allowed(pairs, None)), least, "Looking for groups"
-            )
+            allowed = self._within_limit(self.labels.allowed(pairs, None))
+            return self._compare_parts(self._recorded(allowed), least, "Looking for groups")
 
         sums = find_sums(
             self._fields, self.parameters, self.cardinality, self._views, candidates, compare, blocked, extent

@@ -53,6 +53,7 @@ LEVELS = ComparisonLevels(
     prior_strength=20,
 )
 SETTLED = LEVELS.among("same", "gross", "worked")
+BANDED = LEVELS.among(*(f"{side}_{band}" for side in ("below", "above") for band in BANDS))  # near, and no more
 
 
 def in_units(values: pl.Series | np.ndarray) -> np.ndarray:
