@@ -89,6 +89,17 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return ordered[changes(ordered)]
 
 
+def distinct_couples(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`distinct` for couples of row numbers or the like, which are sorted by the first."""
+    both = distinct(one.astype(np.int64, copy=False) << 32 | other)
+    return both >> 32, both & (2**32 - 1)
+
+
+def is_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For values that lie far apart, this is several times as fast as `np.isin`."""
+    return pl.Series(values).is_in(pl.Series(others.astype(values.dtype, copy=False)).implode()).to_numpy()
+
+
 def without(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """The row numbers that are not `taken`. This is many times as fast as `np.setdiff1d`."""
     return rows[np.isin(rows, taken, invert=True, kind="table")]
@@ -164,6 +175,19 @@ def numbered(texts: pl.Series) -> tuple[list[str], np.ndarray]:
     if len(names) < 2:
         return names.to_list(), np.zeros(len(texts), np.uint8)
     return names.to_list(), texts.cast(pl.Enum(names)).to_physical().to_numpy()
+
+
+def distinct_texts(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """`numbered`, but faster and in no set order. A null is one of the texts."""
+    # Categories of its own number the texts in one pass, where `unique` and a look-up take two.
+    numbers = texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
+    if numbers.has_nulls():
+        numbers = (numbers + 1).fill_null(0)
+    number = numbers.to_numpy().astype(np.intp)
+    example = np.full(number.max(initial=-1) + 1, -1)
+    example[number] = np.arange(len(number))
+    is_used = example >= 0
+    return texts.gather(example[is_used]), number if is_used.all() else (is_used.cumsum() - 1)[number]
 
 
 def best_rival(row: np.ndarray, score: np.ndarray, fill: float = np.nan) -> np.ndarray:

@@ -15,6 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 import polars as pl
 
+from er.arrays import in_parts
 from er.errors import UserError
 from er.parallel import in_threads
 
@@ -60,13 +61,13 @@ class BoostedTrees:
             varying = _merged(varying)
         first_leaf, values = np.arange(len(self.leaves), dtype=np.int32) * MOST_LEAVES, self.leaves.ravel()
 
-        def score(start: int) -> np.ndarray:
-            left = np.tile(possible, (min(ROWS_AT_ONCE, table.height - start), 1))
+        def score(part: slice) -> np.ndarray:
+            left = np.tile(possible, (min(part.stop, table.height) - part.start, 1))
             for masks, step in varying:
-                left &= masks.take(step[start : start + ROWS_AT_ONCE], axis=0)
+                left &= masks.take(step[part], axis=0)
             return values.take(first_leaf + np.bitwise_count(~left & (left - np.uint32(1)))).sum(axis=1) + self.base
 
-        return np.concatenate([np.empty(0, np.float32), *in_threads(score, range(0, table.height, ROWS_AT_ONCE))])
+        return np.concatenate(list(in_threads(score, in_parts(table.height, ROWS_AT_ONCE))))
 
     @cached_property
     def _tables(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

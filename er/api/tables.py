@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from er.arrays import in_parts
 from er.errors import UserError
 from er.fields.claims import claims
 from er.fields.date.cells import check_order
@@ -223,8 +224,8 @@ def _hashed(column: pl.Series, digest: Callable[[bytes], bytes]) -> pl.Series:
     # Once hashed, "N/A" would pass for one customer, and the two ways to encode "é" for two.
     column = blank_placeholders(column).str.normalize("NFC")
 
-    def of_part(start: int) -> pl.Series:
-        values = ((value or "").strip().lower() for value in column.slice(start, VALUES_AT_ONCE).to_list())
+    def of_part(part: slice) -> pl.Series:
+        values = ((value or "").strip().lower() for value in column[part].to_list())
         return pl.Series(column.name, [digest(value.encode()).hex() if value else None for value in values], pl.String)
 
-    return pl.concat(map(of_part, range(0, max(len(column), 1), VALUES_AT_ONCE)))
+    return pl.concat(map(of_part, in_parts(len(column), VALUES_AT_ONCE)))

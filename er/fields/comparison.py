@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
+from er.arrays import is_among
+
 MISSING = 0
 PAIR = ["record", "note"]
 Role = Literal["record", "note"]
@@ -136,4 +138,4 @@ def pairs_of(table: pl.DataFrame) -> Pairs:
 
 def among(pairs: Pairs, table: pl.DataFrame) -> np.ndarray:
     """Which of `pairs` stand in `table`."""
-    return pl.Series(pairs.keys()).is_in(pl.Series(pairs_of(table).keys()).implode()).to_numpy()
+    return is_among(pairs.keys(), pairs_of(table).keys())

@@ -43,6 +43,8 @@ class Side:
     stated: pl.DataFrame  # fee and currency, one row per table row
     title: pl.Series  # each row's main name or text, as written
     free_text: frozenset[str]
+    # For a few rows that stand in for their table: how many different words that has.
+    whole_vocabulary: int = 0
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         return self.readings[name]

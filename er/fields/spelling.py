@@ -7,7 +7,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from er.arrays import changes, distinct, expand_runs, runs_of
+from er.arrays import changes, distinct_couples, expand_runs, runs_of
 
 # A key that many values share finds nothing worth the pairs it would make.
 MOST_PER_KEY = 12
@@ -45,8 +45,8 @@ def sharing_keys(mine: SpellingKeys, theirs: SpellingKeys, most: int = MOST_PER_
     mine = mine.take(changes(mine.key) | changes(mine.id))
     first, counts = runs_of(mine.key, theirs.key)
     owner, item = expand_runs(first, counts * (counts <= most))
-    both = distinct(mine.id[item].astype(np.int64) << 32 | theirs.id[owner])
-    return pl.DataFrame({"mine": (both >> 32).astype(np.uint32), "theirs": both.astype(np.uint32)})
+    my_id, their_id = distinct_couples(mine.id[item], theirs.id[owner])
+    return pl.DataFrame({"mine": my_id.astype(np.uint32), "theirs": their_id.astype(np.uint32)})
 
 
 def look_up(vocabulary: pl.Series, words: pl.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -158,19 +158,6 @@ class Normaliser(dict[int, str]):
 normalise = Normaliser()
 
 
-def distinct_texts(texts: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct texts in no set order, and each row's place among them. A null is one of them."""
-    # Categories of its own number the texts in one pass, where `unique` and a look-up take two.
-    numbers = texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
-    if numbers.has_nulls():
-        numbers = (numbers + 1).fill_null(0)
-    number = numbers.to_numpy().astype(np.intp)
-    example = np.full(number.max(initial=-1) + 1, -1)
-    example[number] = np.arange(len(number))
-    is_used = example >= 0
-    return texts.gather(example[is_used]), number if is_used.all() else (is_used.cumsum() - 1)[number]
-
-
 def rewritten(cells: pl.Series, form: Callable[[str], str]) -> pl.Series:
     """Each cell in the given form, worked out once for each distinct cell. An empty cell is ""."""
     cells = cells.fill_null("")

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from er.arrays import run_heads
-from er.fields.text import CJK, distinct_texts, plain, word_key
+from er.arrays import distinct_texts, run_heads
+from er.fields.text import CJK, plain, word_key
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]

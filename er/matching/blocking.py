@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, earlier_repeats, first_of_runs, runs_of, scatter, sorting_order
+from er.arrays import (
+    distinct,
+    distinct_couples,
+    earlier_repeats,
+    first_of_runs,
+    is_among,
+    runs_of,
+    scatter,
+    sorting_order,
+)
 from er.fields.amount.field import with_digits_swapped
 from er.fields.comparison import Pairs, Parameters
 from er.fields.date.field import with_years
@@ -135,14 +144,14 @@ class Views:
     def _slips(self, amounts: Values) -> Values:
         """The records' amounts that these would be with two digits swapped."""
         owner, swapped = with_digits_swapped(amounts.value)
-        is_known = pl.Series(swapped).is_in(pl.Series(self.record_amounts.value, dtype=pl.Float64).implode())
-        return Values(amounts.row[owner], swapped).take(is_known.to_numpy())
+        return Values(amounts.row[owner], swapped).take(is_among(swapped, self.record_amounts.value))
 
 
 def distinct_pairs(*found: Pairs) -> Pairs:
     """The pairs, once each and sorted by note."""
-    both = distinct(np.concatenate([np.empty(0, np.int64), *(pairs.keys() for pairs in found)]))
-    return Pairs(both & (2**32 - 1), both >> 32)
+    none = np.empty(0, np.uint32)
+    record, note = map(np.concatenate, zip(Pairs(none, none), *found, strict=True))
+    return Pairs(*reversed(distinct_couples(note, record)))
 
 
 def _amounts(fields: Comparers, parameters: Parameters) -> tuple[Values, Values]:
@@ -242,8 +251,8 @@ def numbered_keys(fields: Comparers, most: int) -> tuple[Values, Values]:
     keys = [pl.col("key").cast(pl.Int64) * len(keyed) + at for at in range(len(keyed))]
     mine = pl.concat(each.records.select("row", key) for each, key in zip(keyed, keys, strict=True))
     known = distinct(mine["key"].to_numpy())
-    both = distinct(mine["row"].to_numpy().astype(np.int64) << 32 | runs_of(known, mine["key"].to_numpy())[0])
-    records = Values((both >> 32).astype(np.uint32), both.astype(np.uint32))
+    held = distinct_couples(mine["row"].to_numpy(), runs_of(known, mine["key"].to_numpy())[0])
+    records = Values(*(each.astype(np.uint32) for each in held))
     is_within = fields.records is fields.notes
     holders = np.bincount(records.value)
 

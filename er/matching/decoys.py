@@ -49,7 +49,7 @@ class Decoys:
         return is_often & ~SETTLED[level] & (level != MISSING)
 
     def _counts(self, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each pair, among those of its `kind`: the likely pairs of about its score, and the decoys from there up."""
+        """For each pair, in its `kind`: the likely pairs of about its score, and the decoys from there up."""
         cell, cells = kind * STEPS + self._step, (kind.max(initial=0) + 1) * STEPS
         believed, decoys = (
             np.pad(np.bincount(cell, each, cells).reshape(-1, STEPS), ((0, 0), (1, 1)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, in_parts, scatter
+from er.arrays import distinct_couples, in_parts, scatter
 from er.fields.amount.field import LEVELS, SETTLED, UNIT, Amounts, in_units
 from er.fields.comparison import MISSING, Pairs, Parameters
 from er.fields.readings import Readings, first_of_rows
@@ -147,8 +147,7 @@ class Members(NamedTuple):
 
     @classmethod
     def of(cls, group: np.ndarray, row: np.ndarray) -> "Members":
-        both = distinct(group << 32 | row)
-        return cls(both >> 32, both & (2**32 - 1))
+        return cls(*distinct_couples(group, row))
 
     def among(self, is_wanted: np.ndarray) -> "Members":
         return Members(self.group[is_wanted[self.group]], self.row[is_wanted[self.group]])

@@ -13,6 +13,7 @@ import polars as pl
 from er.arrays import expand, in_parts, numbered, starts_of
 from er.fields.comparison import Pairs, pairs_of
 from er.fields.text import tidy
+from er.parallel import side_by_side
 
 DISTINCTIONS = tuple(f"lacks_{what}_{end}" for what in ("word", "number", "all") for end in ("least", "most"))
 STEM = 5  # letters
@@ -38,7 +39,10 @@ def distinctions(table: pl.DataFrame, records: Texts, notes: Texts) -> dict[str,
     likeness = pl.col("title_trigrams") + pl.col("row_words")
     is_best = (likeness == likeness.max().over(side) for side in pairs._fields)
     likeliest = table.select(pl.all_horizontal(*is_best, pl.col("marginal_log_odds") > -2)).to_series().to_numpy()
-    both = _lacking(records, notes, pairs, likeliest), _lacking(notes, records, Pairs(*pairs[::-1]), likeliest)
+    both = side_by_side(
+        lambda: _lacking(records, notes, pairs, likeliest),
+        lambda: _lacking(notes, records, Pairs(*pairs[::-1]), likeliest),
+    )
     extremes = np.stack([np.minimum(*both), np.maximum(*both)], axis=1).reshape(len(DISTINCTIONS), -1)
     return dict(zip(DISTINCTIONS, extremes, strict=True))
 

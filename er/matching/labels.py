@@ -87,10 +87,6 @@ class Labels:
         """A group may use a confirmed row only by holding every confirmed pair of that row."""
         if sums.is_empty() or self.confirmed.is_empty():
             return sums
-        # A part that equals the whole speaks against its group. As a pair it would win, had a verdict not barred it.
-        has_confirmed = pl.lit(pl.Series(among(pairs_of(sums), self.confirmed))).any().over("sum")
-        has_equal = ((pl.col("part").abs() == pl.col("total")) & (pl.col("size") > 1)).any().over("sum")
-        sums = sums.filter(~(has_confirmed & has_equal))
         for side in set(PAIR) - {cardinality.shared}:
             needed = sums.select("sum", side).join(self.confirmed, on=side)
             sums = sums.join(

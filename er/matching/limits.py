@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from er.arrays import expand_runs
+from er.arrays import expand_runs, in_parts
 from er.messages import Progress
 from er.settings import Tolerance
 
@@ -138,8 +138,7 @@ def best_partners(
 
     found = [pl.DataFrame(schema=SCORED)]
     narrow = lefts[(sizes > 0) & (sizes <= NARROW)]
-    for start in range(0, len(narrow), NARROW_ROWS):
-        part = narrow[start : start + NARROW_ROWS]
+    for part in (narrow[each] for each in in_parts(len(narrow), NARROW_ROWS)):
         row, place = expand_runs(windows.start[part], windows.stop[part] - windows.start[part])
         left, right = part[row], windows.order[place]
         allowed = limits.allow(left, right)

@@ -362,7 +362,7 @@ class Linker:
         doubtful = without(np.arange(fields.notes.rows), self._settled(found)["note"].to_numpy())
         if not len(doubtful):
             return found
-        alike = distinct_pairs(*self._similarity.search_words(doubtful, TEXT_NEIGHBOURS))
+        alike = distinct_pairs(*self._similarity.search_words(doubtful, TEXT_NEIGHBOURS, fields.names_only))
         found = self._extended(found, alike, "Comparing by words", least=-np.inf)
         in_doubt = 1 - (fields.notes.rows - len(doubtful)) / self.cardinality.most_pairs
         has_figures = bool(fields.amounts or fields.dates) or set_aside.DATES in self.parameters.set_aside
@@ -409,5 +409,10 @@ def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool, are_larg
 
 def _with(table: pl.DataFrame, features: Callable[[pl.DataFrame], Mapping[str, Any]]) -> pl.DataFrame:
     """The table with more columns, which are computed in parts to bound the memory."""
-    parts = (table[part] for part in in_parts(table.height, PAIRS_AT_ONCE))
-    return pl.concat(part.with_columns(**features(part)) for part in parts)
+    first, *later = (table[part] for part in in_parts(table.height, PAIRS_AT_ONCE))
+
+    def extended(part: pl.DataFrame) -> pl.DataFrame:
+        return part.with_columns(**features(part))
+
+    # The first part prepares what all of them need.
+    return pl.concat([extended(first), *in_threads(extended, later)])

@@ -17,6 +17,7 @@ from er.fields.words.links import have_other_characters
 from er.matching.distinctions import DISTINCTIONS, Texts, distinctions
 from er.matching.nearest import nearest_by_angle
 from er.matching.set_aside import without_prose
+from er.parallel import in_threads
 
 SIMILARITIES = (
     *("title_ratio", "title_contained", "title_prefix", "title_prefix_share", "title_shorter", "title_jaro_winkler"),
@@ -121,15 +122,17 @@ class StringSimilarity:
         """The records whose trigrams are most like those of the given notes."""
         return self._nearest(self._row_trigrams, notes, count, NARROW_VECTORS)
 
-    def search_words(self, notes: np.ndarray, count: int) -> list[Pairs]:
+    def search_words(self, notes: np.ndarray, count: int, names_only: bool) -> list[Pairs]:
         """The records most like the given notes by their titles' trigrams, and by all their words and trigrams."""
         width = WIDE_VECTORS if max(self.sides[0].rows, len(notes)) <= WIDE_UP_TO else NARROW_VECTORS
+        if names_only and width == NARROW_VECTORS:
+            return []  # the title is the whole row, so `search` has been through the same vectors
         found = []
         for terms in (self._title_trigrams, self._row_words, self._whole_trigrams):
             # Hashing blurs the cosines, so more are fetched than are kept.
             near = self._nearest(terms, notes, 4 * count, width)
             parts = map(near.take, in_parts(near.size, PAIRS_AT_ONCE))
-            order = np.lexsort((near.record, -np.concatenate([terms.cosine(part) for part in parts]), near.note))
+            order = np.lexsort((near.record, -np.concatenate(list(in_threads(terms.cosine, parts))), near.note))
             found.append(near.take(order[first_of_runs(near.note[order], count)]))
         return found
 

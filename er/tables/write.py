@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from er.arrays import in_parts
 from er.errors import UserError
 from er.tables.cells import guarded
 from er.tables.sources import Source, would_include
@@ -32,9 +33,9 @@ def _write_csv(frame: pl.DataFrame, file: BinaryIO, separator: str = ",") -> Non
     frame = frame.with_columns(guarded(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)))
     frame.columns = names.to_list()
     # Written from Python in slices, so that a closed pipe or a full disk raises its own error.
-    for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
-        part = frame.slice(start, _ROWS_AT_ONCE)
-        file.write(part.write_csv(include_header=not start, separator=separator, float_scientific=False).encode())
+    for part in in_parts(frame.height, _ROWS_AT_ONCE):
+        text = frame[part].write_csv(include_header=not part.start, separator=separator, float_scientific=False)
+        file.write(text.encode())
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from er.arrays import numbered, run_heads, scatter
+from er.arrays import is_among, numbered, run_heads, scatter
 from er.fields.amount.cells import Money
 from er.fields.amount.recall import RecalledAmounts
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters, value_hashes
@@ -92,8 +92,8 @@ class Amounts(BestReading):
         self.record_grain, self.note_grain = grain_of(self.record_units), grain_of(self.note_units)
         self.record_gross, self.note_gross = ((items["role"] == "gross").to_numpy() for items in (mine, theirs))
         self.note_worked = (theirs["role"] == "worked").to_numpy()
-        self.is_booked = _is_among(self.note_units, self.record_units)
-        self.is_noted = _is_among(self.record_units, self.note_units[~self.note_worked])
+        self.is_booked = is_among(self.note_units, self.record_units)
+        self.is_noted = is_among(self.record_units, self.note_units[~self.note_worked])
         self.claim, self.claims, self.figures = _claims(theirs, self.is_booked, notes)
         self.recalled = RecalledAmounts(notes, mine["value"].to_numpy())
         main = run_heads(self.records.row)
@@ -173,11 +173,6 @@ class Amounts(BestReading):
             "figures": self.figures[row],
         }
         return {name: values.astype(np.float32) for name, values in details.items()}
-
-
-def _is_among(units: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For amounts, this is several times as fast as `np.isin`."""
-    return pl.Series(units).is_in(pl.Series(others).implode()).to_numpy()
 
 
 def _fitting(notes: Side, booked: np.ndarray) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct
+from er.arrays import distinct_couples
 from er.fields.readings import likeliest
 from er.fields.side import Side
 
@@ -47,5 +47,5 @@ def _holders(words: pl.DataFrame, is_silent: np.ndarray) -> pl.DataFrame:
     asked = words["word"].filter(is_silent[words["row"]]).unique()
     numbers = pl.Enum(asked.filter(asked.str.contains("^[a-z]{3,}$")))
     found = words.select("row", pl.col("word").cast(numbers, strict=False).to_physical()).drop_nulls()
-    row, word = np.divmod(distinct(found["row"].to_numpy().astype(np.int64) << 32 | found["word"].to_numpy()), 2**32)
+    row, word = distinct_couples(found["row"].to_numpy(), found["word"].to_numpy())
     return pl.DataFrame({"row": row.astype(np.uint32), "word": word}).filter(np.bincount(word)[word] <= MOST_NOTES)

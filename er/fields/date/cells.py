@@ -6,11 +6,12 @@ from datetime import date
 
 import polars as pl
 
+from er.arrays import distinct_texts
 from er.errors import UserError
 from er.fields.clock.cells import read_times
 from er.fields.date.calendar import CENTURY_PIVOT, NO_YEAR, month_names, months_for
 from er.fields.locales import cldr, pattern, phrases
-from er.fields.text import distinct_texts, phrase_key, plain, word_key
+from er.fields.text import phrase_key, plain, word_key
 
 # Each order that a user may ask for, and what `scan` calls a reading in that order.
 ORDERS = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}

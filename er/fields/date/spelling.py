@@ -6,9 +6,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from er.arrays import distinct_texts
 from er.fields.date.calendar import month_names
 from er.fields.locales import cldr, pattern, phrases
-from er.fields.text import CJK, distinct_texts, phrase_key, plain
+from er.fields.text import CJK, phrase_key, plain
 
 # 1954 to 2064, as a spreadsheet counts days.
 SERIAL_DAYS = (20_000, 60_000)

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from er.arrays import in_whole_runs, probability, scatter
+from er.arrays import distinct_texts, in_whole_runs, probability, scatter
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
 from er.fields.locales import phrases
 from er.fields.side import FieldKind, Side, TypedCells, both_state
-from er.fields.text import distinct_texts, phrase_key
+from er.fields.text import phrase_key
 from er.fields.wording.model import STATUSES, TableWords, WordingModel, wording_model
 from er.fields.words.index import FOLLOWS
 from er.parallel import in_threads

@@ -44,19 +44,16 @@ class Vocabulary:
     def __init__(self, words: pl.Series, couples: np.ndarray) -> None:
         self.words, self.couples = words, couples
         self.opens_couple = np.bincount(couples >> 32, minlength=len(words)) > 0
-        self._order = words.arg_sort().to_numpy()
-        self._sorted = words.gather(self._order)
+        self._entries = dict(zip(words.to_list(), range(len(words)), strict=True))
 
     def entries_of(self, words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """The entry of each word or of its longest known stem, and which are stems."""
         entry, is_stem = np.full(len(words), UNKNOWN, np.int64), np.zeros(len(words), bool)
-        asking, stems = np.arange(len(words)), words
-        for cut in range(LONGEST_ENDING + 1):
-            place = np.minimum(self._sorted.search_sorted(stems).to_numpy(), len(self._sorted) - 1)
-            is_known = (self._sorted.gather(place) == stems).to_numpy()
-            entry[asking[is_known]], is_stem[asking[is_known]] = self._order[place[is_known]], cut > 0
-            goes_on = ~is_known & (stems.str.len_bytes().to_numpy() > SHORTEST_STEM)
-            asking, stems = asking[goes_on], stems.filter(goes_on).str.head(-1)
+        for at, word in enumerate(words.to_list()):
+            for size in range(len(word), max(min(len(word), SHORTEST_STEM), len(word) - LONGEST_ENDING) - 1, -1):
+                if (found := self._entries.get(word[:size])) is not None:
+                    entry[at], is_stem[at] = found, size < len(word)
+                    break
         return entry, is_stem
 
 

@@ -71,7 +71,8 @@ class WordIndex:
         self.mine, self.theirs = in_threads(WordList, listed)
         self.my_words, self.their_words = self.mine.vocabulary, self.theirs.vocabulary
         self.note_starts = starts_of(listed[1], notes.rows)
-        self.held = held = self._held(pl.concat([records.title, notes.title]))
+        sizes = self.my_words.height, self.their_words.height, records.whole_vocabulary, notes.whole_vocabulary
+        self.held = held = self._held(pl.concat([records.title, notes.title]), are_small(*sizes))
         row = self.theirs.row[held.item]
         self._keys, self._filter = self.key(row, held.word), union_of_runs(row, _filter_bit(held.word), notes.rows)
 
@@ -95,12 +96,12 @@ class WordIndex:
         found, entry = find(self._keys, self.key(note[maybe], word[maybe]), skip[maybe])
         return maybe[found], self.held.take(entry)
 
-    def _held(self, titles: pl.Series) -> Held:
-        vocabularies = [self.my_words, self.their_words]
-        if thorough := are_small(*vocabularies):
-            vocabularies = _with_scripts(vocabularies, titles)
+    def _held(self, titles: pl.Series, thorough: bool) -> Held:
+        mine, theirs = self.my_words, self.their_words
+        if thorough:
+            mine, theirs = _with_scripts([mine, theirs], titles)
         links, (parts_of_words, phrases) = side_by_side(
-            lambda: self._affordable(link_words(*vocabularies)), lambda: self._phrases(thorough)
+            lambda: self._affordable(link_words(mine, theirs, thorough)), lambda: self._phrases(thorough)
         )
         couples = (
             distinct(_couples(self.mine.word, ~changes(self.mine.row), self.my_words.height)) if thorough else None

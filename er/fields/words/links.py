@@ -109,22 +109,23 @@ def first_letters(words: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     return bit, is_letter & (words.str.len_chars() == 1).to_numpy()
 
 
-def are_small(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:
-    """Whether two vocabularies are small enough for the looser kinds of link."""
-    return max(mine.height, theirs.height) <= SMALL_VOCABULARY
+def are_small(*sizes: int) -> bool:
+    """Whether vocabularies of these sizes are small enough for the looser kinds of link."""
+    return max(sizes) <= SMALL_VOCABULARY
 
 
-def link_words(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
+def link_words(mine: pl.DataFrame, theirs: pl.DataFrame, thorough: bool = True) -> pl.DataFrame:
     """`mine`, `theirs` and `credit`, for two vocabularies of `id`, which counts from 0, and `word`.
 
     A vocabulary may flag each word that is a `syllable` of Chinese, Japanese or Korean, or from an `unvowelled` script.
+    The looser kinds of link are tried if `thorough`, and only in small vocabularies.
     """
     same = mine.join(theirs, on="word").select(mine="id", theirs="id_right")
     mine, theirs = (
         words if "syllable" in words else words.with_columns(syllable=False, unvowelled=False)
         for words in (mine, theirs)
     )
-    guesses = _guesses(mine, theirs, same)
+    guesses = _guesses(mine, theirs, same, thorough and are_small(mine.height, theirs.height))
     # Syllables are so few that each is a letter away from several others.
     guesses = guesses.filter(~(mine["syllable"][guesses["mine"]] & theirs["syllable"][guesses["theirs"]]))
     is_known = np.isin(guesses["theirs"].to_numpy(), same["theirs"].to_numpy(), kind="table")
@@ -134,8 +135,8 @@ def link_words(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     return best_first.unique(["mine", "theirs"], keep="first")
 
 
-def _guesses(mine: pl.DataFrame, theirs: pl.DataFrame, same: pl.DataFrame) -> pl.DataFrame:
-    spellings, thorough = (mine["word"], theirs["word"]), are_small(mine, theirs)
+def _guesses(mine: pl.DataFrame, theirs: pl.DataFrame, same: pl.DataFrame, thorough: bool) -> pl.DataFrame:
+    spellings = mine["word"], theirs["word"]
     mine, theirs = (words.filter(WORD.str.contains(_LETTERS.pattern)) for words in (mine, theirs))
     my_letters, their_letters = Letters(mine), Letters(theirs)
     unknown = theirs.join(same, left_on="id", right_on="theirs", how="anti")

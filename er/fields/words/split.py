@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from er.arrays import expand, starts_of
-from er.fields.text import distinct_texts, fold
+from er.arrays import distinct_texts, expand, starts_of
+from er.fields.text import fold
 from er.fields.tokens import IDEOGRAPH, LETTERS, Flags, Tokens, in_batches
 from er.parallel import in_threads
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from er.arrays import changes, distinct, expand, expand_runs, first_of_runs, highest_of_runs, runs_of
+from er.arrays import changes, distinct, distinct_couples, expand, expand_runs, first_of_runs, highest_of_runs, runs_of
 from er.fields.date.field import YEAR
 from er.fields.readings import likeliest
 from er.fields.side import Side
@@ -134,8 +134,7 @@ class KeyIndex:
 
 def _by_key(key: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Two lines: the keys in order, and the row of each."""
-    both = np.sort(key.astype(np.int64) << 32 | row)
-    return np.stack([both >> 32, both & (2**32 - 1)]).astype(np.int32)
+    return np.stack(distinct_couples(key, row), dtype=np.int32)
 
 
 def _days_apart(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """One side's rows in memory, parsed once. A row keeps its slot until everything is read afresh."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,11 @@ class Rows:
         self._index = self._index or KeyIndex(self.readings)
         return self._index
 
+    @cached_property
+    def vocabulary(self) -> int:
+        """How many different words the rows had when this was first asked."""
+        return self.side["words"]["word"].n_unique() if self.side else 0
+
     def prepare(self) -> None:
         """Do now what would slow down the next change."""
         if self.side:
@@ -112,6 +118,6 @@ class Rows:
     def as_input(self, slots: np.ndarray, readings: Side | None = None) -> Input:
         """These rows for the pipeline, which numbers them as `slots` lists them and parses nothing again."""
         table, parsed = Table(f"the {self.label} rows", self.frame[slots]), (readings or self.readings).take(slots)
-        ids = table.frame.to_series()
+        ids, parsed = table.frame.to_series(), replace(parsed, whole_vocabulary=self.vocabulary)
         read = Input(self.label, table, ids.alias("id"), ids.name, self.schema, self.settings.date_order, parsed)
         return replace(read, aliases=self.settings.aliases, no_partner=self.settings.no_partner)

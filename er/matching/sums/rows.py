@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import distinct, expand_runs, scatter
+from er.arrays import distinct_couples, distinct_texts, expand_runs, scatter
 from er.fields.amount.field import IS_WORKED, in_units
 from er.fields.comparison import Parameters
 from er.fields.readings import Readings, first_of_rows, likeliest
 from er.fields.side import Side
-from er.fields.text import distinct_texts
 
 LEAST_FIGURE, MOST_FIGURES = 0.08, 4
 LEAST_TOTAL, MOST_TOTALS = 0.1, 3
@@ -78,8 +77,7 @@ class OpenRows:
     def _words(self) -> tuple[pl.Series, np.ndarray, np.ndarray, np.ndarray]:
         """The vocabulary and how many rows have each of its words; each row and word, once."""
         vocabulary, word = distinct_texts(self.side["words"]["word"])
-        both = distinct(self.side["words"]["row"].to_numpy().astype(np.int64) << 32 | word)
-        row, word = (both >> 32).astype(np.uint32), both.astype(np.uint32)
+        row, word = (each.astype(np.uint32) for each in distinct_couples(self.side["words"]["row"].to_numpy(), word))
         return vocabulary, np.bincount(word), row, word
 
     @cached_property

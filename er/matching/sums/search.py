@@ -128,7 +128,7 @@ def _choices(wholes: OpenRows, parts: OpenRows, by_tie: pl.DataFrame, convention
         found += [_named(each.exact(amount, is_thorough), name) for name, each in subsets.items()]
         found += [_named(each.exact(wholes, amount), "by_run") for each in runs]
         found.append(_named(subsets["by_tie"].all_offered(amount), "by_tie"))
-    if (payouts := _payouts(wholes)).is_empty():
+    if not has_days or (payouts := _payouts(wholes)).is_empty():
         return Choices.joined(found)
     short = Choices.joined(
         [
@@ -139,7 +139,15 @@ def _choices(wholes: OpenRows, parts: OpenRows, by_tie: pl.DataFrame, convention
     )
     if short.table.is_empty():
         return Choices.joined(found)
-    return Choices.joined([short._replace(table=with_fees(short.table, wholes.payer)), *found])
+    short = short._replace(table=with_fees(short.table, wholes.payer))
+    return Choices.joined([_without_equal_parts(short, parts), *found])
+
+
+def _without_equal_parts(payouts: Choices, parts: OpenRows) -> Choices:
+    """A sale that equals the payout is its partner. The other sales did not go to fees, to the cent."""
+    line, row = payouts.members()
+    has_equal = np.bincount(line, parts.amount[row] == payouts.table["total"].to_numpy()[line], payouts.table.height)
+    return payouts._replace(table=payouts.table.filter(has_equal == 0))
 
 
 def _named(choices: Choices, search: str) -> Choices:
