@@ -49,15 +49,20 @@ class BoostedTrees:
         possible = np.full(len(self.leaves), EVERY_LEAF)
         varying = []
         columns = {column.name: column for column in table}
-        for name, (thresholds, masks) in self._tables.items():
+        tables, is_long = self._tables, table.height > WORTH_MERGING
+
+        def steps_of(name: str) -> np.ndarray:
             values = columns[name].to_numpy().astype(np.float32, copy=False) if name in columns else MISSING
             # NaN sorts after every threshold, and has the row after that.
-            step = thresholds.searchsorted(values).astype(np.uint16) + np.isnan(values)
+            return tables[name][0].searchsorted(values).astype(np.uint16) + np.isnan(values)
+
+        steps = in_threads(steps_of, tables) if is_long else map(steps_of, tables)
+        for (_, masks), step in zip(tables.values(), steps, strict=True):
             if len(step) and (step == step[0]).all():
                 possible &= masks[step[0]]
             else:
                 varying.append((masks, step))
-        if table.height > WORTH_MERGING:
+        if is_long:
             varying = _merged(varying)
         first_leaf, values = np.arange(len(self.leaves), dtype=np.int32) * MOST_LEAVES, self.leaves.ravel()
 

@@ -20,7 +20,7 @@ from er.parallel import in_threads
 from er.trees import with_features
 
 NEIGHBOURS = 6
-LEAST_LOG_ODDS = -22  # of a part against the whole, whose amounts differ
+LEAST_LOG_ODDS, LEAST_IN_LARGE = -22, -9  # of a part against the whole, whose amounts differ
 WEAKEST_TIE, TIE_RANGE = -7, 16
 MOST_QUOTES = 3  # a code that more records hold is an account's, not an invoice's
 FEW_OPEN_ROWS = 400  # get the costlier searches too
@@ -62,7 +62,8 @@ def find_sums(
         around = views.around(sides["record"].rows, sides["note"].rows, NEIGHBOURS)
     else:
         around = blocked.take(sides["record"].is_open[blocked.record] & sides["note"].is_open[blocked.note])
-    tied = pl.concat(_tied(part, views.are_small or blocked is not None) for part in compare(around, LEAST_LOG_ODDS))
+    least = LEAST_IN_LARGE if views.are_large and blocked is None else LEAST_LOG_ODDS
+    tied = pl.concat(_tied(part, views.are_small or blocked is not None) for part in compare(around, least))
     del around
     convention = -1 if parameters.opposite_signs else 1
 
