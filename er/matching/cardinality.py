@@ -40,6 +40,9 @@ class Cardinality:
             pairs_of(table), table["amount_claim"].to_numpy() if "amount_claim" in table.columns else None
         )
 
+    def marginal_log_odds(self, table: pl.DataFrame) -> np.ndarray:
+        return marginals(self.rivals(table), table["log_odds"].to_numpy())
+
     @property
     def most_pairs(self) -> int:
         limits = {"record": self.note_rows, "note": self.record_rows, None: min(self.record_rows, self.note_rows)}

@@ -14,7 +14,7 @@ from er.matching.cardinality import Cardinality, sum_of_others
 
 STEPS = 36  # whole log odds, at which decoys are counted
 # Chance explains a kind of difference if it brings this share of its pairs, and this many decoys show that.
-OFTEN, FEWEST_DECOYS = 0.05, 5
+OFTEN, FEWEST_DECOYS = 0.02, 5
 
 
 class Decoys:

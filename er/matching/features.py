@@ -88,6 +88,10 @@ def hold_events(fields: Comparers, parameters: Parameters) -> bool:
     return bool(fields.amounts and agree and fields.amounts_are_usual)
 
 
+def text_decides(fields: Comparers, parameters: Parameters) -> bool:
+    return fields.by_text and bool(fields.words) and not hold_events(fields, parameters)
+
+
 def table_features(fields: Comparers, cardinality: Cardinality, parameters: Parameters) -> dict[str, pl.Expr]:
     """What kind of job this is. With finer facts, the classifier would learn its few large tables by heart."""
     rows = min(max(cardinality.record_rows, cardinality.note_rows), LARGE_TABLE)

@@ -3,9 +3,8 @@
 Pairs are frames of `record` and `note`, which are row numbers of the two `Side`s. Each step adds columns.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,15 +16,15 @@ from er.fields.registry import Comparers
 from er.fields.side import Side
 from er.matching import set_aside
 from er.matching.blocking import AMONG_NEIGHBOURS, Extent, Views, distinct_pairs
-from er.matching.cardinality import Cardinality, marginals
+from er.matching.candidates import PAIRS_AT_ONCE, CandidateFeatures
+from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, shipped_model
 from er.matching.contradictions import CONVINCING_VERDICTS, Contradiction, contradictions
 from er.matching.copies import pair_copies
 from er.matching.decision import Decisions, Evidence, decide
-from er.matching.decoys import Decoys
 from er.matching.embeddings import Embeddings, rows_to_encode
 from er.matching.explain import MatchWeight, match_weights, reasons
-from er.matching.features import hold_events, pair_table, table_features
+from er.matching.features import pair_table, text_decides
 from er.matching.fellegi_sunter import Compared, TermFrequencies, estimate_parameters
 from er.matching.labels import Labels
 from er.matching.nearest import FLAT_SEARCH_LIMIT
@@ -39,10 +38,9 @@ from er.settings import NO_ENCODER, Settings
 from er.tables.inputs import Inputs
 
 EM_SAMPLE = 3000
-PAIRS_AT_ONCE = 40_000
 SETTLED_LOG_ODDS = 6.0
 HOPELESS_LOG_ODDS, HOPELESS_IN_LARGE = -13.0, -6.0
-TEXT_NEIGHBOURS, MOST_RIVALS = 5, 6
+TEXT_NEIGHBOURS = 5
 FEW_PARTNERS, CLEAR_GAIN = 0.6, 0.1  # shares of the rows with a partner
 WORTH_ENCODING = 0.15  # the share of rows in doubt, where there are amounts or dates too
 
@@ -116,7 +114,7 @@ class Linker:
 
     @property
     def text_decides(self) -> bool:
-        return self._fields.by_text and bool(self._fields.words) and not hold_events(self._fields, self.parameters)
+        return text_decides(self._fields, self.parameters)
 
     @property
     def _prior(self) -> float:
@@ -194,35 +192,15 @@ class Linker:
 
     def features(self, compared: pl.DataFrame, keep_all: bool = False) -> pl.DataFrame:
         """Add the features that need the other pairs, and drop the pairs that rivals leave no hope."""
-        found = self._among_rivals(compared)
-        return self._described(found if keep_all else self._hopeful(found))
+        found = self._features.among_rivals(compared)
+        return self._features.completed(found if keep_all else self._hopeful(found))
 
-    def _among_rivals(self, compared: pl.DataFrame) -> pl.DataFrame:
-        """Add what tells which pairs are hopeful."""
-        marginal = self._marginal_log_odds(compared)
-        decoys = Decoys(compared, marginal, self.cardinality)
-        found = compared.with_columns(
-            marginal_log_odds=marginal, against_decoys=decoys.log_odds(), by_chance=decoys.explain_amounts()
-        )
-        return _with(found, lambda part: self._similarity.word_features(pairs_of(part))) if self.text_decides else found
+    @property
+    def _features(self) -> CandidateFeatures:
+        return CandidateFeatures(self._fields, self._similarity, self.cardinality, self.parameters)
 
     def _hopeful(self, found: pl.DataFrame) -> pl.DataFrame:
-        return found.filter(_are_hopeful(found.columns, self._fields.by_text, self.text_decides, self._views.are_large))
-
-    def _described(self, found: pl.DataFrame) -> pl.DataFrame:
-        """Add the features that are too costly for hopeless pairs."""
-        by_chance = pl.col("by_chance").cast(pl.UInt16) * int(Contradiction.CHANCE)
-        table = found.with_columns(pl.col("contradictions") | by_chance).drop("by_chance")
-        table = _with(table, lambda part: self._similarity.features(part, self._fields.by_text))
-        if self.text_decides:
-            table = _with(table, self._similarity.key_features).with_columns(**self._similarity.distinctions(table))
-        if self._fields.names_only:
-            flags = self._similarity.are_homophones(pairs_of(table)) * np.uint16(Contradiction.SPELLING)
-            table = table.with_columns(pl.col("contradictions") | flags)
-        table = table.with_columns(**table_features(self._fields, self.cardinality, self.parameters))
-        if "embedding_cosine" not in table.columns:
-            return table
-        return table.with_columns(trigrams_and_embedding=pl.col("title_trigrams") + pl.col("embedding_cosine"))
+        return self._features.hopeful(found, HOPELESS_IN_LARGE if self._views.are_large else HOPELESS_LOG_ODDS)
 
     def candidates(self, encoder: str, extent: Extent = Extent.ALL) -> pl.DataFrame:
         """Block, compare and add the features: a narrow search first, and wider ones for what stays in doubt.
@@ -240,11 +218,11 @@ class Linker:
             found = self._extended(found, more, "Comparing the doubtful")
         if self.text_decides:
             found = self._by_text(found, encoder)
-        found = self._hopeful(self._among_rivals(self.labels.allowed_claims(found, self.cardinality)))
+        found = self._hopeful(self._features.among_rivals(self.labels.allowed_claims(found, self.cardinality)))
         if self._views.are_large:
             in_full = pl.concat(self._compare_parts(pairs_of(found), -np.inf, "Comparing the hopeful"))
             found = in_full.hstack(found.drop(in_full.columns, strict=False))
-        return self._described(found)
+        return self._features.completed(found)
 
     def evidence(self, encoder: str, extent: Extent = Extent.ALL) -> Evidence:
         """The `candidates`, and the possible groups among the rows that they leave open."""
@@ -349,12 +327,9 @@ class Linker:
         new = self._allowed(more.take(~among(more, found)))
         return pl.concat([found, self._screen(new, least, stage)]).sort("note", "record")
 
-    def _marginal_log_odds(self, found: pl.DataFrame) -> np.ndarray:
-        return marginals(self.cardinality.rivals(found), found["log_odds"].to_numpy())
-
     def _settled(self, found: pl.DataFrame) -> pl.DataFrame:
         unusual = (found["below_typical"].fill_nan(0) < -8) | (found["weight_against"] < -3)
-        return found.filter((self._marginal_log_odds(found) > SETTLED_LOG_ODDS) & ~unusual.to_numpy())
+        return found.filter((self.cardinality.marginal_log_odds(found) > SETTLED_LOG_ODDS) & ~unusual.to_numpy())
 
     def _by_text(self, found: pl.DataFrame, encoder: str) -> pl.DataFrame:
         """Add the likest rows by their words and by their meaning, however little their fields agree."""
@@ -391,28 +366,3 @@ class Linker:
             embeddings = Embeddings(self._fields.records, self._fields.notes, rows, encoder)
         found = self._extended(found, embeddings.nearest(), "Comparing by meaning", least=-np.inf)
         return found.with_columns(**embeddings.features(pairs_of(found)))
-
-
-def _are_hopeful(columns: list[str], by_text: bool, text_decides: bool, are_large: bool) -> pl.Expr:
-    def among_best(name: str, count: int, side: str = "note") -> pl.Expr:
-        return pl.col(name).fill_nan(None).rank("ordinal", descending=True).over(side) <= count
-
-    hopeful = pl.col("marginal_log_odds") > (HOPELESS_IN_LARGE if are_large else HOPELESS_LOG_ODDS)
-    if text_decides:
-        hopeful &= among_best("log_odds", MOST_RIVALS) | among_best("log_odds", 2, "record")
-    # The weights underrate reworded text, so there each note keeps its best few anyway.
-    measures = (
-        {"weight", "embedding_whitened", "row_words", "title_words", "whole_trigrams"} & set(columns) if by_text else ()
-    )
-    return pl.any_horizontal(hopeful, *(among_best(name, 3) for name in measures)).fill_null(False)
-
-
-def _with(table: pl.DataFrame, features: Callable[[pl.DataFrame], Mapping[str, Any]]) -> pl.DataFrame:
-    """The table with more columns, which are computed in parts to bound the memory."""
-    first, *later = (table[part] for part in in_parts(table.height, PAIRS_AT_ONCE))
-
-    def extended(part: pl.DataFrame) -> pl.DataFrame:
-        return part.with_columns(**features(part))
-
-    # The first part prepares what all of them need.
-    return pl.concat([extended(first), *in_threads(extended, later)])

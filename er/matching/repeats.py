@@ -8,7 +8,6 @@ import polars as pl
 
 from er.arrays import without
 from er.fields.comparison import PAIR, among, pairs_of
-from er.matching.cardinality import marginals
 from er.matching.classifier import Model
 from er.matching.contradictions import MONTH, MONTH_SLACK, WEEK, Contradiction
 from er.matching.decision import REVIEW, Decisions, reported
@@ -221,7 +220,7 @@ class Repeats:
         rest = scored.filter(is_near | (pl.col("note") % step == 0), ~pl.col(self.side).is_in(kept["aside"].to_numpy()))
         if rest.is_empty():
             return
-        rest = rest.with_columns(marginal_log_odds=marginals(cardinality.rivals(rest), rest["log_odds"].to_numpy()))
+        rest = rest.with_columns(marginal_log_odds=cardinality.marginal_log_odds(rest))
         sampled = replace(cardinality, record_rows=cardinality.most_pairs // step) if step > 1 else cardinality
         again = self.model.score(rest, sampled).select(*PAIR, "contradictions", reported(pl.col("confidence")))
         sure = again.filter(pl.col("confidence") >= self.decisions.threshold, contradictions=0)

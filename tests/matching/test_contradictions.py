@@ -1,5 +1,6 @@
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -116,3 +117,33 @@ def test_a_difference_is_always_given(noted, gap):
         bank(("2025-05-20", "-882.00", "EUR", "Ibis Freight")), notes(lambda at, day: day, "{} EUR".format, note)
     )
     assert f"amounts differ by {gap}" in result.filter(left_id="9")["reason"].item()
+
+
+def visits(customers):
+    """Two tables of eight visits for each customer. Each lacks a tenth, and a tenth of the receipts include a tip."""
+    random = np.random.default_rng(1)
+    customer = np.repeat(np.arange(customers), 8)
+    cents = random.lognormal(8.5, 0.8, customers)[customer] * random.uniform(0.955, 1.045, len(customer))
+    day = 20_100 + random.integers(0, 340, customers)[customer] + random.integers(0, 15, len(customer))
+    tips = 0.02 * (random.random(len(customer)) < 0.1)
+    tables = [
+        pl.DataFrame({"email": customer, "amount": np.rint(np.rint(cents) * (1 + tip)) / 100, "date": day + lag})
+        for tip, lag in ((0, 0), (tips, random.integers(0, 3, len(customer))))
+    ]
+    typed = (
+        pl.format("guest{}@example.com", pl.col("email") * 387_420_489 % 10**9).alias("email"),
+        pl.col("date").cast(pl.Date),
+    )
+    return [each.with_columns(typed).with_row_index("id").filter(random.random(len(customer)) < 0.9) for each in tables]
+
+
+@pytest.mark.parametrize("customers", [200, 600])
+def test_two_visits_that_lack_their_partners_are_not_accepted_for_their_near_amounts(customers):
+    left, right = visits(customers)
+    result, _ = match(left, right)
+    is_right = pl.col("left_id") == pl.col("right_id")
+    matched, held = result.filter(decision="match"), result.filter(pl.col("reason").str.contains("unrelated rows"))
+    assert matched.filter(is_right).height >= 0.998 * matched.height
+    assert matched.height > 0.9 * left.join(right, on="id").height
+    assert set(held["decision"]) == {"review"}
+    assert held.filter(is_right).height < held.height / 2

@@ -16,7 +16,7 @@ from er.fields.comparison import Pairs
 from er.fields.registry import Comparers
 from er.learning.boosting import to_trees
 from er.learning.synthetic import generate
-from er.matching import Cardinality, blocking
+from er.matching import Cardinality, blocking, nearest
 from er.matching.assignment import choose_pairs
 from er.matching.cardinality import marginals
 from er.matching.nearest import Points, Values, as_points, nearest_on_plane
@@ -144,3 +144,15 @@ def test_keys_do_not_depend_on_how_many_notes_are_sorted_at_once(monkeypatch):
     monkeypatch.setattr(blocking, "NOTES_AT_ONCE", 7)
     assert np.array_equal(blocking.numbered_keys(fields, 1)[1], whole)
     assert np.bincount(whole.row).max() == 1 and set(whole.value) <= set(records.value)
+
+
+@pytest.mark.parametrize("width", [32, 33])
+def test_the_quantised_search_finds_a_blurred_copy_of_each_vector(width, monkeypatch):
+    monkeypatch.setattr(nearest, "FLAT_SEARCH_LIMIT", 0)
+    monkeypatch.setattr(nearest, "QUERIES_AT_ONCE", 300)
+    random = np.random.default_rng(0)
+    entries = random.normal(size=(5000, width))
+    both = entries, entries[:1000] + 0.2 * random.normal(size=(1000, width))
+    units = [(each / np.linalg.norm(each, axis=1, keepdims=True)).astype(np.float32) for each in both]
+    entry, query = nearest.nearest_by_angle(*units, 3)
+    assert (entry == query).sum() >= 990

@@ -8,6 +8,7 @@ import pytest
 
 import er
 from er.fields.registry import READINGS_VERSION
+from er.fields.words import links
 from er.jobs.watch import Watcher, rows
 from er.jobs.watch.changes import CHANGE, IDS, PUBLISHED, replay
 from er.settings import Settings
@@ -223,6 +224,15 @@ def test_a_deposit_finds_cheques_that_share_nothing_with_it_but_the_day(watcher)
     deposit = {"id": ["D"], "date": "2025-06-16", "amount": "239.42", "payee": "Branch deposit"}
     assert sorted(said(watcher.add(left=pl.DataFrame(deposit)))) == [("added", "D", each) for each in cheques]
     assert watcher.unlearned
+
+
+def test_neighbours_get_no_looser_word_links_than_their_large_tables(watcher, ledger, monkeypatch):
+    monkeypatch.setattr(links, "SMALL_VOCABULARY", 2 * KNOWN - 100)
+    row = {"id": ["A"], "date": "2025-06-16", "amount": "731.19", "payee": "Superkestrelmarket"}
+    watcher.add(left=pl.DataFrame(row))
+    changes = watcher.add(right=pl.DataFrame({"id": ["N"], "note": ["paid 731.19 EUR to Kestrel on 2025-06-16"]}))
+    watcher.settle()
+    assert changes["reason"].to_list() == watcher.result().filter(left_id="A")["reason"].to_list()
 
 
 def test_each_payment_of_a_new_note_finds_its_own_row(watcher, ledger):

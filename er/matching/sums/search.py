@@ -118,23 +118,24 @@ def _tied(compared: pl.DataFrame, are_few: bool) -> pl.DataFrame:
 
 
 def _choices(wholes: OpenRows, parts: OpenRows, by_tie: pl.DataFrame, convention: int, extent: Extent) -> Choices:
-    # Neighbours alone are an arbitrary few of their days' rows, and come from tables with many open rows.
-    has_days = extent is not Extent.NEIGHBOURS
-    offers = {"by_tie": by_tie} | ({"by_day": offers_by_day(wholes, parts)} if has_days else {})
-    subsets = {name: Subsets(each, wholes, parts, convention) for name, each in offers.items()}
-    runs, numbered = [Runs(parts)] if has_days else [], _named(numbered_batches(wholes, parts), "by_number")
-    is_thorough = has_days and len(wholes.rows) <= FEW_OPEN_ROWS
+    subsets = {"by_tie": Subsets(by_tie, wholes, parts, convention)}
+    amounts = (parts.amount, parts.net)[: 1 + bool((parts.net != parts.amount).any())]
+    if extent is Extent.NEIGHBOURS:  # they are an arbitrary few of their days' rows, and of their batches'
+        return Choices.joined([_named(subsets["by_tie"].exact(each, is_thorough=False), "by_tie") for each in amounts])
+    subsets["by_day"] = Subsets(offers_by_day(wholes, parts), wholes, parts, convention)
+    runs, numbered = Runs(parts), _named(numbered_batches(wholes, parts), "by_number")
+    is_thorough = len(wholes.rows) <= FEW_OPEN_ROWS
     found = [numbered, _named(subsets["by_tie"].reread(), "reread")] if is_thorough else [numbered]
-    for amount in (parts.amount, parts.net)[: 1 + bool((parts.net != parts.amount).any())]:
+    for amount in amounts:
         found += [_named(each.exact(amount, is_thorough), name) for name, each in subsets.items()]
-        found += [_named(each.exact(wholes, amount), "by_run") for each in runs]
+        found.append(_named(runs.exact(wholes, amount), "by_run"))
         found.append(_named(subsets["by_tie"].all_offered(amount), "by_tie"))
-    if not has_days or (payouts := _payouts(wholes)).is_empty():
+    if (payouts := _payouts(wholes)).is_empty():
         return Choices.joined(found)
     short = Choices.joined(
         [
             numbered._replace(table=numbered.table.filter(ADDED > TOTAL, ADDED * LEAST_PAID_OUT <= TOTAL)),
-            *(_named(each.less_fees(wholes, payouts, parts.amount), "by_run") for each in runs),
+            _named(runs.less_fees(wholes, payouts, parts.amount), "by_run"),
             *(_named(each.less_fees(payouts), name) for name, each in subsets.items()),
         ]
     )
