@@ -296,6 +296,22 @@ def test_a_period_opens_where_the_last_one_closed(bank_opens, books_open, unbook
     assert (account.still_to_book()["details"].to_list(), account.unexplained) == (unbooked, unexplained)
 
 
+@pytest.mark.parametrize(
+    ("closed", "names"),
+    [
+        (("Savings", "Savings 2"), ("Savings", "Savings 2")),
+        (("4471", "44710"), ("4471", "44710")),
+        (("DE02120300000000202051", "DE02120300000000303062"), ("202051", "303062")),
+    ],
+)
+def test_each_account_opens_where_it_closed_itself(closed, names):
+    first, second = statement(MAY[:3], 1000, own_account=names[0]), statement(MAY[3:], 50, own_account=names[1])
+    bank = pl.concat([first, second]).with_columns(id=statement(MAY)["id"])
+    april = [Closing("April", name, None, Decimal(at), None, ()) for name, at in zip(closed, (1000, 50), strict=True)]
+    found = reconciled(bank, books(MAY), matches(6), earlier=april)
+    assert [(each.last.bank, each.unexplained) for each in found.accounts] == [(1000, 0), (50, 0)]
+
+
 @pytest.mark.parametrize(("booked", "left"), [(["-10"], [-10, -20]), (["-40"], []), (["-3"], [-10, -10, -20, 3])])
 def test_a_cleared_row_settles_the_earlier_items_that_it_books(booked, left):
     april = Closing("April", None, None, Decimal(1000), None, tuple(("fee", Decimal(each)) for each in (-10, -10, -20)))
