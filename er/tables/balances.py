@@ -84,7 +84,7 @@ def read_balances(table: Table, schema: Schema, ids: pl.Series | None = None, or
         return Balances(account_column=account)
     rows = _rows(table, schema, monies[0], account, order)
     if table.balances:
-        return Balances(*_stated(table, rows, account))
+        return _stated(table, rows, account)
     found = _running(table, schema, rows, monies, columns, account, ids)
     return _with_balance_lines(found, table, rows) if table.balance_lines else found
 
@@ -140,9 +140,7 @@ def _total(rows: pl.DataFrame) -> Decimal:
     return Decimal(rows["amount"].sum())
 
 
-def _stated(
-    table: Table, rows: pl.DataFrame, column: str | None
-) -> tuple[tuple[Balance, ...], str | None, tuple[Alert, ...]]:
+def _stated(table: Table, rows: pl.DataFrame, column: str | None) -> Balances:
     """Each statement has been checked by its reader. What is left to find is a statement missing between two."""
     statements = defaultdict(list)
     for each in sorted(dict.fromkeys(table.balances), key=lambda each: each.day):
@@ -164,7 +162,7 @@ def _stated(
                     f"the statements of {own[stop.row].day} and {own[start.row].day}, so a statement may be missing."
                 )
             )
-    return tuple(balances), column, tuple(alerts[:EXAMPLES])
+    return Balances(tuple(balances), column, tuple(alerts[:EXAMPLES]))
 
 
 def _statement_runs(statements: list[StatedBalance]) -> _Runs:

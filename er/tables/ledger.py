@@ -138,8 +138,8 @@ def _signed_alike(bank: Ledger, books: Ledger, pairs: pl.DataFrame) -> tuple[Led
     signs = (_sign(each.entries["amount"].gather(pairs[name])) for name, each in (("bank", bank), ("books", books)))
     agreement = (next(signs) * next(signs)).sum()
     # With no pair to go by, a debit in the books is money in, as in any cash book.
-    named = [column.name.lower() for column in books.table.schema.of(Kind.amount) if column.role == "debit"]
-    if agreement < 0 or (agreement == 0 and named and books.table.money["signs"].first() != Signs.AMOUNTS):
+    has_debits = any(column.role == "debit" for column in books.table.schema.of(Kind.amount))
+    if agreement < 0 or (agreement == 0 and has_debits and books.table.money["signs"].first() != Signs.AMOUNTS):
         return bank, replace(books, entries=books.entries.with_columns(-AMOUNT), turn=-1)
     return bank, books
 

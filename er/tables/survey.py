@@ -42,7 +42,6 @@ class Survey:
     money: float = 0
     """Written as only amounts are: with a fraction, a currency or a minus."""
     cents: float = 0
-    negative: float = 0
     whole: float = 0
     """Digits and nothing else."""
     padded: float = 0
@@ -119,7 +118,6 @@ def _figures(readings: pl.DataFrame) -> pl.DataFrame:
         "amounts": is_amount,
         "money": is_amount & has(r"[^0-9 +]") & ~has(_LETTERED),
         "cents": is_amount & has(r"[.,][0-9]{2}(?:[^0-9]|$)"),
-        "negative": (value < 0) & ~has(_LETTERED),
         "whole": has("^[0-9]+$"),
         "padded": has(r"^0[0-9]+$|^[+0][0-9 ]{9,}$"),
         "round": value % 10 == 0,

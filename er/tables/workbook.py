@@ -97,7 +97,7 @@ def _columns(result: pl.DataFrame, inputs: Inputs) -> dict[str, SheetColumn]:
         rows = ids.replace_strict(table.ids, pl.int_range(len(table.ids), eager=True), default=None)
         typed = _dates(table) | _amounts(table)
         for cells in table.cells:
-            own = typed.get(cells.name) or plain_column(cells.name, cells)
+            own = typed.get(cells.name) or plain_column(cells)
             columns[pair_column(table.label, cells.name)] = own.gather(rows)._replace(header=f"{name}: {cells.name}")
     for name in dict.fromkeys((*_LEADING, *result.columns)):
         if name in ("difference", "fee"):

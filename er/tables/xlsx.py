@@ -120,12 +120,12 @@ def open_book(file: BinaryIO, footer: str = "") -> Iterator[Book]:
 
 def write_xlsx(frame: pl.DataFrame, file: BinaryIO) -> None:
     with open_book(file) as book:
-        book.add_table("Result", [plain_column(column.name, column) for column in frame])
+        book.add_table("Result", [plain_column(column) for column in frame])
 
 
-def plain_column(header: str, column: pl.Series) -> SheetColumn:
+def plain_column(column: pl.Series) -> SheetColumn:
     """For a column of which nothing is known but its name and cells."""
-    return SheetColumn(header, column.cast(pl.Decimal(38, 4)) if _is_decimal_text(column) else column)
+    return SheetColumn(column.name, column.cast(pl.Decimal(38, 4)) if _is_decimal_text(column) else column)
 
 
 def lines_needed(text: pl.Series, width: int) -> pl.Series:

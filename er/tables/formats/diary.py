@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 
 import polars as pl
 
@@ -137,10 +137,9 @@ def _find_numbered_lists(lines: list[_Line]) -> None:
 def _find_headings(lines: list[_Line]) -> None:
     """Give `when` to the lines that are a date, or start with one."""
     _read_whens(lines, [[(line.text, "")] for line in lines])
-    for line, following in pairwise([*lines, None]):
+    for line, following in zip_longest(lines, lines[1:]):
         # In an outline the dates have bullets too, and their notes are indented.
-        is_outlined = line is not None and following is not None and following.indent > line.indent
-        if line and line.has_bullet and not is_outlined:
+        if line.has_bullet and not (following and following.indent > line.indent):
             line.when = None
     _drop_doubtful(lines)
     _find_titles(lines)
@@ -295,7 +294,7 @@ def _drop_implausible(lines: list[_Line]) -> None:
         return
     last = None
     days = _dates(lines)
-    for line, following in zip(lines, [*lines[1:], None], strict=True):
+    for line, following in zip_longest(lines, lines[1:]):
         if not (when := line.when):
             continue
         written = days[line.number] or ""
@@ -345,15 +344,12 @@ def _dates(lines: list[_Line]) -> dict[int, str | None]:
     is_anchored = any(when.month and not when.may_swap and when.month != when.day for when in whens)
     is_open = faults[0] == other_faults[0] and not is_anchored
     days = other_days if other_faults < faults and not is_open else days
-    if is_open and days != other_days:
-        # In the order written, which leaves the choice to --date-order and to the matcher.
-        forms = [("%d/%m" + "/%Y" * bool(year)) if when.may_swap else None for when in whens]
-    else:
-        forms = [None] * len(whens)
     usual = "%Y-%m-%d" if year else "%d %B"
+    # In the order written, which leaves the choice to --date-order and to the matcher.
+    swappable = "%d/%m" + "/%Y" * bool(year) if is_open and days != other_days else usual
     return {
-        number: day.strftime(form or usual) if day else None
-        for number, day, form in zip(found, days, forms, strict=True)
+        number: day.strftime(swappable if when.may_swap else usual) if day else None
+        for (number, when), day in zip(found.items(), days, strict=True)
     }
 
 
@@ -367,37 +363,31 @@ def _resolved(whens: list[_When], year: int | None, step: int) -> tuple[list[dat
     has_year, year = year is not None, year or NO_YEAR
     for when in whens:
         day = None
+        day_before, weekday_before = (days[-1], whens[len(days) - 1].weekday) if days else (None, None)
         if when.month:
-            near = last or _date(year, (stated and stated.month) or when.month, 15)
-            years = [when.year] if when.year else [near.year + ahead for ahead in (0, 1, -1)] if near else []
+            near = last or date(year, (stated and stated.month) or when.month, 15)
+            years = [when.year] if when.year else [near.year + ahead for ahead in (0, 1, -1)]
             options = filter(None, (_date(each, when.month, when.day or 15) for each in years))
             # A diary may rest for months, but seldom steps back.
-            aim = near and near + step * _HALF_YEAR * bool(last) // 2
-            day = min(options, key=lambda option: abs(option - (aim or option)), default=None)
+            aim = near + step * _HALF_YEAR * bool(last) // 2
+            day = min(options, key=lambda option: abs(option - aim), default=None)
             if not when.day:
                 section, last, day = day, day, None
             elif section and day and day.month != section.month:
                 faults, section = faults + 1, None
         elif when.day and last:
             day = _day_near(last, when, step, has_year, section)
-        elif when.weekday is not None and last and days and days[-1]:
-            known = whens[len(days) - 1].weekday
-            start = last.weekday() if has_year else known
+        elif when.weekday is not None and last and day_before:
+            start = last.weekday() if has_year else weekday_before
             day = None if start is None else last + timedelta(step * ((step * (when.weekday - start)) % 7))
         elif when.year:
             year, stated, last, section = when.year, None, None, None
         if day and has_year and when.weekday not in (None, day.weekday()):
             faults += 1
-        elif (
-            day
-            and days
-            and days[-1]
-            and (before := whens[len(days) - 1].weekday) is not None
-            and when.weekday is not None
-        ):
+        elif day and day_before and weekday_before is not None and when.weekday is not None:
             # Without a year, the weekdays still say how far apart two days are, unless February ends between them.
-            is_sure = not has_year and (day.month > 2) == (days[-1].month > 2)
-            faults += is_sure and ((day - days[-1]).days + before - when.weekday) % 7 != 0
+            is_sure = not has_year and (day.month > 2) == (day_before.month > 2)
+            faults += is_sure and ((day - day_before).days + weekday_before - when.weekday) % 7 != 0
         days.append(day)
         last = day or last
     steps = [(later - earlier).days for earlier, later in pairwise(filter(None, days))]
