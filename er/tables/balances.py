@@ -11,13 +11,12 @@ import polars as pl
 
 from er.fields.amount.cells import Money, read_amounts
 from er.messages import EXAMPLES, Alert
-from er.tables.cells import blank_missing
+from er.tables.cells import blank_missing_cells
 from er.tables.columns import Kind, Schema
-from er.tables.money import read_money
+from er.tables.money import MONEY, read_money
 from er.tables.table import StatedBalance, Table
 from er.tables.values import read_date_columns
 
-EXACT = pl.Decimal(38, 8)
 # A balance may follow the order of posting, while the dates are those of the payments.
 POSTING_DAYS = 10
 MOST_ACCOUNTS = 50
@@ -114,7 +113,7 @@ def unexplained(place: str, opening: Decimal, total: Decimal, closing: Decimal) 
 
 
 def _exact(values: pl.DataFrame) -> pl.Series:
-    return values["exact"].cast(EXACT, strict=False)
+    return values["exact"].cast(MONEY, strict=False)
 
 
 def _rows(table: Table, schema: Schema, money: Money, account: str | None, order: str | None) -> pl.DataFrame:
@@ -167,7 +166,7 @@ def _stated(table: Table, rows: pl.DataFrame, column: str | None) -> Balances:
 
 def _statement_runs(statements: list[StatedBalance]) -> _Runs:
     steps = [(at, at, each.day.toordinal(), each.opening, each.closing) for at, each in enumerate(statements)]
-    schema = pl.Schema({"row": pl.Int64(), "turn": pl.Int64(), "day": pl.Int64(), "before": EXACT, "after": EXACT})
+    schema = pl.Schema({"row": pl.Int64(), "turn": pl.Int64(), "day": pl.Int64(), "before": MONEY, "after": MONEY})
     return _runs(pl.DataFrame(steps, schema, orient="row"))
 
 
@@ -188,8 +187,7 @@ def _running(
     main, *others = (_exact(money.values) for money in monies)
     # The balance may move by the amount net of a fee.
     amounts = [main, *others, *(main + sign * other.fill_null(0) for other in others for sign in (1, -1))]
-    cells = blank_missing(table.frame[columns])
-    stated = [_exact(read_amounts(cells[name], rows["currency"])) for name in columns]
+    stated = [_exact(read_amounts(blank_missing_cells(table.frame[name]), rows["currency"])) for name in columns]
 
     def best(rows: pl.DataFrame) -> dict[tuple, _Runs]:
         found: dict[tuple, _Runs] = {}

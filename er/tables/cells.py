@@ -17,10 +17,11 @@ _HARMLESS = r"^\s*(?:-+|[-+] ?\p{Sc}? ?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?(?: 
 
 def blank_missing(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with its cells trimmed, and with `NULL`, `N/A`, `-`, `???` and their kin as nulls."""
-    return pl.DataFrame([_blank(column.cast(pl.String).str.strip_chars()) for column in frame])
+    return pl.DataFrame([blank_missing_cells(column) for column in frame])
 
 
-def _blank(cells: pl.Series) -> pl.Series:
+def blank_missing_cells(cells: pl.Series) -> pl.Series:
+    cells = cells.cast(pl.String).str.strip_chars()
     missing = cells.str.contains(f"{_NOTHING}|{_DOUBTFUL}")
     if not missing.any():
         return cells

@@ -219,7 +219,7 @@ class _Comparison:
         self._left = [row for row in rows if row.place not in found], [row for row in others if row.id not in used]
 
     def same_rows(self) -> list[Pair]:
-        named = self._equal(self._reference) if self.by else []
+        named = self._equal(lambda row: row.reference) if self.by else []
         equal = self._equal(lambda row: ())
         is_stable, is_reused, corrected = self._judge_references(named)
         shared = self._known + named + equal + corrected
@@ -247,7 +247,7 @@ class _Comparison:
         """Whether the references name the same rows in both files, whether some name others, and the corrections."""
         if not self.by:
             return False, False, []
-        ours, theirs = (Counter(map(self._reference, rows)) for rows in self.rows)
+        ours, theirs = (Counter(row.reference for row in rows) for rows in self.rows)
         shared = (set(ours) & set(theirs)) - {None}
         # The payments of a batch booking share its reference, so there it does not say which is which.
         single = {reference for reference in shared if ours[reference] == theirs[reference] == 1}
@@ -330,10 +330,6 @@ class _Comparison:
         ours, theirs = {row.place for row, _ in pairs}, {other.id for _, other in pairs}
         self._left = [r for r in self._left[0] if r.place not in ours], [r for r in self._left[1] if r.id not in theirs]
         return pairs
-
-    @staticmethod
-    def _reference(row: Row) -> str | None:
-        return row.reference
 
     @staticmethod
     def _payment(row: Row) -> Hashable:

@@ -121,9 +121,7 @@ def _is_currency(cells: Survey, hints: Hints) -> bool:
 
 def _number_kind(cells: Survey, hints: Hints) -> Kind | None:
     is_money = cells.money >= 0.1 and cells.padded < 0.1
-    if "rate" in hints and "amount" not in hints:
-        return Kind.ignore
-    if "balance" in hints:
+    if "balance" in hints or ("rate" in hints and "amount" not in hints):
         return Kind.ignore
     if not is_money and ("quantity" in hints or ("place" in hints and cells.middle < 1000)):
         return Kind.category

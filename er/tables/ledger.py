@@ -11,8 +11,8 @@ from er.fields.date.calendar import NO_YEAR
 from er.fields.readings import SURE_READING, likeliest
 from er.tables.columns import Kind
 from er.tables.inputs import Input, Inputs
-from er.tables.money import read_money
-from er.tables.totals import MONEY, Signs
+from er.tables.money import as_money, read_money
+from er.tables.totals import Signs
 
 AMOUNT, CURRENCY, ACCOUNT = pl.col("amount"), pl.col("currency"), pl.col("account")
 KEY = ("account", "currency")
@@ -88,8 +88,7 @@ def last_day(entries: pl.DataFrame) -> date | None:
 def _read(table: Input, carried: pl.DataFrame, until: date | None) -> Ledger:
     in_file_order = np.argsort(table.place)
     column = table.balances.account_column
-    # Through its shortest text, a float gives back the decimal that was written.
-    figure = pl.when("is_money").then(AMOUNT).cast(pl.String).cast(MONEY, strict=False)
+    figure = as_money(pl.when("is_money").then(AMOUNT))
     in_column = pl.col("figures").is_null() & figure.is_not_null()
     # A currency in the description, as of a card payment abroad, is not that of the amount column.
     stated = next((each.values["currency"] for each in read_money(table.table.frame, table.schema)), None)

@@ -14,7 +14,13 @@ from er.tables.columns import Column, Kind, Schema
 from er.tables.headers import header_currency, header_words
 from er.tables.table import Table
 
+MONEY = pl.Decimal(38, 8)
 _CREDIT_MARK = r"(?i)\bcr\.?$|[0-9]cr$"
+
+
+def as_money(floats: pl.Expr) -> pl.Expr:
+    """Through its shortest text, a float gives back the decimal that was written."""
+    return floats.cast(pl.String).cast(MONEY, strict=False)
 
 
 def read_money(frame: pl.DataFrame, schema: Schema, strict: bool = False) -> list[Money]:

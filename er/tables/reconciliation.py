@@ -33,8 +33,8 @@ from er.tables.ledger import (
     read_ledgers,
     short_names,
 )
+from er.tables.money import MONEY, as_money
 from er.tables.period import CLOSED_IN, Closing
-from er.tables.totals import MONEY
 
 ZERO = Decimal(0)
 # With more tries, some choice of earlier items would explain a wrong opening balance by chance.
@@ -158,16 +158,14 @@ class Account:
         gaps = {
             "The bank's lines do not lead to its closing balance": -bank.jump,
             "The books' rows do not lead to their closing balance": books.jump,
+            f"The bank does not open where {last} closed": self._bank_gap,
         }
         if bank.opening is None or books.opening is None:
-            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
             gaps[f"The books do not open where {last} closed"] = self._books_gap
         elif apart := self._openings_apart:
-            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
             gaps["The opening balances of the bank and the books disagree"] = apart - self._bank_gap
         else:
             # Both files may lack the same days.
-            gaps[f"The bank does not open where {last} closed"] = self._bank_gap
             gaps["Nor do the books"] = -self._bank_gap
         return [Line(cause, amount) for cause, amount in gaps.items() if amount]
 
@@ -233,8 +231,9 @@ class Account:
 
         A cleared row of the books that books an earlier period's item, or all of them, settles that and itself.
         """
+        amount, is_earlier = pl.col("to_book"), PART.eq(Part.earlier.value)
         what = (
-            pl.when(PART.eq(Part.earlier.value))
+            pl.when(is_earlier)
             .then(pl.lit("from an earlier period"))
             .when(PART.eq(Part.differences.value))
             .then(pl.lit("difference"))
@@ -242,7 +241,6 @@ class Account:
             .then(pl.lit("only in the books"))
             .otherwise(pl.lit("only at the bank"))
         )
-        amount, is_earlier = pl.col("to_book"), PART.eq(Part.earlier.value)
         is_booking = pl.col("what") == "only in the books"
         items = self.items_of(Part.earlier, Part.cleared, Part.differences)
         items = items.with_columns(what=what, to_book=-pl.col("adjustment")).sort(~is_earlier, maintain_order=True)
@@ -514,7 +512,7 @@ def _paired(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.DataFrame:
 
 def _noted_differences(pairs: pl.DataFrame, bank: Ledger, books: Ledger) -> pl.Expr:
     """The result's `difference` as the bank less the books, signed as the bank signs them."""
-    difference = pl.col("difference").cast(pl.String).cast(MONEY, strict=False)
+    difference = as_money(pl.col("difference"))
     if bank.table.label == "left":
         return difference
     if books.is_signed:

@@ -195,12 +195,10 @@ def add_to_book(book: Book, found: Reconciliation) -> None:
     ).with_columns(pl.col(pl.String).str.head(_LONGEST_CELL))
     bank, books = found.names
     headers = {
-        **{
-            "account": "Account",
-            "date": "Date",
-            "bank_ids": f"{bank}: {found.bank.id_column or 'row'}",
-            "books_ids": f"{books}: {found.books.id_column or 'row'}",
-        },
+        "account": "Account",
+        "date": "Date",
+        "bank_ids": f"{bank}: {found.bank.id_column or 'row'}",
+        "books_ids": f"{books}: {found.books.id_column or 'row'}",
         **{"details": "Details", "bank": f"{bank}: amount", "books": f"{books}: amount", "to_book": "To book"},
         **{"so_far": "Running total", "currency": "Currency", "what": "What", "reason": "Reason"},
     }

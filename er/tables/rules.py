@@ -8,7 +8,7 @@ from er.fields.date.cells import read_dates
 from er.fields.text import caseless
 from er.messages import Tell
 from er.settings import Link, Tolerance
-from er.tables.cells import blank_missing
+from er.tables.cells import blank_missing_cells
 from er.tables.table import Table
 
 
@@ -32,13 +32,12 @@ def check_link(link: Link, left: Table, right: Table) -> None:
 def block_form(cells: pl.Series) -> pl.Series:
     """Equal for cells that `--block` takes to agree; null for an empty one."""
     # Punctuation stays, since it is all that tells A+ from A-.
-    filled = blank_missing(cells.to_frame()).to_series()
-    return caseless(filled.str.normalize("NFC"))
+    return caseless(blank_missing_cells(cells).str.normalize("NFC"))
 
 
 def within_values(table: str, cells: pl.Series, tolerance: Tolerance, date_order: str | None, tell: Tell) -> pl.Series:
     """The numbers or days that `--within` compares; null for a cell that has none."""
-    cells = blank_missing(cells.to_frame()).to_series()
+    cells = blank_missing_cells(cells)
     place, wanted = f'{table}, column "{cells.name}"', "date" if tolerance.unit == "d" else "number"
     if tolerance.unit == "d":
         dates = read_dates(cells, date_order)

@@ -9,9 +9,9 @@ from er.fields.readings import likeliest
 from er.fields.side import Side
 from er.tables.columns import Kind, Schema
 from er.tables.headers import MONEY_HINTS, header_hints
+from er.tables.money import as_money
 
 DECISIONS = ("match", "review", "cleared", "unmatched")
-MONEY = pl.Decimal(38, 8)
 # A note's figure that lies further than this share from its partners' amount is not what they paid.
 NEAR = 0.25
 AMOUNT, DIRECTION, CURRENCY = pl.col("amount"), pl.col("direction"), pl.col("currency")
@@ -124,8 +124,7 @@ def _paid_figures(rows: pl.DataFrame) -> pl.DataFrame:
 def _side_totals(pairs: pl.DataFrame, money: pl.DataFrame, side: str) -> pl.DataFrame:
     rank = pl.col("decision").replace_strict(DECISIONS, range(len(DECISIONS)), return_dtype=pl.Int32)
     best = pairs.group_by(id=f"{side}_id").agg(rank=rank.min())
-    # Through its shortest text, a float gives back the decimal that was written.
-    exact = pl.when("is_money").then(AMOUNT.abs()).cast(pl.String).cast(MONEY, strict=False)
+    exact = as_money(pl.when("is_money").then(AMOUNT.abs()))
     rows = money.select("id", exact, "direction", CURRENCY.str.head(3)).join(best, on="id", how="left")
     rows = rows.with_columns(pl.col("rank").fill_null(DECISIONS.index("unmatched")))
     money_in, money_out = AMOUNT.filter(DIRECTION > 0).sum(), -AMOUNT.filter(DIRECTION < 0).sum()

@@ -8,7 +8,7 @@ from er.fields.clock.cells import read_times
 from er.fields.date.cells import read_dates
 from er.fields.date.spelling import spell_out
 from er.fields.text import unspaced
-from er.tables.cells import blank_missing
+from er.tables.cells import blank_missing, blank_missing_cells
 from er.tables.columns import Kind, Schema
 from er.tables.money import read_money
 
@@ -94,9 +94,7 @@ def either_way(days: pl.Series) -> pl.Series:
 def read_date_columns(frame: pl.DataFrame, schema: Schema, order: str | None = None) -> dict[str, pl.DataFrame]:
     """What `read_dates` gives for each date column, the main one first. Also reads what `spell_out` does."""
     names = [column.name for column in schema.of(Kind.date)]
-    cells = {
-        column.name: spell_out(column, order) for column in blank_missing(pl.DataFrame([frame[name] for name in names]))
-    }
+    cells = {name: spell_out(blank_missing_cells(frame[name]), order) for name in names}
     read = {name: read_dates(column, order) for name, column in cells.items()}
     if len(names) > 1 and any(dates["other_date"].count() for dates in read.values()):
         together = read_dates(pl.concat(cells.values()))

@@ -5,15 +5,16 @@ from pathlib import Path
 import polars as pl
 
 from er.fields.amount.cells import read_amounts
-from er.tables.cells import blank_missing
+from er.tables.cells import blank_missing_cells
 from er.tables.columns import Kind
 from er.tables.headers import MONEY_HINTS, header_hints
 from er.tables.inputs import Input, Inputs
 from er.tables.ledger import file_name, short_names
+from er.tables.money import MONEY, as_money
 from er.tables.reconciliation import Reconciliation, reconcile_balances
 from er.tables.reconciliation_sheets import add_reconciliation, add_to_book
 from er.tables.table import pair_column, unique_names
-from er.tables.totals import MONEY, totals
+from er.tables.totals import totals
 from er.tables.values import read_date_columns
 from er.tables.write import HEADERS_SHEET, RESULT_SHEETS, TOTALS_SHEET, replacing, write_table
 from er.tables.xlsx import MONEY_FORMAT, Book, SheetColumn, open_book, plain_column
@@ -59,14 +60,10 @@ def write_workbook(path: Path, result: pl.DataFrame, inputs: Inputs) -> None:
 
 def _add_rows(book: Book, result: pl.DataFrame, columns: dict[str, SheetColumn]) -> None:
     """Every line of the result stands on one of four sheets. A cleared row is among those without a partner."""
-    decision, has_left, has_right = (
-        result["decision"],
-        result["left_id"].is_not_null(),
-        result["right_id"].is_not_null(),
-    )
+    has_left, has_right = result["left_id"].is_not_null(), result["right_id"].is_not_null()
     parts = (
-        (decision == "match", ()),
-        (decision == "review", ()),
+        (result["decision"] == "match", ()),
+        (result["decision"] == "review", ()),
         (has_left & ~has_right, ("right_", *_OF_PAIRS)),
         (has_right & ~has_left, ("left_", *_OF_PAIRS)),
     )
@@ -101,7 +98,7 @@ def _columns(result: pl.DataFrame, inputs: Inputs) -> dict[str, SheetColumn]:
             columns[pair_column(table.label, cells.name)] = own.gather(rows)._replace(header=f"{name}: {cells.name}")
     for name in dict.fromkeys((*_LEADING, *result.columns)):
         if name in ("difference", "fee"):
-            columns[name] = SheetColumn(name, result[name].cast(pl.String).cast(MONEY, strict=False))
+            columns[name] = SheetColumn(name, result.select(as_money(pl.col(name))).to_series())
         elif name not in columns:
             columns[name] = SheetColumn(name, result[name])
     headers = unique_names(each.header for each in columns.values())
@@ -130,7 +127,7 @@ def _amounts(table: Input) -> dict[str, SheetColumn]:
     sure = [each for each in amounts if each is amounts[0] or each.role or header_hints(each.name) & MONEY_HINTS]
     for name in (each.name for each in table.schema.columns if each in sure or each.role == "balance"):
         cells = table.table.frame[name]
-        read = read_amounts(blank_missing(cells.to_frame()).to_series(), table.money["currency"])
+        read = read_amounts(blank_missing_cells(cells), table.money["currency"])
         # "$" may stand for many currencies, so the sign is kept.
         code = pl.col("currency")
         unit = pl.when(code.is_not_null()).then(pl.coalesce(cells.str.extract(_CURRENCY_SIGN), code.str.head(3)))

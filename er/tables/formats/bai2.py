@@ -66,6 +66,9 @@ class _Account:
     """The balances and totals in its header, by their codes."""
     entries: list[Entry] = field(default_factory=list)
 
+    def amount(self, units: int) -> Decimal:
+        return Decimal(units).scaleb(-_DECIMALS.get(self.currency, 2))
+
 
 def read(document: Document) -> Table:
     records = _records(document)
@@ -107,9 +110,8 @@ def read(document: Document) -> Table:
     balances = []
     for account in accounts:
         if _CLOSING in account.summary and not any(each.set_aside and each.amount for each in account.entries):
-            scale = -_DECIMALS.get(account.currency, 2)
-            closing = Decimal(account.summary[_CLOSING]).scaleb(scale)
-            opening = Decimal(account.summary[_OPENING]).scaleb(scale) if _OPENING in account.summary else None
+            closing = account.amount(account.summary[_CLOSING])
+            opening = account.amount(account.summary[_OPENING]) if _OPENING in account.summary else None
             balances.append(StatedBalance(account.number, account.currency, account.group.day, opening, closing))
             if opening is not None and account.entries:
                 place = f"{document.name}, line {account.entries[0].line}"
@@ -249,7 +251,7 @@ def _entry(fields: list[str], account: _Account, line: int) -> Entry:
     if units and units < 0 and not (is_credit or is_information):
         # The standard allows no sign here, and this one could mean money out or a debit taken back.
         raise ValueError(units)
-    amount = None if units is None else Decimal(units).scaleb(-_DECIMALS.get(account.currency, 2))
+    amount = None if units is None else account.amount(units)
     kind = known.description if known else code
     return Entry(
         date=account.group.day,

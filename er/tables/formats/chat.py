@@ -19,6 +19,7 @@ from er.fields.text import plain
 from er.tables import limits
 from er.tables.document import Document
 from er.tables.formats import FORMATS, SLACK, TELEGRAM_HTML, TELEGRAM_JSON
+from er.tables.formats.html import feed_page
 from er.tables.formats.log import Log, Note, dates_in, log_table
 
 SlackUsers: TypeAlias = Mapping[str, dict[str, Any]]
@@ -263,11 +264,7 @@ class _TelegramPage(HTMLParser):
 
 def _telegram_page(document: Document) -> Log:
     page = _TelegramPage()
-    try:
-        page.feed("\n".join(document.lines))
-    except AssertionError:
-        # This is how the standard parser refuses a broken <![...]> section.
-        raise document.error("the HTML is malformed", page.getpos()[0]) from None
+    feed_page(page, document, "\n".join(document.lines))
     if page.open:
         raise document.error("the file ends in the middle of the chat", len(document.lines))
     notes, sender = [], None

@@ -60,13 +60,17 @@ def _span(written: str | None) -> int:
     return min(max(int(written[:5]), 1), limits.MAX_COLUMNS // 2) if written and written.isdecimal() else 1
 
 
-def read(document: Document) -> Table:
-    page = _Rows(document.name)
+def feed_page(page: HTMLParser, document: Document, text: str) -> None:
     try:
-        page.feed(document.text)
+        page.feed(text)
     except AssertionError:
         # This is how the standard parser refuses a broken <![...]> section.
         raise document.error("the HTML is malformed", page.getpos()[0]) from None
+
+
+def read(document: Document) -> Table:
+    page = _Rows(document.name)
+    feed_page(page, document, document.text)
     if page.open_tables > 0:
         raise document.error("the file ends in the middle of a table", len(document.lines))
     if not any(page.rows):

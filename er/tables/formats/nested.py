@@ -130,15 +130,12 @@ def _wraps_records(document: Document, whole: dict[str, Any]) -> bool:
 
 def _wraps_transactions(record: object, depth: int = 0) -> bool:
     """Whether a record is an account or a page around transactions, and no payment with parts of its own."""
-    if not isinstance(record, dict) or depth > 2:
-        return False
-    lists = {key: value for key, value in record.items() if isinstance(value, list | dict)}
-    if _has_amount(record):
+    if not isinstance(record, dict) or depth > 2 or _has_amount(record):
         return False
     return any(
         (names_transactions(key) and isinstance(value, list) and all(isinstance(item, dict) for item in value[:1]))
         or _wraps_transactions(value[0] if isinstance(value, list) and value else value, depth + 1)
-        for key, value in lists.items()
+        for key, value in record.items()
     )
 
 
