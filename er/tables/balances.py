@@ -20,6 +20,8 @@ from er.tables.values import read_date_columns
 # A balance may follow the order of posting, while the dates are those of the payments.
 POSTING_DAYS = 10
 MOST_ACCOUNTS = 50
+# Looking no further keeps the time linear where thousands of runs stop at one balance.
+MOST_STOPS_TRIED = 50
 AMOUNT, BALANCE = pl.col("amount"), pl.col("balance")
 
 
@@ -148,7 +150,8 @@ def _stated(table: Table, rows: pl.DataFrame, column: str | None) -> Balances:
     for (account, currency), own in statements.items():
         total = _total(_rows_of(rows, account, currency))
         if any(each.opening is None for each in own):
-            balances.append(Balance(account, currency, own[-1].closing - total, own[-1].closing, 1, False))
+            closing = own[-1].closing
+            balances.append(Balance(account, currency, closing - total, closing, is_opening_stated=False))
             continue
         runs = _statement_runs(own)
         opening, closing = runs.starts[0].balance, runs.stops[-1].balance
@@ -299,7 +302,7 @@ def _runs(steps: pl.DataFrame) -> _Runs:
             waiting[stop.balance].append(stop)
         joined = set()
         for at, start in enumerate(starts[1:], 1):
-            earlier = [stop for stop in waiting[start.balance][:MOST_ACCOUNTS] if stop.day <= start.day + slack]
+            earlier = [stop for stop in waiting[start.balance][:MOST_STOPS_TRIED] if stop.day <= start.day + slack]
             if earlier:
                 waiting[start.balance].remove(earlier[-1])
                 joined |= {at, earlier[-1]}

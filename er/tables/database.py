@@ -193,7 +193,7 @@ def _connect_pg8000(url: sa.URL) -> Any:
     import pg8000
 
     arguments = url.translate_connect_args(username="user") | dict(url.difference_update_query(TLS_VARIABLES).query)
-    first, *fallback = tls_attempts(url.query)
+    first, *fallback = _tls_attempts(url.query)
     try:
         return pg8000.connect(**arguments, ssl_context=first)
     except pg8000.InterfaceError as error:
@@ -214,7 +214,7 @@ def _expanded(text: str) -> str:
     return re.sub(r"\$\{(\w+)\}", value, text)
 
 
-def tls_attempts(query: Mapping[str, object]) -> list[ssl.SSLContext | bool]:
+def _tls_attempts(query: Mapping[str, object]) -> list[ssl.SSLContext | bool]:
     """pg8000's `ssl_context` for each way to connect that the settings allow, in order. False is clear text.
 
     They are read as libpq reads them: from the URL, else from the environment, else from ~/.postgresql.

@@ -65,7 +65,7 @@ class File:
     size: int = 0
     kinds: list[tuple[str, str, str | None]] = field(default_factory=list)  # each column's name, kind and role
     written: list[str] = field(default_factory=list)  # the columns that it fills
-    meant: list[str] = field(default_factory=list)  # and the values
+    meant: list[str] = field(default_factory=list)  # the keys of `Row.meant` that it fills
     days: dict[str, int] = field(default_factory=dict)  # how many rows each day has
     is_day_first: bool | None = None  # None where the dates' format settles that
     may_swap_dates: bool = False
@@ -210,7 +210,7 @@ class _Comparison:
 
     def __init__(self, file: File, rows: list[Row], other: File, others: list[Row], found: dict[int, str]) -> None:
         self.files, self.rows = (file, other), (rows, others)
-        self.by = file.references if file.references == other.references else None
+        self.by = file.references if file.references == other.references else None  # "bank" or "id"
         self._written = [name for name in file.written if name in other.written]
         self._meant = [name for name in file.meant if name in other.meant]
         self._decoded = cache(json.loads)
@@ -364,6 +364,7 @@ def is_one_account(one: str, other: str) -> bool:
 
 def _days_apart(row: Row, other: Row) -> float:
     try:
+        # A day without a year is put in 2000, which has a 29 February.
         one, two = (date.fromisoformat(f"2000-{each.day}"[-10:]) for each in (row, other))
     except ValueError:
         return float("inf")

@@ -28,6 +28,10 @@ from er.tables.table import Table, row_ids
 from er.tables.totals import row_money
 from er.tables.values import read_date_columns
 
+WORDY = (Kind.name, Kind.text, Kind.category)
+TWO_WORDS = r"(^|\s)\p{L}{3,}\s(.*\s)?\p{L}{3,}(\s|$)"
+LONGEST_TITLE, USUAL_TITLE = 300, 100  # characters
+
 
 @dataclass(frozen=True)
 class Input:
@@ -172,15 +176,10 @@ def read_input(
 
 def read_inputs(left: Source, right: Source, settings: Settings) -> Inputs:
     # Standard input, connections and other libraries' frames stay with the caller's thread.
-    each = in_threads if all(path and path.is_file() for path in map(source_path, (left, right))) else map
+    map_over = in_threads if all(path and path.is_file() for path in map(source_path, (left, right))) else map
     sources = {"left": left, "right": right}
-    one, other = each(lambda label: read_input(sources[label], label, settings, with_lines=True), sources)
+    one, other = map_over(lambda label: read_input(sources[label], label, settings, with_lines=True), sources)
     return Inputs(one, other)
-
-
-WORDY = (Kind.name, Kind.text, Kind.category)
-TWO_WORDS = r"(^|\s)\p{L}{3,}\s(.*\s)?\p{L}{3,}(\s|$)"
-LONGEST_TITLE, USUAL_TITLE = 300, 100  # characters
 
 
 def read_side(

@@ -339,7 +339,7 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
     for key in sorted({*by_key, *bank_ends}, key=lambda key: (key not in bank_lines, key[0] or "", key[1] or "")):
         own = by_key.get(key, sets.clear())
         at_bank = bank_lines.get(key, bank.entries.clear()).filter(~pl.col("is_carried"))["amount"]
-        at_bank = pl.concat([at_bank, fees.filter(_is(key))["bank"]])
+        at_bank = pl.concat([at_bank, fees.filter(_has_key(key))["bank"]])
         in_books = own["books"].fill_null(0) - own["books_carried"].fill_null(0)
         items = own.filter(PART.ne(Part.differences.value) | (pl.col("adjustment") != 0))
         accounts.append(
@@ -376,12 +376,12 @@ def _last_closing(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) ->
     return None
 
 
-def _is(key: Key) -> pl.Expr:
+def _has_key(key: Key) -> pl.Expr:
     return pl.all_horizontal(pl.col(name).eq_missing(value) for name, value in zip(KEY, key, strict=True))
 
 
-def _outside(total: Decimal, balance: Balance) -> Decimal:
-    """What the amounts hold and a running balance does not, though it never jumps for it."""
+def _not_in_balance(total: Decimal, balance: Balance) -> Decimal:
+    """The part of `total` that a running balance leaves out without a jump, such as pending lines or fees."""
     return ZERO if balance.jump is None else balance.opening + total + balance.jump - balance.closing
 
 
@@ -389,7 +389,7 @@ def _movement(amounts: pl.Series, balance: Balance | None) -> Movement:
     money_in, money_out = Decimal(amounts.filter(amounts > 0).sum()), Decimal(amounts.filter(amounts < 0).sum())
     if balance is None:
         return Movement(money_in, money_out)
-    pending = _outside(money_in + money_out, balance)
+    pending = _not_in_balance(money_in + money_out, balance)
     return Movement(money_in, money_out, balance.opening, balance.closing + pending, balance.is_opening_stated, pending)
 
 
@@ -403,8 +403,8 @@ def _fees(bank: Ledger, balances: Mapping[Key, Balance]) -> pl.DataFrame:
     )
     found = []
     for key, balance in balances.items():
-        own = bank.entries.with_columns(has_balance=has_balance).filter(_is(key), ~pl.col("is_carried"))
-        if own["has_balance"].all() and (fees := -_outside(Decimal(own["amount"].sum()), balance)):
+        own = bank.entries.with_columns(has_balance=has_balance).filter(_has_key(key), ~pl.col("is_carried"))
+        if own["has_balance"].all() and (fees := -_not_in_balance(Decimal(own["amount"].sum()), balance)):
             found.append(
                 (*key, Part.cleared.value, "", "Fees", "taken from the balance, but not from the amounts", fees)
             )

@@ -49,10 +49,10 @@ def read_statement(
     schema = _STANDARD if is_standard else infer_schema(table, kinds)
     if is_standard and cells.frame["amount"].str.contains(r"^-?[0-9]+(\.[0-9]+)?$").all():
         decimal_mark = decimal_mark or "."
-    money = main_money(cells, schema)
-    amounts, amount_remarks = exact_amounts(cells, money, decimal_mark)
-    dates, date_columns = exact_dates(cells, schema, date_order)
-    currencies, currency_remarks = single_currencies(money.values["currency"], currency)
+    money = _main_money(cells, schema)
+    amounts, amount_remarks = _exact_amounts(cells, money, decimal_mark)
+    dates, date_columns = _exact_dates(cells, schema, date_order)
+    currencies, currency_remarks = _single_currencies(money.values["currency"], currency)
     is_out = (money.values["value"] < 0).fill_null(False)
     words = {
         "counterparty": _party(schema, "counterparty", is_out),
@@ -180,7 +180,7 @@ def _unread(schema: Schema, *hints: str) -> list[str]:
     ]
 
 
-def main_money(table: Table, schema: Schema) -> Money:
+def _main_money(table: Table, schema: Schema) -> Money:
     """The statement's amount, once every cell that it comes from is known to be readable."""
     monies = read_money(table.frame, schema)
     lacking = monies[0].values["value"].is_null() if monies else pl.repeat(True, table.frame.height, eager=True)
@@ -200,7 +200,7 @@ def main_money(table: Table, schema: Schema) -> Money:
     return monies[0]
 
 
-def exact_amounts(table: Table, money: Money, decimal_mark: str | None) -> tuple[pl.Series, list[str]]:
+def _exact_amounts(table: Table, money: Money, decimal_mark: str | None) -> tuple[pl.Series, list[str]]:
     """The amounts as decimals, and a remark if 1.250 had to be taken as thousands."""
     if decimal_mark not in (None, ".", ","):
         raise UserError(f'The decimal mark "{decimal_mark}" is not known. Use "." or ",".')
@@ -227,7 +227,7 @@ def exact_amounts(table: Table, money: Money, decimal_mark: str | None) -> tuple
     return exact.cast(pl.Decimal(_DECIMAL_DIGITS, scale)), remarks
 
 
-def exact_dates(table: Table, schema: Schema, order: str | None) -> tuple[pl.Series, list[str]]:
+def _exact_dates(table: Table, schema: Schema, order: str | None) -> tuple[pl.Series, list[str]]:
     """Each row's date, and the column that this replaces. Where the main date is empty, another stands in."""
     read = read_date_columns(table.frame, schema, order)
     if not read:
@@ -258,7 +258,7 @@ def _check_dates(table: Table, name: str, read: pl.DataFrame, needed: pl.Series,
         _refuse(table, name, contradicts, f"not in the order {order}", "Change --date-order, or correct the cell.")
 
 
-def single_currencies(possible: pl.Series, default: str | None) -> tuple[pl.Series, list[str]]:
+def _single_currencies(possible: pl.Series, default: str | None) -> tuple[pl.Series, list[str]]:
     """One ISO code a row. `default` fills the gaps and says which dollar "$" is; without it the likeliest is taken."""
     code = None if default is None else read_currency(default)
     if default is not None and (code is None or " " in code):

@@ -31,7 +31,7 @@ class Table:
     """What to call the table in messages."""
     frame: pl.DataFrame
     remarks: tuple[str, ...] = ()
-    """Which lines were set aside as titles or totals, for the user to see."""
+    """What to tell the user of how it was read, such as which lines were set aside."""
     balances: tuple[StatedBalance, ...] = field(default=(), kw_only=True)
     balance_lines: tuple[tuple[int, str], ...] = field(default=(), kw_only=True)
     """Each line such as "Opening balance" that was set aside: how many rows stand above it, and its figure."""

@@ -14,12 +14,12 @@ from er.tables.money import as_money
 DECISIONS = ("match", "review", "cleared", "unmatched")
 # A note's figure that lies further than this share from its partners' amount is not what they paid.
 NEAR = 0.25
-AMOUNT, DIRECTION, CURRENCY = pl.col("amount"), pl.col("direction"), pl.col("currency")
 # From this weight on, a figure in a note looks like money: it has a currency, cents or a word such as "total".
 LOOKS_LIKE_MONEY = 0.5
 # A second figure of this weight leaves it open which of them was paid, and so does a sum to work out.
 RIVAL_FIGURE, RIVAL_WORKING = 0.3, 0.1
 MOST_FIGURES = 48
+AMOUNT, DIRECTION, CURRENCY = pl.col("amount"), pl.col("direction"), pl.col("currency")
 VALUE, WEIGHT = pl.col("value"), pl.col("weight")
 
 
@@ -49,7 +49,7 @@ def totals(
     pairs = result.select(pl.col("left_id", "right_id", "decision").cast(pl.String))
     matched = pairs.filter(decision="match")
     money = _one_convention(matched, {"left": left_money, "right": right_money}, bank)
-    # The side that is told by its partners comes second, so that it takes their settled figures.
+    # The side with the less trustworthy signs comes second, so that it takes its partners' settled figures.
     first, second = sorted(money, key=lambda side: -_signs(money[side]))
     for side, other in ((first, second), (second, first)):
         money[side] = _beside_partners(matched, side, money[side], other, money[other])
@@ -152,7 +152,7 @@ def _side_totals(pairs: pl.DataFrame, money: pl.DataFrame, side: str) -> pl.Data
 
 
 def row_money(side: Side, schema: Schema) -> pl.DataFrame:
-    """One row for each of the side's.
+    """What each of the side's rows says of money.
 
     `amount` is the likeliest one, signed as written, and `currency` lists its possible codes. `is_money` says that
     the row alone shows this to be the sum paid. `direction` is -1, 1 or null, and `signs` where it comes from.

@@ -162,7 +162,7 @@ def _check_fits(name: str, columns: Sequence[SheetColumn], height: int) -> None:
 
 
 def _cells(sheet: Any, column: SheetColumn, start: int) -> tuple[Callable[..., object], list[Any]]:
-    """Some of a column's cells, and how to write them. Where they are all alike, none needs a look of its own."""
+    """Some of a column's cells, and how to write them. Where all are of one type, none needs `write_cell`."""
     values, write = _as_stored(column.values.slice(start, _ROWS_AT_ONCE)), partial(write_cell, sheet)
     if column.written is not None:
         written = column.written.slice(start, _ROWS_AT_ONCE)

@@ -1,4 +1,4 @@
-"""The formats that can be read. Each is one module with `read(document) -> Table`, and one line here."""
+"""The formats that can be read. Each has a module with `read(document) -> Table`, and an entry in `FORMATS`."""
 
 import re
 from dataclasses import dataclass, replace

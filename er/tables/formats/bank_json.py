@@ -73,7 +73,7 @@ def _iso_entry(row: Cells) -> Entry:
         amount = amount.copy_abs().copy_negate()
     party = "creditor" if amount < 0 else "debtor"
     value_date = _day(_first(row, "valuedate", "valuedatetime"))
-    remarks = (
+    descriptions = (
         *("remittanceinformationunstructured", "remittanceinformationunstructuredarray", "remittanceinformation"),
         *("remittanceinformation.unstructured", "transactioninformation", "additionalinformation"),
     )
@@ -92,7 +92,7 @@ def _iso_entry(row: Cells) -> Entry:
         or (row.get("creditorname") if "creditoraccount.iban" not in row else None),
         account=_first(row, *(f"{party}account.{kind}" for kind in ("iban", "bban", "identification"))),
         reference=first_reference(*map(row.get, references)),
-        description=joined(map(row.get, remarks)),
+        description=joined(map(row.get, descriptions)),
         others={
             "id": row.get("id"),
             "value_date": value_date,
