@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from er.tables.ledger import file_name
+from er.tables.account import Account, Part
+from er.tables.ledger import file_name, short_names
 from er.tables.period import Period
-from er.tables.reconciliation import Account, Part, Reconciliation
+from er.tables.reconciliation import Reconciliation
 from er.tables.xlsx import (
     DATE_FORMAT,
     HEADER,
@@ -193,7 +194,7 @@ def add_to_book(book: Book, found: Reconciliation) -> None:
         )
         for each in found.accounts
     ).with_columns(pl.col(pl.String).str.head(_LONGEST_CELL))
-    bank, books = found.names
+    bank, books = short_names(found.bank, found.books)
     headers = {
         "account": "Account",
         "date": "Date",

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import er
 from er.settings import Settings
+from er.tables.account import Part
 from er.tables.inputs import read_inputs
 from er.tables.period import Closing, Period
-from er.tables.reconciliation import Part, reconcile_balances
+from er.tables.reconciliation import reconcile_balances
 from er.workspace.carry import read_in_workspace
 
 PARTIES = ["Alder Roofing", "Brisk Fibre", "Chiara Monti", "Dunlin Assurance", "Eider Freight", "Fulmar Print"]
