@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from itertools import groupby, pairwise, zip_longest
+from itertools import groupby, pairwise
 
 import polars as pl
 
@@ -137,7 +137,7 @@ def _find_numbered_lists(lines: list[_Line]) -> None:
 def _find_headings(lines: list[_Line]) -> None:
     """Give `when` to the lines that are a date, or start with one."""
     _read_whens(lines, [[(line.text, "")] for line in lines])
-    for line, following in zip_longest(lines, lines[1:]):
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
         # In an outline the dates have bullets too, and their notes are indented.
         if line.has_bullet and not (following and following.indent > line.indent):
             line.when = None
@@ -294,7 +294,7 @@ def _drop_implausible(lines: list[_Line]) -> None:
         return
     last = None
     days = _dates(lines)
-    for line, following in zip_longest(lines, lines[1:]):
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
         if not (when := line.when):
             continue
         written = days[line.number] or ""
