@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from er.arrays import distinct_texts
 from er.fields.amount.cells import read_amounts
 from er.fields.clock.cells import read_times
 from er.fields.code.cells import read_codes
@@ -14,7 +15,7 @@ from er.fields.currency import read_currencies
 from er.fields.date.cells import read_dates
 from er.fields.scan import Mentions, scan
 from er.fields.summary import summarise
-from er.fields.text import distinct_texts, fold, fold_one
+from er.fields.text import fold, fold_one
 from er.fields.tokens import Tokens
 from er.fields.wording.field import read_wording
 from er.fields.words.split import split_words, words_of
