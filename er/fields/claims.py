@@ -7,7 +7,7 @@ import polars as pl
 from er.fields.direction.field import noted_directions
 from er.fields.locales import pattern
 from er.fields.scan import Mentions, scan
-from er.fields.summary import summarise
+from er.fields.summary import per_note, summarise
 from er.fields.wording.field import read_wording
 from er.fields.wording.model import STATUSES
 
@@ -23,15 +23,13 @@ def claims(mentions: Mentions, texts: pl.Series, names: pl.Series) -> pl.DataFra
     months = mentions.periods.filter(pl.col("weight") >= _LEAST_MONTH, unit="month")
     month = pl.col("value").replace_strict(dict(enumerate(calendar.month_name)), return_dtype=pl.String)
     direction = pl.when(pl.col("direction") > 0).then(pl.lit("in")).otherwise(pl.lit("out"))
-    found = pl.select(row=pl.int_range(len(texts), dtype=pl.UInt32))
-    for table in (
+    return per_note(
+        len(texts),
         wording.select("row", status=status),
         noted_directions([mentions], wording).select("row", direction=direction),
         months.group_by("row").agg(month=month.unique(maintain_order=True).str.join(", ")),
         _payments(mentions, texts, names),
-    ):
-        found = found.join(table, on="row", how="left", maintain_order="left")
-    return found.drop("row")
+    )
 
 
 def _payments(whole: Mentions, texts: pl.Series, names: pl.Series) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from er.arrays import expand_runs
 from er.fields.tokens import Flags, Ints, Tokens
 
 
@@ -28,8 +29,7 @@ def _column(name: str, value: Any, at: Ints) -> pl.Series:
 
 def inside(start: Ints, end: Ints) -> Ints:
     """The number of every token in these stretches."""
-    sizes = end - start
-    return np.repeat(start - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return expand_runs(start, end - start)[1]
 
 
 def covered(tokens: Tokens, readings: pl.DataFrame, chosen: Flags | slice = slice(None)) -> Flags:

@@ -6,6 +6,7 @@ from er.fields.cues import CUE_WORDS
 from er.fields.date.cells import ORDERS
 from er.fields.direction.mentions import VERBS
 from er.fields.locales import phrases
+from er.fields.readings import likeliest
 from er.fields.scan import Mentions
 from er.fields.text import fold
 
@@ -94,12 +95,8 @@ def _with_punctuation(words: list[str], note: str) -> str:
     return " ".join(words)
 
 
-def _likeliest(found: pl.DataFrame) -> pl.DataFrame:
-    """Each row's heaviest mention; the first written among equals."""
-    return found.sort("weight", descending=True, maintain_order=True).unique("row", keep="first")
-
-
-def _per_note(rows: int, *tables: pl.DataFrame) -> pl.DataFrame:
+def per_note(rows: int, *tables: pl.DataFrame) -> pl.DataFrame:
+    """The tables side by side, with one row for every note."""
     notes = pl.DataFrame({"row": pl.int_range(rows, dtype=pl.UInt32, eager=True)})
     for table in tables:
         notes = notes.join(table, on="row", how="left", maintain_order="left")
@@ -109,9 +106,9 @@ def _per_note(rows: int, *tables: pl.DataFrame) -> pl.DataFrame:
 def fees_and_currencies(mentions: Mentions, rows: int) -> pl.DataFrame:
     """One row per note: its `fee`, and the likeliest ISO code of its `currency`."""
     amounts = mentions.amounts
-    fees = _likeliest(amounts.filter(pl.col("role") == "fee")).select("row", fee="value")
-    currencies = _likeliest(amounts.drop_nulls("currency")).select("row", pl.col("currency").str.head(3))
-    return _per_note(rows, fees, currencies)
+    fees = likeliest(amounts.filter(role="fee"), 1).select("row", fee="value")
+    currencies = likeliest(amounts.drop_nulls("currency"), 1).select("row", pl.col("currency").str.head(3))
+    return per_note(rows, fees, currencies)
 
 
 def _usual_reading(dates: pl.DataFrame) -> str | None:
@@ -130,7 +127,7 @@ def _dates(dates: pl.DataFrame, order: str | None) -> pl.DataFrame:
     date = pl.col("date").dt
     # ISO 8601-2 writes an unknown year as XXXX.
     written = pl.when("has_year").then(date.to_string("%Y-%m-%d")).otherwise(date.to_string("XXXX-%m-%d"))
-    return _likeliest(dates.filter(pl.col("weight") >= _LEAST_DATE)).select("row", date=written)
+    return likeliest(dates.filter(pl.col("weight") >= _LEAST_DATE), 1).select("row", date=written)
 
 
 def _accounts_and_references(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -140,8 +137,8 @@ def _accounts_and_references(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.Data
     codes = codes.filter(pl.col("weight") >= _LEAST_CODE).with_columns(
         weight=pl.col("weight") + role.is_not_null(), role=role.fill_null(guess)
     )
-    accounts = _likeliest(codes.filter(role="account")).select("row", account=pl.col("text").str.replace_all(" ", ""))
-    return accounts, _likeliest(codes.filter(role="reference")).select("row", reference="text")
+    accounts = likeliest(codes.filter(role="account"), 1).select("row", account=pl.col("text").str.replace_all(" ", ""))
+    return accounts, likeliest(codes.filter(role="reference"), 1).select("row", reference="text")
 
 
 def _names(mentions: Mentions, texts: pl.Series | None) -> pl.DataFrame:
@@ -159,9 +156,9 @@ def summarise(
 
     With the scanned `texts`, names keep their punctuation.
     """
-    amounts = _likeliest(mentions.amounts.filter(pl.col("role") == "amount", pl.col("weight") >= _LEAST_AMOUNT))
+    amounts = likeliest(mentions.amounts.filter(pl.col("weight") >= _LEAST_AMOUNT, role="amount"), 1)
     signed = pl.when(pl.col("sign") < 0).then(-pl.col("value")).otherwise("value")
-    chosen = _per_note(
+    chosen = per_note(
         rows,
         amounts.select("row", amount=signed),
         _dates(mentions.dates, date_order),

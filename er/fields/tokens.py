@@ -142,6 +142,10 @@ class Tokens:
         """Whether one mark ties these digits to the digits before them, as the "50" of "12.50"."""
         return self.gap(at, marks) & self._follows_digits.take(at)
 
+    def continues_name(self, at: Ints) -> Flags:
+        """Whether each token is a capitalised word after one space, as the "Miller" of "April Miller"."""
+        return (self.kind[at] == LETTERS) & self.gap(at, " ") & self.is_capital(at)
+
     def count_in_text(self, at: Ints, counted: Ints) -> Ints:
         """How many of the `counted` tokens are in the same text as each token."""
         return np.bincount(self.row[counted], minlength=len(self.mixed_case) + 1)[self.row[at]]

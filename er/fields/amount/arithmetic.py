@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from er.arrays import first_of_runs, run_heads
+from er.arrays import earlier_repeats, first_of_runs
 from er.fields.locales import phrases
 from er.fields.tokens import END, LETTERS, Flags, Floats, Ints, Tokens
 
@@ -76,8 +76,7 @@ def _figures(tokens: Tokens, amounts: pl.DataFrame, has_percent: Flags) -> pl.Da
 def _terms(tokens: Tokens, figures: pl.DataFrame, rows: Ints, most: int) -> list[Term]:
     """The first, the second and so on of each note's figures."""
     row = tokens.row[figures["start"].to_numpy()]
-    heads = run_heads(row)
-    place = np.arange(len(row)) - np.repeat(heads, np.diff(heads, append=len(row)))
+    place = earlier_repeats(row)
     kept = (place < most) & np.isin(row, rows, kind="table")
     table = np.full((most, len(Term._fields), len(rows)), np.nan)
     values = (

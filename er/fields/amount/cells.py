@@ -7,6 +7,7 @@ import polars as pl
 
 from er.fields.currency import has_three_decimals, read_currencies
 from er.fields.locales import pattern
+from er.fields.readings import likeliest
 from er.fields.scan import scan
 from er.fields.text import plain
 
@@ -140,7 +141,7 @@ def _with_noted_amounts(read: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
     if unread.is_empty():
         return read
     mentioned = scan(unread.str.replace(r"([0-9])F\b", "$1 F")).amounts
-    best = mentioned.sort("weight", descending=True, maintain_order=True).unique("row", keep="first")
+    best = likeliest(mentioned, 1)
     values = best.select(pl.when(pl.col("sign") < 0).then(-pl.col("value")).otherwise("value")).to_series()
     noted = pl.DataFrame(
         {

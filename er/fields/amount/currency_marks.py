@@ -82,8 +82,7 @@ def find_currency_marks(tokens: Tokens) -> CurrencyMarks:
     # "500 Frank Miller" and "500 RON SMITH" name people.
     is_doubtful = tokens.is_word(start, _ALSO_WORDS) & (end - start == 1) & ~tokens.joined[start]
     is_titled = tokens.is_capital(start) & ~is_shouted & (tokens.size[start] > 2)
-    starts_name = (tokens.kind[end] == LETTERS) & tokens.gap(end, " ") & tokens.is_capital(end)
-    starts_name &= ~tokens.mixed_case[tokens.row[start]] & (tokens.size[end] > 3)
+    starts_name = tokens.continues_name(end) & ~tokens.mixed_case[tokens.row[start]] & (tokens.size[end] > 3)
     after = after * (fits & ~(is_doubtful & (is_titled | starts_name)))
     # R is the rand only in "R500" or "R 500.00", and S the sol only in "S/ 500".
     is_rand = (tokens.joined[end] & (tokens.size[end] <= 4)) | (tokens.gap(end, " ") & tokens.chained(end + 1))

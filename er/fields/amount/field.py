@@ -335,7 +335,7 @@ AMOUNTS = FieldKind(
         )
     },
     flags={
-        "amount_same": ("amount", LEVELS.among("same", "gross", "worked")),
+        "amount_same": ("amount", SETTLED),
         "amount_fee": ("amount", LEVELS.among("fee_below", "fee_above")),
         "amount_rounded": ("amount", LEVELS.among("rounded")),
         "amount_slip": ("amount", LEVELS.among("swapped", "digit")),

@@ -7,7 +7,7 @@ from er.arrays import scatter
 from er.fields.clock.zones import days_in_utc, read_offsets
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
 from er.fields.date.cells import ORDERS
-from er.fields.readings import BestReading, density, first_of_rows, share_of_others, stacked
+from er.fields.readings import BestReading, density, first_of_rows, likeliest, share_of_others, stacked
 from er.fields.scan import Mentions
 from er.fields.side import FieldKind, Side, both_state
 
@@ -140,8 +140,7 @@ def gather_dates(
             found.with_columns(weight=pl.when("settles").then(WEIGHT.clip(lower_bound=0.9)).otherwise(WEIGHT))
         )
         if mentions.times["utc_offset"].count():
-            zoned = mentions.times.drop_nulls("utc_offset").sort("weight", descending=True, maintain_order=True)
-            zoned = zoned.unique("row", keep="first").select("row", "minute", "utc_offset")
+            zoned = likeliest(mentions.times.drop_nulls("utc_offset"), 1).select("row", "minute", "utc_offset")
             stamps = found.join(zoned, on="row", maintain_order="left")
             in_utc.append(days_in_utc(stamps).with_columns(source=pl.lit(f"{name}/utc")))
     settled = pl.concat([pl.Series(dtype=pl.UInt32), *(found.filter("settles")["row"] for found in in_text)])

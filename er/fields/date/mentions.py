@@ -1,6 +1,6 @@
 """Find the dates in notes, with every reading of each: 2024-05-20, 04/11, 27-Sep-24, the fifth of May."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -279,7 +279,7 @@ class _DayFinder:
         tokens = self._tokens
         start = month_end + tokens.is_word(month_end, phrases("dates.after_month"))
         days = self._at(start, self._starting_at[start], tokens.gap(month_end, r"\.? {0,2}|[-/]"))
-        return _Days(days.exists & ~tokens.joined[days.end], days.number, days.start, days.end, days.is_ordinal)
+        return replace(days, exists=days.exists & ~tokens.joined[days.end])
 
 
 def _is_priced(tokens: Tokens, marks: CurrencyMarks, end: Ints) -> Flags:
@@ -356,12 +356,7 @@ def find_named_dates(tokens: Tokens, marks: CurrencyMarks, free: Flags) -> pl.Da
 
     trust = np.select([(is_full == 1) | (rank == 0), rank < 8], [0.95, 0.8], 0.5)
     trust = np.where(tokens.is_word(at, phrases("dates.months_also_words")), 0.3, trust)
-    starts_name = (
-        tokens.is_word(at, phrases("dates.months_also_names"))
-        & (tokens.kind[end] == LETTERS)
-        & tokens.gap(end, " ")
-        & tokens.is_capital(end)
-    )
+    starts_name = tokens.is_word(at, phrases("dates.months_also_names")) & tokens.continues_name(end)
     trust = np.where(starts_name & ~before.is_ordinal & ~tokens.joined[at], np.minimum(trust, 0.7), trust)
     # Letters inside a code, such as the "dec" of "a4dec19f".
     in_code = (tokens.joined[at] & tokens.joined[at - 1]) | (

@@ -6,7 +6,7 @@ import polars as pl
 from er.fields.date.calendar import month_names
 from er.fields.locales import cldr, lexicon_by_key, phrases
 from er.fields.spans import per_token, spans
-from er.fields.tokens import LETTERS, Flags, Tokens
+from er.fields.tokens import Flags, Tokens
 
 
 def find_periods(tokens: Tokens, free: Flags, are_days: bool = False) -> pl.DataFrame:
@@ -25,8 +25,7 @@ def _months(tokens: Tokens, free: Flags) -> pl.DataFrame:
     weight = np.select(
         [tokens.is_word(at, phrases("dates.months_also_words")), is_full == 1, rank < 7], [0.1, 0.9, 0.5], 0.2
     )
-    starts_name = (tokens.kind[end] == LETTERS) & tokens.gap(end, " ") & tokens.is_capital(end)
-    weight *= np.where(tokens.is_word(at, phrases("dates.months_also_names")) & starts_name, 0.3, 1)
+    weight *= np.where(tokens.is_word(at, phrases("dates.months_also_names")) & tokens.continues_name(end), 0.3, 1)
     is_word = free[at] & ~tokens.joined[at] & (weight >= 0.2)
     # 06/2025 and 6月
     short = tokens.digits[tokens.size[tokens.digits] <= 2]
