@@ -17,7 +17,10 @@ NO_YEAR = 2000
 CENTURY_PIVOT = 50
 
 # Thailand counts its years from 543 BC.
-_BUDDHIST_ERA = 543
+BUDDHIST_YEARS_AHEAD = 543
+# The year before the first of Taiwan's calendar, and of Japan's Reiwa era.
+MINGUO_ERA, REIWA_ERA = 1911, 2018
+ROMAN_MONTHS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 
 NO_ANCHOR = np.iinfo(np.int32).min
 
@@ -80,7 +83,7 @@ def is_date(year: Ints | int, month: Ints, day: Ints) -> Flags:
 def year_at(tokens: Tokens, at: Ints) -> Ints:
     """The year that two or four digits stand for."""
     number = tokens.number(at)
-    number = number - _BUDDHIST_ERA * ((number >= 2550) & (number < 2580))
+    number = number - BUDDHIST_YEARS_AHEAD * ((number >= 2550) & (number < 2580))
     return np.where(tokens.size[at] == 2, number + np.where(number < CENTURY_PIVOT, 2000, 1900), number)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from er.arrays import distinct_texts
 from er.errors import UserError
 from er.fields.clock.cells import read_times
-from er.fields.date.calendar import CENTURY_PIVOT, NO_YEAR, month_names, months_for
+from er.fields.date.calendar import BUDDHIST_YEARS_AHEAD, CENTURY_PIVOT, NO_YEAR, month_names, months_for
 from er.fields.locales import cldr, pattern, phrases
 from er.fields.text import phrase_key, plain, word_key
 
@@ -31,7 +31,6 @@ _EAST_ASIAN = re.compile(
 )
 _COUNTED_MONTH = re.compile(rf"(\d+) {word_key(pattern('dates.before_month_number'))} (\d+)\D+(\d+)", re.ASCII)
 _YEAR_ABBREVIATION = re.compile(rf" ?{pattern('dates.year_abbreviations')}\.$")
-_BUDDHIST_YEARS_AHEAD = 543
 
 # A cell's readings by order. "fixed" is the only reading of a cell that says itself which part is which.
 DatesByOrder = dict[str, tuple[date, bool]]
@@ -41,10 +40,10 @@ def _day(year: str | None, month: str | int, day: str) -> tuple[date, bool] | No
     if len(day) > 2 or (year is not None and len(year) not in (2, 4)):
         return None
     number = NO_YEAR if year is None else int(year)
-    if number < 100 and len(year or "") == 2:
+    if len(year or "") == 2:
         number += 2000 if number < CENTURY_PIVOT else 1900
     elif 2500 <= number < 2600:
-        number -= _BUDDHIST_YEARS_AHEAD
+        number -= BUDDHIST_YEARS_AHEAD
     try:
         return (date(number, int(month), int(day)), year is not None) if 1800 <= number < 2200 else None
     except ValueError:

@@ -6,6 +6,7 @@ import polars as pl
 from er.arrays import scatter
 from er.fields.clock.zones import days_in_utc, read_offsets
 from er.fields.comparison import Comparison, ComparisonLevels, Level, Pairs, Parameters
+from er.fields.date.calendar import NO_YEAR
 from er.fields.date.cells import ORDERS
 from er.fields.readings import BestReading, density, first_of_rows, likeliest, share_of_others, stacked
 from er.fields.scan import Mentions
@@ -86,7 +87,7 @@ def with_years(dates: pl.DataFrame, known: np.ndarray) -> pl.DataFrame:
     if has_year.all():
         return dates
     years, counts = np.unique(_years(known), return_counts=True)
-    shifts = np.rint((years[np.lexsort((-years, -counts))[:MOST_YEARS]] - 2000) * YEAR).astype(np.int32)
+    shifts = np.rint((years[np.lexsort((-years, -counts))[:MOST_YEARS]] - NO_YEAR) * YEAR).astype(np.int32)
     yearless = np.flatnonzero(~has_year)
     days = (dates["day"].to_numpy()[yearless, None] + shifts).ravel()
     inside = (days >= known.min() - 45) & (days <= known.max() + 45)

@@ -10,7 +10,18 @@ from er.fields.amount.currency_marks import CurrencyMarks
 from er.fields.amount.numbers import SCALE_WORDS
 from er.fields.code.instalments import is_instalment
 from er.fields.code.mentions import is_masked
-from er.fields.date.calendar import NO_ANCHOR, NO_YEAR, dated, is_date, month_names, with_nearest_year, year_at
+from er.fields.date.calendar import (
+    MINGUO_ERA,
+    NO_ANCHOR,
+    NO_YEAR,
+    REIWA_ERA,
+    ROMAN_MONTHS,
+    dated,
+    is_date,
+    month_names,
+    with_nearest_year,
+    year_at,
+)
 from er.fields.date.relative import find_relative_dates
 from er.fields.locales import cldr, phrases
 from er.fields.spans import claimed, per_token, with_rows
@@ -20,12 +31,7 @@ _YEAR_MARKS = phrases("dates.year_marks", "dates.before_year_number")
 _BEFORE_CODES = phrases("cues.number", "cues.account", "cues.reference", "cues.phone", "cues.last_digits")
 
 _NEAR = r"[.,]? {0,2}|[-/]"
-_ROMAN_MONTHS = {
-    numeral: month
-    for month, numeral in enumerate(("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"), 1)
-}
-# The year before the first of Taiwan's calendar, and of Japan's Reiwa era.
-_MINGUO_ERA, _REIWA_ERA = 1911, 2018
+_ROMAN_MONTHS = {numeral.lower(): month for month, numeral in enumerate(ROMAN_MONTHS, 1)}
 # Digits without marks, such as 0305, are a date only if that is at most this many days before the row's own.
 _RECENT_DAYS = 10
 
@@ -79,7 +85,7 @@ def _three_numbers(tokens: Tokens, at: Ints) -> list[pl.DataFrame]:
     is_minguo = is_whole & (first >= 105) & (first <= 125) & (last_size <= 2) & tokens.gap(at + 1, "[./]")
     is_reiwa = is_whole & (first <= 17) & (last_size <= 2) & tokens.gap(at + 1, "[./]") & tokens.joined[at]
     is_reiwa &= tokens.is_word(at - 1, phrases("dates.era_marks")) & ~tokens.joined[at - 1]
-    in_era = (first + np.where(is_reiwa, _REIWA_ERA, _MINGUO_ERA), *as_written[1:])
+    in_era = (first + np.where(is_reiwa, REIWA_ERA, MINGUO_ERA), *as_written[1:])
     return [
         dated(is_minguo | is_reiwa, at, end, 0.7, False, in_era, "plain"),
         dated(year_first, at, end, weight, sure, as_written, "plain"),

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from er.arrays import distinct_texts
-from er.fields.date.calendar import month_names
+from er.fields.date.calendar import MINGUO_ERA, REIWA_ERA, ROMAN_MONTHS, month_names
 from er.fields.locales import cldr, pattern, phrases
 from er.fields.text import CJK, phrase_key, plain
 
@@ -15,16 +15,14 @@ from er.fields.text import CJK, phrase_key, plain
 SERIAL_DAYS = (20_000, 60_000)
 _SERIAL_ZERO = date(1899, 12, 30)
 
-_ROMAN = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # Day and month among words: "3.5", "Mo 3.5.", "5/3 evening".
 _YEARLESS = r"^(?:\p{L}[\p{L}\p{M}., ]*?)?([0-9]{1,2})(?:[,/-]|\. ?)([0-9]{1,2})\.?(?: *[(\p{L}?][^0-9]*)?$"
 _MONTH_AND_DAY = r" ?[-./年] ?([0-9]{1,2}) ?[-./月] ?([0-9]{1,2})日?"
-# The years before year 1 of the Republic of China and of Japan's Reiwa era, with the ways to write a date in each.
 _ERAS = (
-    (1911, rf"^(?:民[國国] ?)?(1[0-3][0-9]){_MONTH_AND_DAY}( .*)?$"),
-    (1911, r"^(1[0-3][0-9])([01][0-9])([0-3][0-9])( .*)?$"),
-    (2018, rf"^(?:R|令和) ?([0-9]{{1,2}}){_MONTH_AND_DAY}( .*)?$"),
+    (MINGUO_ERA, rf"^(?:民[國国] ?)?(1[0-3][0-9]){_MONTH_AND_DAY}( .*)?$"),
+    (MINGUO_ERA, r"^(1[0-3][0-9])([01][0-9])([0-3][0-9])( .*)?$"),
+    (REIWA_ERA, rf"^(?:R|令和) ?([0-9]{{1,2}}){_MONTH_AND_DAY}( .*)?$"),
 )
 _THREE_PAIRS = r"^([0-9]{2})[-./]([0-9]{1,2})[-./]([0-9]{1,2})\b"
 
@@ -80,7 +78,7 @@ def _with_common_years(cells: pl.Series) -> pl.Series:
 
 def _with_named_months(cells: pl.Series) -> pl.Series:
     if cells.str.contains(r"\b[IVX]{1,4}\b").any():
-        for numeral, name in zip(_ROMAN, _MONTHS, strict=True):
+        for numeral, name in zip(ROMAN_MONTHS, _MONTHS, strict=True):
             cells = cells.str.replace(
                 rf"^([0-9]{{1,4}}[-./ ]+)?{numeral}([-./ ]+[0-9]{{1,4}})?\.?$", f"${{1}}{name}${{2}}"
             )
