@@ -141,21 +141,14 @@ def _accounts_and_references(codes: pl.DataFrame) -> tuple[pl.DataFrame, pl.Data
     return accounts, likeliest(codes.filter(role="reference"), 1).select("row", reference="text")
 
 
-def _names(mentions: Mentions, texts: pl.Series | None) -> pl.DataFrame:
+def _names(mentions: Mentions, texts: pl.Series) -> pl.DataFrame:
     names = _guess_names(mentions.words, mentions.periods)
-    if texts is None:
-        return names.with_columns(pl.col("name").list.join(" "))
     written = map(_with_punctuation, names["name"].to_list(), texts.gather(names["row"]))
     return names.with_columns(name=pl.Series(list(written), dtype=pl.String))
 
 
-def summarise(
-    mentions: Mentions, rows: int, texts: pl.Series | None = None, date_order: str | None = None
-) -> pl.DataFrame:
-    """One row per note: `amount`, `currency`, `fee`, `date`, `account`, `name` and `reference`.
-
-    With the scanned `texts`, names keep their punctuation.
-    """
+def summarise(mentions: Mentions, rows: int, texts: pl.Series, date_order: str | None = None) -> pl.DataFrame:
+    """One row per note: `amount`, `currency`, `fee`, `date`, `account`, `name` and `reference`."""
     amounts = likeliest(mentions.amounts.filter(pl.col("weight") >= _LEAST_AMOUNT, role="amount"), 1)
     signed = pl.when(pl.col("sign") < 0).then(-pl.col("value")).otherwise("value")
     chosen = per_note(

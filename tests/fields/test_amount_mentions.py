@@ -154,10 +154,12 @@ def test_formatted_amounts_read_back(cents, locale, currency):
     ],
 )
 def test_a_word_beside_a_price_is_no_currency(text, currency):
-    assert summarise(scan(pl.Series([text])), 1)["currency"].item() == currency
+    texts = pl.Series([text])
+    assert summarise(scan(texts), 1, texts)["currency"].item() == currency
 
 
 @pytest.mark.parametrize("code", ["PHP", "CAD", "SDN BHD"])
 def test_a_code_before_a_date_does_not_hide_it(code):
-    read = summarise(scan(pl.Series([f"LIM {code} 18 MAR 2024 total RM 8.60"])), 1)
+    texts = pl.Series([f"LIM {code} 18 MAR 2024 total RM 8.60"])
+    read = summarise(scan(texts), 1, texts)
     assert read.select("amount", "currency", "date").row(0) == (8.6, "MYR", "2024-03-18")

@@ -46,7 +46,7 @@ from er.tables.cells import blank_missing
 
 notes = pl.Series(["ricevis 500 eŭroj hieraŭ, kotizo 4", "12 aŭgusto 2024"])
 found = scan(notes, pl.Series([datetime.date(2025, 3, 12)] * 2))
-read = summarise(found, 2).select("currency", "fee", "date").rows()
+read = summarise(found, 2, notes).select("currency", "fee", "date").rows()
 blank = blank_missing(pl.DataFrame({"cell": ["Nenio"]})).item()
 print(json.dumps([read, found.directions["direction"].to_list(), list(header_hints("Restaĵo")), blank]))
 """

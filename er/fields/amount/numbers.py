@@ -93,8 +93,8 @@ def _plain_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
     return pl.concat(
         [
             spans(is_whole, start, end, weight, False, value=value, form=form, two_ways=two_ways),
-            spans(is_spaced, start, start + 1, weight / 4, False, value=first, form=form * 0, two_ways=False),
-            spans(two_ways, start, end, 1, False, value=value / 1000, form=form * 0 + Form.THOUSANDTHS, two_ways=True),
+            spans(is_spaced, start, start + 1, weight / 4, False, value=first, form=Form.BARE, two_ways=False),
+            spans(two_ways, start, end, 1, False, value=value / 1000, form=Form.THOUSANDTHS, two_ways=True),
         ]
     )
 
@@ -146,9 +146,8 @@ def find_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
     is_letter = is_slang & (tokens.size[at] == 1)
     fits &= ~is_letter | (is_glued & (value * factor < 5_000_000))
     weight = weight * np.select([is_letter, is_slang], [0.35, 0.6], 1)
-    form = at * 0 + Form.SCALED
     scaled = spans(
-        fits, start, end, weight, False, value=value * factor + rest, form=form, two_ways=False, factor=factor
+        fits, start, end, weight, False, value=value * factor + rest, form=Form.SCALED, two_ways=False, factor=factor
     )
     lessened = np.ones(len(figures))
     lessened[near[fits]] = np.select([is_slang, is_doubtful & ~is_glued], [1.0, 0.5], 0.0)[fits]
@@ -159,12 +158,11 @@ def find_figures(tokens: Tokens, free: Flags) -> pl.DataFrame:
 def find_leading_scales(tokens: Tokens, free: Flags) -> pl.DataFrame:
     """Swahili's "laki 3", with the columns of `find_figures`."""
     found = tokens.find({word: _SHORT_SCALES[word] for word in phrases("numbers.scales_first") & _SHORT_SCALES.keys()})
-    at, form = found.end, found.end * 0 + Form.SCALED
+    at = found.end
     fits = tokens.is_digits(at, 1, 3) & free[at] & tokens.gap(at, " ?") & ~tokens.chained(at + 1)
+    fits &= ~tokens.is_digits(at - 2)
     value = found.meaning() * 1.0 * tokens.number(at)
-    return spans(
-        fits & ~tokens.is_digits(at - 2), found.start, at + 1, 1, False, value=value, form=form, two_ways=False
-    )
+    return spans(fits, found.start, at + 1, 1, False, value=value, form=Form.SCALED, two_ways=False)
 
 
 def with_unmarked_cents(tokens: Tokens, numbers: pl.DataFrame) -> pl.DataFrame:
@@ -364,4 +362,4 @@ def find_spelled(tokens: Tokens, free: Flags) -> pl.DataFrame:
     weight = np.where(tokens.is_word(end - 1, phrases("amounts.sum_words")), np.maximum(weight, 0.6), weight)
     weight = weight * found["share"].to_numpy()
     is_word = (letters > 2) & ~tokens.joined[start] & ~tokens.joined[end]
-    return spans(is_word, start, end, weight, False, value=value, form=start * 0 + Form.SPELLED, two_ways=False)
+    return spans(is_word, start, end, weight, False, value=value, form=Form.SPELLED, two_ways=False)

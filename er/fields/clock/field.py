@@ -63,14 +63,14 @@ def gather_times(
     columns: Mapping[str, dict[str, pl.Series]], dates: dict[str, pl.DataFrame], texts: dict[str, Mentions]
 ) -> pl.DataFrame:
     """`columns` has the cells of each kind of column. The columns of `dates` may hold times too."""
-    cells = columns["time"] | columns.get("date", {})
+    cells = columns["time"] | columns["date"]
     minutes = {name: read_times(column) for name, column in columns["time"].items()}
     # A time that every row has is how the export writes a bare date.
     minutes |= {name: read["minute"] for name, read in dates.items() if read["minute"].drop_nulls().n_unique() > 1}
     parts = [
         minute.to_frame("minute")
         .with_row_index("row")
-        .with_columns(source=pl.lit(name), weight=1.0, utc_offset=read_offsets(cells[name]) if name in cells else None)
+        .with_columns(source=pl.lit(name), weight=1.0, utc_offset=read_offsets(cells[name]))
         for name, minute in minutes.items()
     ]
     parts += [mentions.times.with_columns(source=pl.lit(name)) for name, mentions in texts.items()]

@@ -72,12 +72,8 @@ def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
 
     has_suffix, suffix, period_end = _beside(tokens, periods, end, after=True)
     # German "5 am 3.4.2024" is an amount and a date.
-    starts_date = (
-        tokens.is_word(end, phrases("times.before_date"))
-        & tokens.gap(end, " ")
-        & (tokens.kind[period_end] == DIGITS)
-        & ~has_colon
-    )
+    starts_date = tokens.is_word(end, phrases("times.before_date")) & tokens.gap(end, " ")
+    starts_date &= (tokens.kind[period_end] == DIGITS) & ~has_colon
     has_prefix, prefix, _ = _beside(tokens, periods, start, after=False)
     has_prefix &= ~tokens.is_word(start - 1, phrases("times.never_before_hour"))
     period = np.where(has_suffix, suffix, np.where(has_prefix, prefix, -1))
@@ -102,14 +98,9 @@ def find_times(tokens: Tokens, free: Flags) -> pl.DataFrame:
     period_end[zoned] = zone_end[has_zone]
     utc_offset = scatter(zoned, offset[has_zone].astype(np.float32), len(at))
     is_late = (period == _PM) | ((period == _NIGHT) & (hour >= 6) & (hour < 12)) | ((period == _NOON) & (hour % 12 < 6))
-    is_open = (
-        (period < 0)
-        & ~has_seconds
-        & ~tokens.joined[at]
-        & (hour >= 1)
-        & (hour < 12)
-        & ~(is_figure & (tokens.size[at] == 2) & (hour < 10))
-    )
+    # "6:30" may be in either half of the day, but "06:30" and a timestamp are on the 24-hour clock.
+    is_open = (period < 0) & ~has_seconds & ~tokens.joined[at] & (hour >= 1) & (hour < 12)
+    is_open &= ~(is_figure & (tokens.size[at] == 2) & (hour < 10))
     minute = minute + 60 * np.where((period >= 0) & (hour <= 12), hour % 12 + 12 * is_late, hour)
     # People seldom mean the small hours.
     morning = np.where(is_open, np.where(hour >= 8, 0.7, 0.4), 1)

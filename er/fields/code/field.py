@@ -178,7 +178,7 @@ class _Column:
 
 
 def _are_serial(codes: pl.DataFrame) -> np.ndarray:
-    """Which codes stand once, near another of their series, as invoice numbers do and a standing order's does not."""
+    """Which codes occur once and lie close to another of their shape, as invoice numbers do."""
     once = codes[["shape", "count", "number"]].with_row_index().filter(count=1).sort("shape", "number")
     follows = (pl.col("number").diff() <= SERIAL_STEP) & (pl.col("shape") == pl.col("shape").shift())
     is_serial = np.zeros(codes.height, bool)

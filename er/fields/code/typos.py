@@ -80,9 +80,8 @@ def find_slips(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     near = _priced(_placed(_checked(near), mine))
     both_valid = VALID.eq_missing(1)
     next_in_series = DEPTH.le(SERIES_DIGITS + both_valid) & (pl.col("dropped") == 0) & VALID.ne_missing(0)
-    neighbour = (
-        next_in_series | (both_valid & (WRONG > 0)) | (FULL.str.len_chars() < 6) | FULL.str.contains(r"^\d+-?OF-?\d+$")
-    )
+    is_instalment = FULL.str.contains(r"^\d+-?OF-?\d+$")
+    neighbour = next_in_series | (both_valid & (WRONG > 0)) | (FULL.str.len_chars() < 6) | is_instalment
     near = near.select("mine", "theirs", "slips", "wrong", "valid", "ways", "crowd", neighbour=neighbour)
     return near.filter(~pl.col("neighbour") | (SLIPS == 1) | (both_valid & (SLIPS <= 3)))
 

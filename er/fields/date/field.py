@@ -153,7 +153,7 @@ def gather_dates(
         parts.append(read.with_columns(day=pl.col("date").cast(pl.Int32), source=unsettled))
         parts.append(read.with_columns(day=pl.col("other_date").cast(pl.Int32), source=pl.lit(f"{name}/other")))
         # A time that every row has is how the export writes a bare date.
-        if name in cells and read["minute"].drop_nulls().n_unique() > 1:
+        if read["minute"].drop_nulls().n_unique() > 1:
             stamps = days_in_utc(read.with_columns(utc_offset=read_offsets(cells[name])))
             # Most notes state no zone, and mean the export's own day.
             in_utc.append(stamps.with_columns(source=pl.lit(f"{name}/utc"), weight=0.3 * WEIGHT))
@@ -163,7 +163,7 @@ def gather_dates(
 DATES = FieldKind(
     "dates",
     read=lambda cells: gather_dates(
-        cells.dates, cells.texts, cells.written_on, cells.date_order, cells.columns.get("date", {})
+        cells.dates, cells.texts, cells.written_on, cells.date_order, cells.columns["date"]
     ),
     comparer=Dates,
     comparisons={"date": ("gap", "lag_share")},

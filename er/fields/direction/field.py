@@ -69,7 +69,7 @@ def gather_directions(amounts: pl.Series | None, texts: dict[str, Mentions], wor
     noted = noted_directions(texts.values(), wording if texts else wording.clear())
     said = stacked(LAYOUT, [noted.with_columns(source=pl.lit("text"))])
     if amounts is None or not ((is_signed := (amounts < 0).any()) or 2 * said.height < len(amounts)):
-        return said.unique("row", keep="first", maintain_order=True)
+        return said
     signs = amounts.sign().to_frame("direction").with_row_index("row").filter(pl.col("direction") != 0)
     return stacked(LAYOUT, [signs.with_columns(source=pl.lit("signed" if is_signed else "unsigned"))])
 
