@@ -90,7 +90,7 @@ def examples(family: Family, seed: int) -> pl.DataFrame:
 
 
 def _thinned(table: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """A sample in which each pair also counts for those left out. A pair is hard if it is a row's likest."""
+    """A sample in which each pair also counts for those left out. A hard pair is about a row's most similar."""
     label, below_best = pl.col("label"), pl.max_horizontal(f"{text}_similarity_below_best_most" for text in TEXTS)
     of_others = pl.when(below_best.fill_nan(-1) > -0.02).then(HARD_SHARE).otherwise(EASY_SHARE)
     share = pl.when(label).then(MOST_DUPLICATES / label.sum()).otherwise(of_others).clip(float(table.height < 100), 1)

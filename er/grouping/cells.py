@@ -26,7 +26,6 @@ LEVELS = ComparisonLevels(
     Level("some", 0.02, "", agrees=False),
     Level("different", 0.045, "", agrees=False),
 )
-ROLES = ("given", "title", "code", "date", "amount", "other")
 LONGEST_CELL = 200
 MOST_SWAPS = 6  # pairs of columns
 ONE_VOCABULARY = 0.5  # columns that share more of their values, such as "from" and "to", differ by their order

@@ -6,12 +6,12 @@ import numpy as np
 
 from er.arrays import components, distinct, in_parts, probability
 from er.fields.comparison import MISSING
-from er.grouping.cells import LEVELS, ROLES, CellComparer, Cells
+from er.grouping.cells import LEVELS, CellComparer, Cells
 
 EM_ROUNDS = 8
 EM_PAIRS, RANDOM_PAIRS = 50_000, 6_000
 SURE = 0.95
-MOST_COLUMNS = 16  # of which each two are tested for differing together
+MOST_COLUMNS = 16  # tested in pairs for differing together
 # The u-probabilities of an ordinary column, in the order of the levels, and how many pairs they count for.
 USUAL_U, USUAL_U_STRENGTH = np.array([0, 0.005, 0.002, 0.002, 0.002, 0.006, 0.005, 0.015, 0.06, 0.903]), 100
 PRIOR_ROWS = 20
@@ -20,18 +20,9 @@ NEAR, BY_WORDS = LEVELS.among("spelled", "typo", "digit", "close"), LEVELS.among
 
 OF_PAIRS = (
     *("match_odds", "usual_weight", "weight_for", "weight_lost", "weight_best", "weight_second", "weight_worst"),
-    *(
-        "differs_alone",
-        "differ_together",
-        "worst_dirtiness",
-        "worst_rarity",
-        "cells_swapped",
-        "cells_compared",
-        "cells_one_sided",
-        "cells_same",
-    ),
-    *("cells_alike", "cells_unlike", "cells_similarity", "cells_contained", "cells_worst", "cells_edits"),
-    *("cells_other_digits", "cells_size"),
+    *("differs_alone", "differ_together", "worst_dirtiness", "worst_rarity", "cells_swapped", "cells_compared"),
+    *("cells_one_sided", "cells_same", "cells_alike", "cells_unlike", "cells_similarity", "cells_contained"),
+    *("cells_worst", "cells_edits", "cells_other_digits", "cells_size"),
 )
 OF_TABLE = ("columns", "table_changed", "table_inexact", "table_blank", "table_duplicates")
 OF_ROLES = {
@@ -42,7 +33,7 @@ OF_ROLES = {
     "amount": ("level", "weight"),
     "other": ("similarity", "weight"),
 }
-FEATURES = (*OF_PAIRS, *OF_TABLE, *(f"{role}_cell_{part}" for role in ROLES for part in OF_ROLES[role]))
+FEATURES = (*OF_PAIRS, *OF_TABLE, *(f"{role}_cell_{part}" for role, parts in OF_ROLES.items() for part in parts))
 
 
 class ColumnWeights:
@@ -113,7 +104,7 @@ class ColumnWeights:
         return counts / counts.sum(axis=1, keepdims=True)
 
     def _count_entities(self, a: np.ndarray, b: np.ndarray) -> None:
-        """A value is not common for standing in fifty rows of one person."""
+        """Count each value once for each entity: fifty rows of one person do not make a name common."""
         rows = np.arange(self.rows)
         entity = components(np.append(rows, a), np.append(rows, b))[: self.rows]
         held = distinct((self.comparer.values.astype(np.int64) * self.rows + entity[:, None]).ravel())

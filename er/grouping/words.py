@@ -32,9 +32,9 @@ class Vocabulary:
         flagged = self.words.with_columns(syllable=written_in(CJK), unvowelled=written_in(UNVOWELLED))
         self._flagged, self._credits = flagged.drop("id"), dict[tuple[int, int], float]()
         letters = flagged.filter(~self.is_number).rename({"id": "number"}).with_row_index("id")
-        found = link_words(*[letters.drop("number")] * 2) if letters.height else None
         links = [self.words.select("id", other="id", credit=pl.lit(1.0))]
-        if found is not None:
+        if letters.height:
+            found = link_words(*[letters.drop("number")] * 2)
             one, other = (letters["number"].gather(found[side]) for side in ("mine", "theirs"))
             links += [found.select(id=a, other=b, credit="credit") for a, b in ((one, other), (other, one))]
         self.links = pl.concat(links)

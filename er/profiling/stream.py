@@ -62,21 +62,22 @@ def _parquet_parts(path: Path) -> Iterator[Table]:
 
 
 def _text_parts(file: Any, name: str, suffix: str, sheet: str | None, encoding: str | None) -> Iterator[Table]:
+    def read_whole(start: bytes) -> Table:
+        whole = start + file.read(limits.MAX_BYTES) if len(start) >= PART_BYTES else start
+        limits.check_bytes(name, len(whole) + len(file.read(1)))
+        return read_document(Document(name, whole, suffix, sheet, encoding))
+
     data = file.read(PART_BYTES)
     if not data or data.isspace():
         raise UserError(f"{name} is empty.")
     if len(data) < PART_BYTES or not _comes_in_lines(
         Document(name, data[: data.rfind(b"\n") + 1], suffix, sheet, encoding)
     ):
-        data += file.read(limits.MAX_BYTES) if len(data) == PART_BYTES else b""
-        limits.check_bytes(name, len(data) + len(file.read(1)))
-        yield read_document(Document(name, data, suffix, sheet, encoding))
+        yield read_whole(data)
         return
     first = Document(name, _to_end_of_row(data, file, name, quoted=True), suffix, encoding=encoding)
     if isinstance(table := read_document(first), Log):
-        data = first.data + file.read(limits.MAX_BYTES)
-        limits.check_bytes(name, len(data) + len(file.read(1)))
-        yield read_document(Document(name, data, suffix, sheet, encoding))
+        yield read_whole(first.data)
         return
     yield table
     is_json = first.head.startswith("{")

@@ -7,6 +7,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from er.arrays import in_parts
 from er.fields.code.cells import read_codes
 from er.fields.code.checks import is_valid
 from er.fields.code.vocabulary import code_vocabulary
@@ -45,12 +46,12 @@ def comparable(counts: pl.DataFrame) -> pl.DataFrame:
 def all_distances(queries: pl.Series, choices: pl.Series) -> Iterator[tuple[slice, np.ndarray]]:
     """The edits from each query to each choice, up to FARTHEST, for some queries at a time."""
     listed, step = choices.to_list(), max(CELLS_AT_ONCE // len(choices), 32)
-    for start in range(0, len(queries), step):
-        part = queries.slice(start, step).to_list()
-        edits = process.cdist(
-            part, listed, scorer=OSA.distance, score_cutoff=FARTHEST - 1, dtype=np.uint8, workers=core_count()
+    for part in in_parts(len(queries), step):
+        some = queries[part].to_list()
+        distances = process.cdist(
+            some, listed, scorer=OSA.distance, score_cutoff=FARTHEST - 1, dtype=np.uint8, workers=core_count()
         )
-        yield slice(start, start + len(part)), edits
+        yield part, distances
 
 
 def histogram(values: pl.DataFrame) -> list[int]:
