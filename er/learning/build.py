@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import filterfalse
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -132,12 +133,12 @@ def measure(model: Model, examples: Sequence[Example]) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def is_held_out(example: Example) -> bool:
+def _is_for_calibration(example: Example) -> bool:
     return example.fold % FOLDS == HELD_OUT_FOLD
 
 
 def fit_and_log(examples: Sequence[Example], unseen: Sequence[Example], folder: Path, workspace: Path) -> pl.DataFrame:
-    fitting, calibrating = ([each for each in examples if is_held_out(each) == wanted] for wanted in (False, True))
+    fitting, calibrating = list(filterfalse(_is_for_calibration, examples)), list(filter(_is_for_calibration, examples))
     model = fit_model("shipped", fitting, calibrating)
     measured = measure(model, [*unseen, *(each for each in calibrating if each.family in (MONTHS, TEXT_TABLES))])
     model.save(folder)

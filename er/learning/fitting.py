@@ -83,7 +83,7 @@ def fit_model(name: str, fitting: Sequence[Example], calibrating: Sequence[Examp
     unseen_sums = _stack(calibrating, (_sums(each, events.classifier) for each in calibrating))
     of_sums = calibrated(_fit("sums", _thinned(sums, pl.col("support") - USUAL_SUPPORT), _features(sums)), unseen_sums)
     model = Model(name, events.classifier, entities.classifier, of_sums, {})
-    # The tables of text were read only once, and one wrong label in 500 would set the threshold.
+    # The labels of the tables of text were read only once, and one wrong label in 500 would set the threshold.
     checked = [each for each in calibrating if each.family not in (TEXT_TABLES, THINNED_TABLES)]
     return replace(model, thresholds=_thresholds(decided(model, checked, Settings(threshold=1))))
 

@@ -220,16 +220,9 @@ def _redraw_names(feed: dict[str, Row], notes: list[Row], names: Sequence[str], 
     new = {word: name for word, name in new.items() if word in written}
 
     def renamed(found: re.Match[str]) -> str:
-        name = new.get(found[0].lower())
-        return (
-            found[0]
-            if name is None
-            else name.upper()
-            if found[0].isupper()
-            else name.lower()
-            if found[0].islower()
-            else name
-        )
+        if (name := new.get(found[0].lower())) is None:
+            return found[0]
+        return name.upper() if found[0].isupper() else name.lower() if found[0].islower() else name
 
     for row in (*feed.values(), *notes):
         row.update({name: re.sub(r"\w+", renamed, cell) for name, cell in row.items() if cell and name[0] != "@"})
@@ -251,5 +244,5 @@ def _booked_later(feed: pl.DataFrame, schema: Schema, random: np.random.Generato
 
 
 def party_names(months: Sequence[Month]) -> list[str]:
-    named = pl.concat(month.labelled_notes.select(LABEL)["@party"] for month in months)
+    named = pl.concat(month.labelled_notes["@party"] for month in months)
     return named.str.extract_all(r"\b[A-Z][a-z]{3,}\b").explode().drop_nulls().unique().sort().to_list()

@@ -28,6 +28,7 @@ _DRIFTS: dict[str, dict[str, float]] = {
     "registers": {"none": 8, "rounding": 1},
     "batches": {"none": 9, "fees": 0.5, "rounding": 0.5},
 }
+_LAG_SIGNS = {"invoices": 1, "registers": 1, "documents": -1, "batches": -1}
 _LONGEST_LAG = {"none": 0, "near": 3, "settlement": 4, "tail": 20, "terms": 45, "long": 70}
 
 
@@ -79,13 +80,7 @@ class World:
         self.price_list = [self._round_amount() for _ in range(rng.between(4, 30))]
         self.lag = rng.trait("lag", _LAGS[setting])
         self.longest_lag = _LONGEST_LAG[self.lag]
-        self.lag_sign = (
-            1
-            if setting in ("invoices", "registers")
-            else -1
-            if setting in ("documents", "batches")
-            else rng.pick([1, -1])
-        )
+        self.lag_sign = _LAG_SIGNS.get(setting) or rng.pick([1, -1])
         self.lag_scale = rng.uniform(1.5, 8)
         self.drift = rng.trait("drift", _DRIFTS[setting])
         self.drift_rate = rng.pick([0.3, 0.6, 0.9] if self.drift == "exchange" else [0.05, 0.15, 0.3, 0.6])
