@@ -77,7 +77,7 @@ def index(
         with Progress(progress).stage("Indexing"):
             contents = Contents.from_parts(parts) if is_update else Contents.empty(len(chosen))
             before = contents.rows
-            counts = contents.update(ids, table.frame.drop(id_column or []), chosen, encoder)
+            counts = contents.update(ids, table.frame.drop(id_column or []), table.frame[chosen], encoder)
             if old and before.equals(contents.rows):
                 manifest = replace(manifest, version=version, generation=old.generation, checksums=old.checksums)
                 write_manifest(folder, manifest)

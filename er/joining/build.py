@@ -159,8 +159,8 @@ def _with_cities(
 
 
 def _index_of(reference: pl.DataFrame, columns: list[str]) -> Index:
-    contents = Contents.empty(len(columns))
-    contents.update(reference["id"], read_table(reference).frame.drop("id"), columns, NO_ENCODER)
+    contents, cells = Contents.empty(len(columns)), read_table(reference).frame.drop("id")
+    contents.update(reference["id"], cells, cells[columns], NO_ENCODER)
     manifest = Manifest(columns, None, None, NO_ENCODER, encoder_mark=[], reference=[], digest=None, version=1)
     with tempfile.TemporaryDirectory() as folder:
         write_index(Path(folder), manifest, contents.parts())

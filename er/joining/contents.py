@@ -158,10 +158,10 @@ class Contents:
         if self.embeddings is not None:
             yield EMBEDDINGS_PART, faiss.serialize_index(self.embeddings).data
 
-    def update(self, ids: pl.Series, cells: pl.DataFrame, columns: list[str], encoder: str) -> dict[str, int]:
+    def update(self, ids: pl.Series, cells: pl.DataFrame, indexed: pl.DataFrame, encoder: str) -> dict[str, int]:
         """Take in the reference as it is now, touching only the entries that differ. Returns the counts of rows."""
-        names = [f"text {at}" for at in range(len(columns))]
-        texts = blank_missing(pl.DataFrame(dict(zip(names, cells[columns], strict=True)))).fill_null("")
+        names = [f"text {at}" for at in range(indexed.width)]
+        texts = blank_missing(pl.DataFrame(dict(zip(names, indexed, strict=True)))).fill_null("")
         distinct = texts.unique(maintain_order=True)
         gone = self.entries.join(distinct, on=names, how="anti")["slot"]
         new = distinct.join(self.entries, on=names, how="anti", maintain_order="left")

@@ -59,6 +59,13 @@ def test_an_index_is_private_even_in_a_folder_that_was_not(reference, tmp_path):
     assert not open_to_others()
 
 
+def test_the_column_of_ids_can_be_indexed_too(tmp_path):
+    products = pl.DataFrame({"sku": ["AB-1001", "AB-1002"], "name": ["red kettle", "blue kettle"]})
+    er.index(products, tmp_path, right_id="sku", columns="sku,name")
+    found = er.lookup(tmp_path, pl.DataFrame({"sku": ["ab 1002"], "name": ["Blue Kettle"]}))
+    assert found.select("right_id", "decision").rows() == [("AB-1002", "match")]
+
+
 def test_the_commands_write_ranked_rows(reference, tmp_path):
     def run(*arguments):
         return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
