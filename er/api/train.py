@@ -24,7 +24,7 @@ from er.teaching.labels import (
     with_cleared_rows,
     with_wrong_pairs,
 )
-from er.teaching.promotion import PromotionCheck, model_outcome, promotion_check, refused_before
+from er.teaching.promotion import ModelOutcome, PromotionCheck, promotion_check, refused_before
 from er.teaching.report import alias_list, comparison, refused_again, training_summary
 from er.teaching.training import Trainer
 from er.tracking import runs
@@ -120,7 +120,7 @@ def _learn(
     # Aliases that the old model took from these same labels must be earned again, or the test would be no test.
     inherited = {} if old is None else old.adaptation.aliases if unseen.height == labels.height else old.inherited
     adaptation, outcome = trainer.learn(labels, inherited, correct=is_fair)
-    new = model_outcome(name, adaptation, outcome, trainer)
+    new = ModelOutcome(name, outcome, trainer.threshold(adaptation))
     checks = [promotion_check(trainer, new, SHIPPED, trainer.blank, labels)]
     if old and unseen.height:
         checks.append(promotion_check(trainer, new, old.name, old.adaptation, unseen))

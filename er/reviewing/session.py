@@ -21,7 +21,7 @@ from er.settings import Settings
 from er.tables.inputs import Inputs
 from er.workspace.carry import in_workspace, inputs_revision
 from er.workspace.models import Models
-from er.workspace.run import MatchRun, run_match
+from er.workspace.run import MatchRun, has_row_of, run_match
 from er.workspace.verdicts import Verdicts, as_labels
 
 # After a match, the background rests this many times as long, which leaves the processor to the page.
@@ -100,11 +100,6 @@ class Snapshot:
         """Which pairs the verdicts leave possible."""
         kept = self.labels.allowed(pairs_of(pairs), self.run.linker.cardinality)
         return pl.Series(among(pairs_of(pairs), pl.DataFrame(kept._asdict())))
-
-
-def has_row_of(rows: pl.DataFrame) -> pl.Expr:
-    """Whether a pair's record or note is among these."""
-    return pl.any_horizontal(pl.col(side).is_in(rows[side].drop_nulls().implode()) for side in PAIR).fill_null(False)
 
 
 class _UntilStopped(Progress):

@@ -10,6 +10,7 @@ from er.matching import Decisions
 from er.tables.inputs import Inputs
 from er.tables.table import Table
 from er.workspace.rows import row_keys
+from er.workspace.run import has_row_of
 from er.workspace.verdict_table import IDS, checked, named_columns
 
 LEAST_LABELS = 10
@@ -62,16 +63,14 @@ def with_wrong_pairs(listed: pl.DataFrame, shipped: Decisions) -> tuple[pl.DataF
     true = listed.filter("label")
     accepted = shipped.pairs.filter(decision="match")
     is_complete = accepted.join(listed, on=PAIR, how="semi").height >= COMPLETE * accepted.height > 0
-    is_taken = pl.any_horizontal(pl.col(side).is_in(true[side].implode()) for side in PAIR)
-    wrong = _proposed(shipped).join(listed, on=PAIR, how="anti").filter(is_taken | is_complete)
+    wrong = _proposed(shipped).join(listed, on=PAIR, how="anti").filter(has_row_of(true) | is_complete)
     return pl.concat([true, wrong.with_columns(label=False)]).sort(PAIR), is_complete
 
 
 def with_cleared_rows(labels: pl.DataFrame, shipped: Decisions) -> pl.DataFrame:
     """In place of each row that has no partner, the partners that were proposed for it, as wrong pairs."""
     pairs, alone = labels.drop_nulls(PAIR), labels.filter(pl.any_horizontal(pl.col(PAIR).is_null()))
-    is_cleared = pl.any_horizontal(pl.col(side).is_in(alone[side].drop_nulls().implode()) for side in PAIR)
-    wrong = _proposed(shipped).filter(is_cleared).join(pairs, on=PAIR, how="anti")
+    wrong = _proposed(shipped).filter(has_row_of(alone)).join(pairs, on=PAIR, how="anti")
     return pl.concat([pairs, wrong.with_columns(label=False)]).sort(PAIR)
 
 

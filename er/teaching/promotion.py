@@ -4,7 +4,7 @@ An outcome has one row per labelled pair: `label`, the model's `confidence`, and
 chosen, uncontradicted and without a close rival, so that only the threshold stands between it and being accepted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -42,10 +42,6 @@ class PromotionCheck:
         return fault and f"against {self.old.name}, {fault}"
 
 
-def model_outcome(name: str, adaptation: Adaptation, outcome: pl.DataFrame, trainer: Trainer) -> ModelOutcome:
-    return ModelOutcome(name, outcome, trainer.threshold(adaptation))
-
-
 def refused_before(trainer: Trainer, models: Models, old: Version | None, keys: pl.Series) -> Version | None:
     """The refused model that training on the labels with these `keys` would only make again."""
     for version in map(models.get, reversed(models.names())):
@@ -64,10 +60,8 @@ def promotion_check(
     trainer: Trainer, new: ModelOutcome, name: str, old: Adaptation, unseen: pl.DataFrame
 ) -> PromotionCheck:
     """`unseen` are the labels that the old model was not fitted to. The new one's outcome is out of fold already."""
-    outcome = new.outcome.join(unseen, on=PAIR, how="semi", maintain_order="left")
-    return PromotionCheck(
-        model_outcome(name, old, trainer.outcome(old, unseen), trainer), ModelOutcome(new.name, outcome, new.threshold)
-    )
+    new = replace(new, outcome=new.outcome.join(unseen, on=PAIR, how="semi", maintain_order="left"))
+    return PromotionCheck(ModelOutcome(name, trainer.outcome(old, unseen), trainer.threshold(old)), new)
 
 
 def accepted(outcome: pl.DataFrame, threshold: float) -> pl.Series:

@@ -14,10 +14,10 @@ from er.tables.frames import as_text
 from er.tables.inputs import Input, Inputs, read_inputs
 from er.tables.table import pair_column
 from er.workspace.models import Version
-from er.workspace.run import MatchRun, match_with
+from er.workspace.run import MatchRun, has_row_of, match_with
+from er.workspace.verdict_table import IDS
 
 ANSWER = pl.Schema({"confidence": pl.Float64, "decision": pl.String, "reason": pl.String})
-IDS = ["left_id", "right_id"]
 _ROW = "row of the pairs"
 _OF_FILES = ("id", "columns", "sheet", "encoding", "books")
 
@@ -98,13 +98,12 @@ def _not_in_result(run: MatchRun, lines: pl.DataFrame) -> pl.DataFrame:
     )
     for known in (evidence, run.decided.scored.select(*PAIR, "confidence")):
         lines = lines.join(known.cast(dict.fromkeys(PAIR, pl.Int64)), on=PAIR, how="left")
-    is_taken = pl.any_horizontal(pl.col(side).is_in(run.decided.pairs[side].implode()) for side in PAIR)
     why = (
         pl.when(pl.all_horizontal(pl.col(IDS).is_null()))
         .then(pl.lit("the line is empty"))
         .when("is_barred")
         .then(pl.lit("not paired, as a rule forbids it"))
-        .when(is_taken)
+        .when(has_row_of(run.decided.pairs))
         .then(pl.lit("paired with another row"))
         .otherwise(pl.lit("does not fit well enough"))
     )

@@ -11,7 +11,8 @@ from mlflow.types import ColSpec, Schema
 from er.tables.columns import Kind
 from er.tables.frames import as_polars, as_text
 from er.tables.inputs import Inputs
-from er.teaching.scoring import ANSWER, IDS, pair_columns
+from er.teaching.scoring import ANSWER, pair_columns
+from er.workspace.verdict_table import IDS
 
 MARK = "er_version"  # the key in a model's metadata that shows it to be ours
 # Invented, because a model reaches a server before the user's rows may.

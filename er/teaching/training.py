@@ -20,6 +20,7 @@ from er.teaching.aliases import FAINT, AliasFinder, merged
 from er.teaching.correction import choose_thresholds, exceeds_label_noise, fit_correction
 from er.workspace.adaptation import Adaptation, Aliases, Correction, layout
 from er.workspace.local_features import LocalFeatures
+from er.workspace.run import has_row_of
 
 FOLDS = 4
 LEAST_TO_CORRECT = 10
@@ -137,8 +138,7 @@ class Trainer:
         Split and combined payments have their own model, and contradicted pairs go to review in any case.
         """
         linked = self._link(adaptation)
-        scored = linked.decided.scored
-        near = scored.filter(pl.any_horizontal(pl.col(side).is_in(labels[side].implode()) for side in PAIR))
+        near = linked.decided.scored.filter(has_row_of(labels))
         values = self.features.of(near, linked.evidence.cardinality, names)
         table = near.select(*PAIR, "confidence", pl.col("contradicted").cast(pl.Boolean)).cast(_ROWS)
         table = table.with_columns(

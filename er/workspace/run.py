@@ -122,7 +122,11 @@ def with_closed_lines(labels: Labels, inputs: Inputs) -> Labels:
     if inputs.period.fixed.is_empty():
         return labels
     closed = _closed_lines(inputs)
-    is_closed = pl.any_horizontal(pl.col(side).is_in(closed[side].drop_nulls().implode()) for side in PAIR)
     names = ("confirmed", "rejected", "doubted", "cleared", "comments")
-    kept = {name: getattr(labels, name).filter(~is_closed.fill_null(False)) for name in names}
+    kept = {name: getattr(labels, name).filter(~has_row_of(closed)) for name in names}
     return replace(labels, **kept, closed=closed)
+
+
+def has_row_of(rows: pl.DataFrame) -> pl.Expr:
+    """Whether a pair's record or note is among these."""
+    return pl.any_horizontal(pl.col(side).is_in(rows[side].drop_nulls().implode()) for side in PAIR).fill_null(False)
