@@ -22,7 +22,7 @@ Aliases = Mapping[str, str]
 """For a phrase of one or two folded words, the folded words that it stands for."""
 
 FURTHEST = 3.0  # standard deviations; a value that no label came near earns no more
-LONGEST_ODDS = 12.0
+MOST_LOG_ODDS = 12.0
 LABEL_NOISE_KEY = "slip_rate"  # its name in stored models and in MLflow
 _PLACE = ["row", "source", "position"]
 
@@ -120,9 +120,11 @@ class Adaptation:
         records, notes = self._tables(inputs.records, inputs.notes)
         return ColumnChange.since(self.records, records), ColumnChange.since(self.notes, notes)
 
-    def weighed(self, columns: Iterable[str]) -> set[str]:
-        """Those of the columns on which the correction puts a weight."""
-        return {column for column in columns if any(reads_column(term, column) for term in self.correction.terms)}
+    def lost_columns(self, records: Input, notes: Input) -> set[str]:
+        """The columns on which the correction puts a weight, and which the tables no longer have."""
+        changes = map(ColumnChange.since, (self.records, self.notes), self._tables(records, notes))
+        lost = (column for change in changes for column in change.lost)
+        return {column for column in lost if any(reads_column(term, column) for term in self.correction.terms)}
 
     def sides(self, inputs: Inputs) -> tuple[Side, Side]:
         """The records and the notes, with aliases spelled out."""
@@ -140,8 +142,7 @@ class Adaptation:
         if self.is_outdated:
             pick = max if self.found_errors else min
             thresholds = {aim: pick(own, shipped.threshold_for(float(aim))) for aim, own in thresholds.items()}
-        changes = map(ColumnChange.since, (self.records, self.notes), self._tables(*features.tables))
-        if lost := self.weighed(column for change in changes for column in change.lost):
+        if lost := self.lost_columns(*features.tables):
             terms = correction.terms.items()
             kept = {name: term for name, term in terms if not any(reads_column(name, column) for column in lost)}
             correction = replace(correction, terms=kept)
@@ -182,7 +183,7 @@ class TrainedModel(Model):
 
 def log_odds(confidence: np.ndarray) -> np.ndarray:
     share = np.clip(confidence.astype(np.float64), 1e-9, 1 - 1e-9)
-    return np.clip(np.log(share / (1 - share)), -LONGEST_ODDS, LONGEST_ODDS)
+    return np.clip(np.log(share / (1 - share)), -MOST_LOG_ODDS, MOST_LOG_ODDS)
 
 
 def standardised(values: np.ndarray, centre: float, spread: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which set of books two tables belong to. Alike columns do not settle that: two accounts at one bank have them too."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import IntEnum
 from pathlib import PurePath
@@ -39,7 +39,7 @@ class Fit(IntEnum):
 class Choice:
     books: str | None = None
     periods: tuple[Closed, ...] = ()  # each seen with its tables on the sides that the given ones have
-    known: dict[str, dict[int, str]] | None = None  # as `known_rows` gives them
+    known: dict[str, dict[int, str]] = field(default_factory=dict)  # as `known_rows` gives them
     doubt: str | None = None  # why no period can be closed on these tables
     remark: str | None = None
 
@@ -135,19 +135,19 @@ def _fit(given: dict[str, Given], periods: list[Closed], known: dict[str, dict[i
     return Fit.no if differ else Fit.unclear, "the files have other names, and no account or balance links them"
 
 
-def _columns(traits: Traits) -> set[str]:
-    return {name.casefold() for name, _, _ in traits.kinds}
+def _columns(given: Given, then: Traits) -> tuple[set[str], set[str]]:
+    return {name.casefold() for name in given.table.cells.columns}, {name.casefold() for name, _, _ in then.kinds}
 
 
 def _has_like_columns(given: Given, then: Traits) -> bool:
-    ours, theirs = {name.casefold() for name in given.table.cells.columns}, _columns(then)
+    ours, theirs = _columns(given, then)
     return len(ours) == len(theirs) == 1 or 2 * len(ours & theirs) > min(len(ours), len(theirs))
 
 
 def _likeness(given: dict[str, Given], period: Closed) -> tuple[float, ...]:
     """Greater for the way round that suits the tables."""
     both = [(given[side], period.traits(side)) for side in SIDES]
-    columns = [({name.casefold() for name in now.table.cells.columns}, _columns(then)) for now, then in both]
+    columns = [_columns(now, then) for now, then in both]
     return (
         sum(len(ours & theirs) / len(ours | theirs) for ours, theirs in columns),
         sum(_name_likeness(now.traits, then) for now, then in both),

@@ -22,9 +22,8 @@ from er.workspace.aliases import TypedAliases, with_typed_aliases
 from er.workspace.books import choose_books
 from er.workspace.folder import PERIODS_FILE, workspace_folder
 from er.workspace.overlap import Given, row_days
-from er.workspace.periods import SIDES, Closed, Periods
+from er.workspace.periods import IS_SETTLED, SIDES, Closed, Periods
 
-IS_SETTLED = pl.col("decision").is_in(["match", "cleared"])
 _WORDY = (Kind.name, Kind.text, Kind.code)
 
 
@@ -52,7 +51,7 @@ def in_workspace(inputs: Inputs, settings: Settings, workspace: Path) -> Inputs:
     given = given_tables(inputs)
     choice = choose_books(given, sets, settings.books)
     if choice.periods:
-        inputs = _continued(inputs, given, list(choice.periods), choice.known or {})
+        inputs = _continued(inputs, given, list(choice.periods), choice.known)
     remarks = (*inputs.period.remarks, *([Alert(choice.remark)] if choice.remark else []))
     period = replace(inputs.period, books=choice.books, doubt=choice.doubt, remarks=remarks, revision=revision)
     return replace(inputs, period=period)

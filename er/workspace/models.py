@@ -75,9 +75,7 @@ class Version:
         """Why only a part of it is used on tables to which it applies. None if all of it is."""
         if not self.adaptation.corrects((inputs.left, inputs.right)):
             return "er has changed since, so only its aliases are used"
-        if lost := self.adaptation.weighed(
-            column for change in self.adaptation.changes(inputs) for column in change.lost
-        ):
+        if lost := self.adaptation.lost_columns(inputs.records, inputs.notes):
             return f"what it learned from {_columns(lost)} is left out, as the tables no longer have that"
         return None
 

@@ -20,6 +20,7 @@ from er.workspace.folder import PERIODS_FILE, append_only, current_user, sqlite_
 
 FORMAT = 1
 SIDES = ("left", "right")
+IS_SETTLED = pl.col("decision").is_in(["match", "cleared"])
 HISTORY = dict.fromkeys(("books", "period", "action", "who", "time", "comment"), pl.String)
 _TABLES = {
     "entries": """number INTEGER PRIMARY KEY, books TEXT NOT NULL, period TEXT NOT NULL,
@@ -29,10 +30,8 @@ _TABLES = {
 }
 _STILL_CLOSED = """SELECT number, books, period, who, time, facts FROM entries WHERE action = 'closed'
     AND number IN (SELECT max(number) FROM entries GROUP BY books, period) ORDER BY number"""
-_OTHER_WAY = {"left_id": "right_id", "right_id": "left_id"} | {
-    "difference": "right_difference",
-    "right_difference": "difference",
-}
+_OTHER_WAY = {"left_id": "right_id", "difference": "right_difference"}
+_OTHER_WAY |= {other: one for one, other in _OTHER_WAY.items()}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from rapidfuzz import fuzz, process
 
+from er.arrays import distinct
 from er.tables.identity import LIKENESS
 from er.tables.inputs import Input
 from er.tables.table import unique_names
@@ -69,7 +70,7 @@ class Content:
 
     @cached_property
     def _dated(self) -> np.ndarray:
-        return np.unique(self.table.place[self.table.side["dates"]["row"].to_numpy()])
+        return distinct(self.table.place[self.table.side["dates"]["row"].to_numpy()])
 
     def neighbours(self, ids: pl.Series) -> pl.Series:
         """For each of these rows, the `marks` of a few rows near it. They tell its table from next month's."""

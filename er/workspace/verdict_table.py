@@ -6,6 +6,7 @@ from er.errors import UserError
 from er.messages import EXAMPLES, some
 from er.tables.inputs import Inputs
 from er.tables.table import Table, find_columns
+from er.workspace.periods import IS_SETTLED
 
 IDS = ["left_id", "right_id"]
 VERDICTS = ("match", "no_match", "unsure", "no_partner")
@@ -75,7 +76,7 @@ def checked(
 
 def refuse_closed(inputs: Inputs, verdicts: pl.DataFrame, is_undo: bool = False) -> None:
     """No verdict may change what a closed period has matched or cleared. Its open rows can still be judged."""
-    settled = inputs.period.fixed.filter(pl.col("decision").is_in(["match", "cleared"]))
+    settled = inputs.period.fixed.filter(IS_SETTLED)
     if settled.is_empty():
         return
     verdict = pl.col("verdict")

@@ -28,6 +28,7 @@ HISTORY = {
     **dict.fromkeys(("number", "batch", "undoes"), pl.Int64),
     "comment": pl.String,
 }
+_RETURNED = [*PAIR, *(name for name in HISTORY if name != "undoes")]
 _ROWS = {"left_row": pl.Int64, "right_row": pl.Int64}
 _NOT_UNDONE = "verdicts WHERE verdict != 'undo' AND number NOT IN (SELECT undoes FROM verdicts WHERE undoes NOT NULL)"
 _OPTIONAL = {"confidence": None, "model": None, "spot_check": False, "comment": None}
@@ -97,11 +98,8 @@ class Verdicts:
         is_own = pl.col("who") == (who or current_user())
         return self._take_back(inputs, pl.col("batch") == pl.col("batch").filter(is_own).max(), who)
 
-    def withdraw(self, inputs: Inputs, numbers: Collection[int]) -> pl.DataFrame:
-        """Take back these verdicts and all that they overrode, so that `er` decides those rows again.
-
-        All are returned. To change a verdict, `record` another.
-        """
+    def withdraw(self, inputs: Inputs, numbers: Collection[int]) -> None:
+        """Take back these verdicts and all that they overrode, so that `er` decides those rows again."""
         with transaction(self.path) as database:
             in_force = self._in_force(inputs, *_stored(database))
         chosen = in_force.filter(pl.col("number").is_in(list(numbers)))
@@ -111,7 +109,7 @@ class Verdicts:
         held = set(_holding(in_force)["number"])
         while revived := set(_holding(in_force.filter(~pl.col("number").is_in(list(gone))))["number"]) - held:
             gone |= revived
-        return self._take_back(inputs, pl.col("number").is_in(list(gone)))
+        self._take_back(inputs, pl.col("number").is_in(list(gone)))
 
     def _take_back(self, inputs: Inputs, chosen: pl.Expr, who: str | None = None) -> pl.DataFrame:
         with transaction(self.path, write=self.path.exists()) as database:
@@ -119,7 +117,7 @@ class Verdicts:
             refuse_closed(inputs, undone, is_undo=True)
             marks = undone.select(*IDS, *_ROWS, verdict=pl.lit("undo"), spot_check=False, undoes="number")
             _append(database, marks, who)
-        return inputs.with_rows(undone).select(*PAIR, *HISTORY).drop("undoes")
+        return inputs.with_rows(undone).select(_RETURNED)
 
     def current(self, inputs: Inputs) -> pl.DataFrame:
         """The verdict that holds for each pair of these tables, and for each row judged alone. Oldest first.
@@ -128,9 +126,7 @@ class Verdicts:
         """
         with transaction(self.path) as database:
             verdicts, stored = _stored(database)
-        return (
-            inputs.with_rows(_holding(self._in_force(inputs, verdicts, stored))).select(*PAIR, *HISTORY).drop("undoes")
-        )
+        return inputs.with_rows(_holding(self._in_force(inputs, verdicts, stored))).select(_RETURNED)
 
     def past(self, inputs: Inputs) -> pl.DataFrame:
         """Like `current`, every verdict ever given on these rows. Its `state` is "holds", "overruled" or "undone"."""
@@ -141,7 +137,7 @@ class Verdicts:
         is_kept = pl.col("number").is_in(kept["number"].implode())
         holds = pl.col("number").is_in(_holding(given.filter(is_kept))["number"].implode())
         state = pl.when(holds).then(pl.lit("holds")).when(is_kept).then(pl.lit("overruled")).otherwise(pl.lit("undone"))
-        return inputs.with_rows(given).select(*PAIR, *HISTORY, state=state).drop("undoes")
+        return inputs.with_rows(given).select(*_RETURNED, state=state)
 
     def labels(self, inputs: Inputs) -> Labels:
         """What the pipeline must obey, which pairs it must leave to a person, and which verdicts have lapsed."""
@@ -253,13 +249,12 @@ def _holding(in_force: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_labels(verdicts: pl.DataFrame, doubts: pl.DataFrame | None = None, notices: Iterable[str] = ()) -> Labels:
-    """What the pipeline must obey, from a frame of `record`, `note`, `verdict` and perhaps `comment`."""
-    comment = pl.col("comment") if "comment" in verdicts.columns else pl.lit(None, pl.String)
+    """What the pipeline must obey, from a frame of `record`, `note`, `verdict` and `comment`."""
     cleared = verdicts.filter(verdict="no_partner").with_columns(
-        reason=pl.concat_str(pl.lit("cleared by a person"), comment, separator=": ", ignore_nulls=True)
+        reason=pl.concat_str(pl.lit("cleared by a person"), "comment", separator=": ", ignore_nulls=True)
     )
     preface = pl.col("verdict").replace_strict(_BEFORE_COMMENT, default=None, return_dtype=pl.String)
-    comments = verdicts.with_columns(reason=preface + comment).drop_nulls("reason")
+    comments = verdicts.with_columns(reason=preface + pl.col("comment")).drop_nulls("reason")
     confirmed, rejected = (verdicts.filter(verdict=verdict).select(PAIR) for verdict in ("match", "no_match"))
     doubted = Labels().doubted if doubts is None else doubts.select(*PAIR, "reason", "was_confirmed")
     said = [*PAIR, "reason"]
