@@ -93,8 +93,8 @@ def listing_keywords(function: Function) -> Function:
     signature = inspect.signature(function)
     *own, rest = signature.parameters.values()
     keywords = get_type_hints(*get_args(rest.annotation))
-    listed = [inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=keywords[name]) for name in keywords]
-    function.__signature__ = signature.replace(parameters=[*own, *listed])  # type: ignore[attr-defined]
+    added = [inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=keywords[name]) for name in keywords]
+    function.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
     return function
 
 
@@ -107,8 +107,9 @@ def _fault(name: str, value: object) -> str | None:
         is_table = isinstance(value, Mapping) and all(isinstance(kind, str) for kind in value.values())
         return None if is_table else "a table of column names and kinds"
     if name == "aliases":
-        is_table = isinstance(value, Mapping) and all(map(_has_words, value))
-        is_table = is_table and all(party == "" or _has_words(party) for party in value.values())  # type: ignore[attr-defined]
+        is_table = isinstance(value, Mapping) and all(
+            _has_words(phrase) and (party == "" or _has_words(party)) for phrase, party in value.items()
+        )
         return None if is_table else 'a table of phrases and parties, such as {"the landlord" = "Acme Lettings"}'
     if name == "no_partner":
         is_list = isinstance(value, list | tuple) and all(map(_has_words, value))

@@ -47,7 +47,8 @@ def close(
         store = Periods(folder)
         if reopen is not None:
             books = store.reopen(reopen, settings.books, who, comment)
-            (tell or (lambda _: None))(f"Reopened {reopen} of the books {books}.")
+            if tell:
+                tell(f"Reopened {reopen} of the books {books}.")
         if path:
             write_table(store.history(), path)
         return store.history()

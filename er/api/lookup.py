@@ -190,24 +190,12 @@ def _namesakes(table: Table, id_column: str | None, index: Index, tell: Tell) ->
 def _result(
     found: list[list[Hit]], columns: list[str], ids: pl.Series, cells: pl.DataFrame, index: Index
 ) -> pl.DataFrame:
+    def values(hit: Hit) -> tuple:
+        similarities = map(hit.similarities.get, columns)
+        return hit.row, hit.id, hit.rank, hit.similarity, *similarities, hit.confidence, hit.decision
+
     nothing = [(None, None, None, None, *[None] * len(columns), 0.0, "unmatched")]
-    rows = [
-        (query, *row)
-        for query, hits in enumerate(found)
-        for row in [
-            (
-                hit.row,
-                hit.id,
-                hit.rank,
-                hit.similarity,
-                *map(hit.similarities.get, columns),
-                hit.confidence,
-                hit.decision,
-            )
-            for hit in hits
-        ]
-        or nothing
-    ]
+    rows = [(query, *row) for query, hits in enumerate(found) for row in list(map(values, hits)) or nothing]
     scores = dict.fromkeys(["similarity", *(f"similarity_{name}" for name in columns), "confidence"], pl.Float64)
     schema = {
         "query": pl.Int64,

@@ -133,8 +133,7 @@ def profile(
     if path and not page and path.suffix.lower() in (".html", ".htm"):
         path, page = None, path
     check_output(path, [table])
-    if page:
-        check_output(page, [table], PAGES)
+    check_output(page, [table], PAGES)
     with Progress(progress).stage("Counting"):
         profiles = profile_columns(read_parts(table, sheet, encoding), columns or {}, top, tell or warn)
     result = profile_table(profiles)

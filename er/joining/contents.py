@@ -3,14 +3,14 @@
 import io
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import faiss
 import numpy as np
 import polars as pl
 
-from er.arrays import expand_runs
+from er.arrays import expand_runs, in_parts
 from er.fields.text import TRIGRAMS, normalise, spaced_letters, trigrams
 from er.matching import encode
 from er.settings import NO_ENCODER
@@ -50,20 +50,18 @@ class Postings:
         self.sizes = np.array([self.index.get_list_size(number) for number in range(TRIGRAMS)])
 
     def add(self, texts: Sequence[str], slots: np.ndarray) -> None:
-        starts = range(0, len(texts), TEXTS_AT_ONCE)
         counts = self.sizes.copy()
-        for start in starts:
-            counts += np.bincount(_spread(texts[start : start + TEXTS_AT_ONCE])[1], minlength=TRIGRAMS)
-        for start in starts:
-            part = texts[start : start + TEXTS_AT_ONCE]
-            row, gram, stretch = _spread(part)
-            bits = np.zeros((len(part), BITS), bool)
+        for part in in_parts(len(texts), TEXTS_AT_ONCE):
+            counts += np.bincount(_spread(texts[part])[1], minlength=TRIGRAMS)
+        for part in in_parts(len(texts), TEXTS_AT_ONCE):
+            row, gram, stretch = _spread(texts[part])
+            bits = np.zeros((len(slots[part]), BITS), bool)
             bits[row, _BIT[gram]] = True
-            rarest = np.full(len(part) * STRETCHES, none := np.iinfo(np.int64).max)
+            rarest = np.full(len(bits) * STRETCHES, none := np.iinfo(np.int64).max)
             np.minimum.at(rarest, row * STRETCHES + stretch, counts[gram] * TRIGRAMS + gram)
             filled = np.flatnonzero(rarest != none)
             row, lists = filled // STRETCHES, rarest[filled] % TRIGRAMS
-            codes, ids = np.packbits(bits, axis=1)[row], slots[start + row].astype(np.int64)
+            codes, ids = np.packbits(bits, axis=1)[row], slots[part][row].astype(np.int64)
             self.index.add_core(len(row), faiss.swig_ptr(codes), faiss.swig_ptr(ids), faiss.swig_ptr(lists))
             self.sizes += np.bincount(lists, minlength=TRIGRAMS)
 
@@ -127,7 +125,7 @@ class Contents:
     rows: pl.DataFrame  # `id`, `slot` and the cells, in the reference's order
     entries: pl.DataFrame  # `slot`, then `text N` and `hash N` of each indexed column; by slot
     views: list[Postings]  # of whole entries, then of each column if there are several
-    embeddings: faiss.Index | None = field(default=None)
+    embeddings: faiss.Index | None = None
 
     @classmethod
     def empty(cls, width: int) -> "Contents":

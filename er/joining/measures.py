@@ -8,6 +8,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
+from er.arrays import in_parts
 from er.matching import encode
 from er.matching.limits import Limits, Measure, Span, best_partners
 from er.messages import Progress
@@ -20,6 +21,7 @@ SCORERS: dict[str, tuple[Callable[..., Any], int]] = {
     "token_set": (fuzz.token_set_ratio, 100),
 }
 WORTH_THREADS = 20_000  # pairs
+PAIRS_AT_ONCE = 20_000
 
 
 class Spelling:
@@ -54,7 +56,7 @@ class EmbeddingCosine:
         self.left, self.right = vectors[: len(left)], vectors[len(left) :]
 
     def of_pairs(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        parts = np.array_split(np.arange(len(left)), len(left) // WORTH_THREADS + 1)
+        parts = in_parts(len(left), PAIRS_AT_ONCE)
         cosines = [np.einsum("ij,ij->i", self.left[left[at]], self.right[right[at]], dtype=float) for at in parts]
         # Single-precision vectors leave a text a hair short of itself.
         return np.concatenate(cosines).round(5).clip(0, 1)

@@ -23,7 +23,6 @@ from er.settings import (
 
 METHODS = ("auto", "edit_ratio", "jaro_winkler", "token_set", "semantic")
 HOWS = ("left", "inner", "right", "full")
-_FIGURE = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _step(values: dict[str, Any]) -> Step:
 
 
 def _weighted_link(text: str) -> Link:
-    weighted = re.fullmatch(rf"(.*):\s*(-?(?:{_FIGURE}))", text)
+    weighted = re.fullmatch(r"(.*):\s*(-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))", text)
     if not weighted:
         return read_link("--on", text)
     if not 0 < (weight := float(weighted[2])) < math.inf:

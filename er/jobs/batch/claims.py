@@ -10,6 +10,7 @@ from er.matching import Model, decision
 
 RIGHT_SHARE = 0.97  # of the accepted pairs, at the least
 CONFIDENCE, CLAIM = pl.col("confidence"), pl.col("claim")
+ODDS = CONFIDENCE / (1 - CONFIDENCE)
 IS_MATCH = pl.col("decision") == "match"
 
 
@@ -34,7 +35,7 @@ def settle(tiles: list[pl.DataFrame], exclusive: list[str], threshold: float | N
     pairs = pairs.with_columns(
         decision.decision(0, _for_whole_sum(pl.col("is_unopposed"))),
         claim=pl.coalesce("sum", "place"),
-        odds=CONFIDENCE / (1 - CONFIDENCE),
+        odds=ODDS,
     )
     rivalries = pl.concat(_rivalries(pairs, chosen, column) for column in exclusive)
     rivals = rivalries.group_by("claim").agg(pl.col("rival_odds", "beaten").max())
@@ -62,11 +63,11 @@ def after_round_one(second: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
     What round 1 made of one part of a group says nothing of the whole group.
     """
     members = pl.struct(IDS).hash()
-    story = pl.when(pl.col("sum").is_null()).then(members).otherwise(members.bitwise_xor().over("sum")).alias("story")
-    earlier = first.select(*IDS, story, "confidence", "is_contradicted", "against_decoys")
-    pairs = second.with_columns(story).join(earlier, on=[*IDS, "story"], how="left", suffix="_first")
+    group = pl.when(pl.col("sum").is_null()).then(members).otherwise(members.bitwise_xor().over("sum")).alias("group")
+    earlier = first.select(*IDS, group, "confidence", "is_contradicted", "against_decoys")
+    pairs = second.with_columns(group).join(earlier, on=[*IDS, "group"], how="left", suffix="_first")
     before = pl.col("confidence_first")
-    odds = (CONFIDENCE / (1 - CONFIDENCE) * before / (1 - before)).sqrt()
+    odds = (ODDS * before / (1 - before)).sqrt()
     pairs = pairs.with_columns(confidence=decision.reported(pl.coalesce(odds / (1 + odds), CONFIDENCE)))
     may_accept = _for_whole_sum(IS_MATCH & ~pl.col("is_contradicted_first").fill_null(False))
     pairs = pairs.with_columns(
@@ -74,7 +75,7 @@ def after_round_one(second: pl.DataFrame, first: pl.DataFrame) -> pl.DataFrame:
         confidence=pl.when(pl.col("sum").is_null()).then(CONFIDENCE).otherwise(CONFIDENCE.min().over("sum")),
     )
     # Decoys are pairs of settled rows, which round 2 lacks. Round 1 shows how many there are at each confidence.
-    step = (CONFIDENCE / (1 - CONFIDENCE)).log().round().alias("step")
+    step = ODDS.log().round().alias("step")
     singles = first.filter(pl.col("sum").is_null()).drop_nulls("against_decoys")
     shown = singles.group_by(step).agg(like=pl.col("against_decoys").median()).sort("step")
     pairs = pairs.with_columns(step).sort("step", *IDS).join_asof(shown, on="step")

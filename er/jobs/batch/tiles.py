@@ -174,16 +174,10 @@ class LargeSegment:
         if not all(map(len, rows)):
             return []
         if max(map(len, rows)) <= self.block * OVERFILL:
-            # Beside some settled pairs, the few that are left show neither as rare nor as alone in their tables.
+            # On their own, the few open rows would look rare and without rivals, so settled pairs fill the tile.
             usual = sure.sort(pl.col("left_id").hash(0), "right_id").head(max(self.block - max(map(len, rows)), 0))
-            return [
-                Tile(
-                    *(
-                        pl.concat([ids, usual[f"{side}_id"].alias("id")])
-                        for ids, side in zip(rows, self.sides, strict=True)
-                    )
-                )
-            ]
+            added = (usual[f"{side}_id"].alias("id") for side in self.sides)
+            return [Tile(*map(pl.concat, zip(rows, added, strict=True)))]
         return list(_around_likely(rows, self._search(scorer, rows), days, self.block))
 
     def _search(self, scorer: ModelScorer, rows: Tile) -> pl.DataFrame:

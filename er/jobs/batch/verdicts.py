@@ -116,8 +116,8 @@ def find_verdicts(workspace: Path, engine: Engine, queries: Queries, stage: Stag
     labels = verdicts.labels(inputs)
     named = (inputs.with_ids(getattr(labels, kind)).with_columns(verdict=pl.lit(kind)) for kind in VERDICTS)
     pairs = pl.concat([JUDGED.to_frame(), *named], how="diagonal_relaxed").select(JUDGED.names())
-    judged = replace(judged, pairs=pairs.unique(IDS, keep="first", maintain_order=True).sort(IDS))
-    judged = replace(judged, cleared=inputs.with_ids(labels.cleared).select(IDS))
+    pairs = pairs.unique(IDS, keep="first", maintain_order=True).sort(IDS)
+    judged = replace(judged, pairs=pairs, cleared=inputs.with_ids(labels.cleared).select(IDS))
     stage.load("judged", [judged.pairs])
     stage.load("cleared", [judged.cleared])
     stage.fetch(f"""
