@@ -54,7 +54,7 @@ def join(
 
     The keywords from `on` onwards are written as the flags are: `on=["name=company:2", "city"]`,
     `within="date=7d"`. They hold for every step, and override the TOML file `config`.
-    Lines set aside and cells that cannot be read give a warning, unless `tell` takes them, and each step's counts.
+    `tell` takes each step's counts. It also takes the warnings on lines set aside and cells that cannot be read.
     """
     sources = [each for given in right for each in (given if isinstance(given, list | tuple) else [given])]
     if not sources:

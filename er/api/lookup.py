@@ -52,7 +52,7 @@ def index(
     """Make the folder `output` an index of `reference`. Settings that are not given stay as the index has them.
 
     Returns one row: the index's `version`, and the rows `added`, `changed`, `removed` and `unchanged`.
-    Lines set aside from the reference give a warning, unless `tell` takes them, and the summary.
+    `tell` takes the summary. It also takes the warnings on lines set aside from the reference.
     """
     folder = Path(output).expanduser()
     if would_include(reference, folder / "rows.parquet"):
@@ -121,8 +121,8 @@ def lookup(
 ) -> Any:
     """Up to `top` rows for each query, or one that is unmatched, as a frame of the same library as `queries`.
 
-    `index` is a folder, or an `er.joining.index.Index` that is already loaded. Lines set aside, a stale
-    index and indexed columns that the queries lack give a warning, unless `tell` takes them, and the summary.
+    `index` is a folder, or an `er.joining.index.Index` that is already loaded. `tell` takes the summary.
+    It also takes the warnings on lines set aside, a stale index, and indexed columns that the queries lack.
     """
     check_cut(top, THRESHOLD if threshold is None else threshold)
     path = None if output is None else Path(output)

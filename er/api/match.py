@@ -180,8 +180,8 @@ def batch(
     """The job's pairs, as a frame of the same library as `left`; with `dry_run`, each segment's candidate count.
 
     The keywords from `left_id` on override the job's settings, and `left` and `right` may be frames. With
-    `collect=False`, a job that has an `output` returns None, and its result never has to fit in memory. Lines set
-    aside and cells that cannot be read give a warning, unless `tell` takes them, and the counts.
+    `collect=False`, a job that has an `output` returns None, and its result never has to fit in memory. `tell` takes
+    the counts. It also takes the warnings on lines set aside and cells that cannot be read.
     """
     from er.jobs.batch import run
 

@@ -164,7 +164,7 @@ def hash(
 
     Values are trimmed and lower-cased, then hashed with HMAC-SHA-256 under `secret`, the content of `secret_file`
     or ER_HASH_SECRET. `plain` gives bare SHA-256. Empty values stay empty, and markers such as `N/A` become so.
-    Lines set aside from the table give a warning, unless `tell` takes them, and the summary.
+    `tell` takes the summary. It also takes the warnings on lines set aside from the table.
     """
     if plain and (secret or secret_file):
         raise UserError("--plain uses no secret. Give either --plain or a secret, not both.")

@@ -75,7 +75,7 @@ class Indifferent:
         return np.ones(len(left))
 
     def of_tile(self, left: np.ndarray, right: np.ndarray, least: float) -> np.ndarray:
-        # A tile only screens, and here the first keys win: telling them apart spares settling every tie.
+        # A tile only shortlists. Were all its scores equal, every pair would be kept, so earlier keys score higher.
         return np.tile(1 + np.argsort(np.argsort(-right)).astype(np.float32), (len(left), 1))
 
     def spans(self, least: float) -> list[Span]:

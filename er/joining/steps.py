@@ -48,7 +48,8 @@ class Step:
             if (value := getattr(self, name)) not in choices:
                 raise UserError(f"The setting {name} must be one of {', '.join(choices)}, not {value!r}.")
         check_cut(self.top, self.least)
-        Settings(encoder=self.encoder, date_order=self.date_order, sheet=self.sheet, encoding=self.encoding)  # checks
+        # Made only for its checks.
+        Settings(encoder=self.encoder, date_order=self.date_order, sheet=self.sheet, encoding=self.encoding)
         if self.method == "semantic" and self.encoder == NO_ENCODER:
             raise UserError(f'The method semantic needs a text encoder, so --encoder cannot be "{NO_ENCODER}".')
 

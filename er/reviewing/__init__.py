@@ -1,1 +1,1 @@
-"""The review page and the HTML report."""
+"""The review page, the HTML report and `er explain`."""

@@ -1,1 +1,1 @@
-"""What a user has taught the tool, kept on disk and applied to each match: verdicts and trained models."""
+"""What is kept on disk from run to run: verdicts, closed periods, aliases, trained models and group ids."""

@@ -53,7 +53,7 @@ class TypedAliases:
 
 
 def with_typed_aliases(settings: Settings, workspace: Path) -> Settings:
-    """The settings with the workspace's aliases. Their own overrule those."""
+    """The settings with the workspace's aliases. An alias in the settings overrules one of those."""
     stored = TypedAliases(workspace).read()
     return replace(settings, aliases=_without(stored, settings.aliases) | dict(settings.aliases))
 

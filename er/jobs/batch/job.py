@@ -79,7 +79,7 @@ class JobKeywords(SettingKeywords, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """How a job is run. None of this changes its result."""
+    """How a job is run. Only the workspace, with its verdicts, aliases and models, can change the result."""
 
     workspace: str | Path | None = None
     ray: str | None = None

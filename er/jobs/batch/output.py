@@ -97,7 +97,7 @@ def report_lines(report: pl.DataFrame) -> list[str]:
 def log_run(
     workspace: Path, job: Job, facts: Mapping[str, object], counts: Mapping[str, float], report: pl.DataFrame
 ) -> None:
-    """Settings and counts only: no cell of a row, and no password."""
+    """Settings and counts only: no password, and no cell of a row but the names of the segments."""
     parameters = {
         "scorer": job.scorer,
         "keys": ", ".join(map(str, job.keys)),

@@ -154,7 +154,7 @@ class PartnerSearch:
 
 @dataclass(frozen=True)
 class ParameterEstimator:
-    """The task that learns what is usual in one unit. Its first line has the `parameters`, and the rest sure pairs."""
+    """The task that fits `Parameters` to one unit. The outcome's first row has them, and the others are sure pairs."""
 
     scorer: ModelScorer
 

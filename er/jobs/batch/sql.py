@@ -53,8 +53,8 @@ class Relation:
     columns: dict[str, pl.DataType]
     quote: Callable[[str], str] = quote
     id_column: str | None = None
-    read_as: dict[int, str] = field(default_factory=dict)  # per tolerance, the column that holds its text, read
-    keys: dict[Link, Key] = field(default_factory=dict)  # and the segment
+    read_as: dict[int, str] = field(default_factory=dict)  # per tolerance on text, the column of parsed values
+    keys: dict[Link, Key] = field(default_factory=dict)  # the segment is one of them
     instants: dict[str, str] = field(default_factory=dict)  # per zoned column, the one that holds its time in UTC
 
     def find(self, wanted: str) -> str:
