@@ -177,7 +177,7 @@ class LargeSegment:
             # On their own, the few open rows would look rare and without rivals, so settled pairs fill the tile.
             usual = sure.sort(pl.col("left_id").hash(0), "right_id").head(max(self.block - max(map(len, rows)), 0))
             added = (usual[f"{side}_id"].alias("id") for side in self.sides)
-            return [Tile(*map(pl.concat, zip(rows, added, strict=True)))]
+            return [Tile(*(pl.concat([ids, more]) for ids, more in zip(rows, added, strict=True)))]
         return list(_around_likely(rows, self._search(scorer, rows), days, self.block))
 
     def _search(self, scorer: ModelScorer, rows: Tile) -> pl.DataFrame:
