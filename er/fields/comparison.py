@@ -100,8 +100,8 @@ class Parameters:
     opposite_signs: bool | None = None  # unknown until learned
     partnered: float = 0.7  # the share of the smaller table's rows that have a partner
     typical_weight: float = float("nan")
-    lone_repeats: float = 1.0  # see `_lone_repeats`
-    lags: str = "short"  # see `learn_lags`
+    lone_repeats: float = 1.0  # see `er.matching.fellegi_sunter`
+    lags: str = "short"  # see `er.matching.contradictions.learn_lags`
     usual_fees: list[list[float]] | None = None  # a rate and a fixed sum each; unknown until pairs are chosen
     set_aside: list[str] = field(default_factory=list)  # see `er.matching.set_aside`
 

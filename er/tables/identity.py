@@ -31,6 +31,7 @@ LIKENESS = 70
 # A pending payment is booked within this many days.
 LONGEST_MOVE_DAYS = 5
 # Files that were saved within this time were copied together, and their times do not say which is newer.
+SHORTEST_IBAN = 15
 TOGETHER_SECONDS = 2.0
 # A file with this share of its rows in another one is a copy of it.
 COPIED_SHARE = 0.8
@@ -357,9 +358,13 @@ def _may_be_one_account(row: Row, other: Row) -> bool:
 
 
 def is_one_account(one: str, other: str) -> bool:
-    """One format gives the IBAN, and another only the account's number."""
-    shorter, longer = sorted((re.sub(r".*/|\s", "", each).upper() for each in (one, other)), key=len)
-    return shorter.lstrip("0") in longer
+    """One format gives the IBAN or the branch too, and another only the account's number. An empty one fits any."""
+    shorter, longer = sorted((re.sub(r".*/|\s", "", each).upper().lstrip("0") for each in (one, other)), key=len)
+    if not re.search("[0-9]", shorter):
+        return shorter in ("", longer)
+    # Check digits may follow the number in an IBAN. Elsewhere a digit or two more make another account.
+    is_iban_sized = len(longer) >= max(SHORTEST_IBAN, len(shorter) + 4)
+    return bool(re.search(rf"(^|\D|\d{{3}}){re.escape(shorter)}{'' if is_iban_sized else '(?![0-9])'}", longer))
 
 
 def _days_apart(row: Row, other: Row) -> float:

@@ -119,10 +119,8 @@ def reconcile_balances(result: pl.DataFrame, inputs: Inputs) -> Reconciliation:
 def _last_closing(closings: Sequence[Closing], key: Key, bank_keys: set[Key]) -> Closing | None:
     """Another month's download may write the account's number in another way, or leave it or the currency out."""
     (account, currency), is_only = key, len(bank_keys) == 1
-    # The closing of "Savings 2" is not that of "Savings" where the statement has both.
-    others = {name for name, _ in bank_keys} - {account}
     for each in reversed(closings) if key in bank_keys else ():
-        is_alike = each.account and account and each.account not in others and is_one_account(each.account, account)
+        is_alike = each.account and account and is_one_account(each.account, account)
         is_account = each.account == account or is_alike or (is_only and None in (each.account, account))
         if is_account and (each.currency == currency or (is_only and None in (each.currency, currency))):
             return each

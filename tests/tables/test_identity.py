@@ -12,6 +12,7 @@ import er
 from er.jobs.watch.holdings import Holdings
 from er.jobs.watch.store import Store
 from er.settings import Settings
+from er.tables.identity import is_one_account
 from er.tables.stack import stack
 from er.tables.table import Table
 
@@ -195,3 +196,23 @@ def test_any_downloads_of_one_account_give_each_payment_once(account, periods, a
     if downloads:
         rows = together(*(numbered(*lines) if are_numbered else (PLAIN, *lines) for lines in downloads))
         assert sorted(map(";".join, rows.drop("id", strict=False).rows())) == within(*periods)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_one"),
+    [
+        ("DE02 1203 0000 0000 2020 51", "12030000/0000202051", True),
+        ("FR7630006000011234567890189", "12345678901", True),
+        ("20457731926819", "31926819", True),
+        ("Checking 4471", "4471", True),
+        ("savings", "Savings", True),
+        ("", "4471", True),
+        ("Savings", "Savings 2", False),
+        ("Savings 2", "Savings 21", False),
+        ("Savings", "Business savings", False),
+        ("4471", "44710", False),
+        ("4471", "14471", False),
+    ],
+)
+def test_an_account_is_not_one_whose_name_merely_contains_its_own(one, other, are_one):
+    assert is_one_account(one, other) == is_one_account(other, one) == are_one
