@@ -28,10 +28,10 @@ LINKS = ("key", "content", "booking")
 """Rows that may be the same share one of these."""
 # Out of 100. Under one id, a row this much like another is a version of it.
 LIKENESS = 70
+LONG_ACCOUNT, SHORTEST_IBAN = 7, 15  # characters
 # A pending payment is booked within this many days.
 LONGEST_MOVE_DAYS = 5
 # Files that were saved within this time were copied together, and their times do not say which is newer.
-SHORTEST_IBAN = 15
 TOGETHER_SECONDS = 2.0
 # A file with this share of its rows in another one is a copy of it.
 COPIED_SHARE = 0.8
@@ -362,9 +362,10 @@ def is_one_account(one: str, other: str) -> bool:
     shorter, longer = sorted((re.sub(r".*/|\s", "", each).upper().lstrip("0") for each in (one, other)), key=len)
     if not re.search("[0-9]", shorter):
         return shorter in ("", longer)
-    # Check digits may follow the number in an IBAN. Elsewhere a digit or two more make another account.
-    is_iban_sized = len(longer) >= max(SHORTEST_IBAN, len(shorter) + 4)
-    return bool(re.search(rf"(^|\D|\d{{3}}){re.escape(shorter)}{'' if is_iban_sized else '(?![0-9])'}", longer))
+    # A digit or two more make a short number another account's, but an IBAN may end in check digits.
+    before = "" if len(shorter) >= LONG_ACCOUNT else r"(^|\D|\d{3})"
+    after = "" if len(longer) >= max(SHORTEST_IBAN, len(shorter) + 4) else r"(?!\d)"
+    return bool(re.search(before + re.escape(shorter) + after, longer))
 
 
 def _days_apart(row: Row, other: Row) -> float:

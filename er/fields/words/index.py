@@ -101,7 +101,7 @@ class WordIndex:
         if thorough:
             mine, theirs = _with_scripts([mine, theirs], titles)
         links, (parts_of_words, phrases) = side_by_side(
-            lambda: self._affordable(link_words(mine, theirs, thorough)), lambda: self._phrases(thorough)
+            lambda: self._affordable(link_words(mine, theirs, thorough=thorough)), lambda: self._phrases(thorough)
         )
         couples = (
             distinct(_couples(self.mine.word, ~changes(self.mine.row), self.my_words.height)) if thorough else None

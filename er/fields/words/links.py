@@ -114,7 +114,7 @@ def are_small(*sizes: int) -> bool:
     return max(sizes) <= SMALL_VOCABULARY
 
 
-def link_words(mine: pl.DataFrame, theirs: pl.DataFrame, thorough: bool = True) -> pl.DataFrame:
+def link_words(mine: pl.DataFrame, theirs: pl.DataFrame, *, thorough: bool = True) -> pl.DataFrame:
     """`mine`, `theirs` and `credit`, for two vocabularies of `id`, which counts from 0, and `word`.
 
     A vocabulary may flag each word that is a `syllable` of Chinese, Japanese or Korean, or from an `unvowelled` script.
