@@ -13,7 +13,7 @@ from er.fields.registry import Comparers
 from er.matching.cardinality import Cardinality
 from er.matching.contradictions import Contradiction
 from er.matching.decoys import Decoys
-from er.matching.features import table_features, text_decides
+from er.matching.features import hold_events, table_features, text_decides
 from er.matching.similarity import StringSimilarity
 from er.parallel import in_threads
 
@@ -33,9 +33,9 @@ class CandidateFeatures:
         """Add what tells which pairs are `hopeful`."""
         marginal = self.cardinality.marginal_log_odds(compared)
         decoys = Decoys(compared, marginal, self.cardinality)
-        found = compared.with_columns(
-            marginal_log_odds=marginal, against_decoys=decoys.log_odds(), by_chance=decoys.explain_amounts()
-        )
+        # Two shops' prices differ as a rule, so there a difference says nothing of chance.
+        by_chance = decoys.explain_amounts() & hold_events(self.fields, self.parameters)
+        found = compared.with_columns(marginal_log_odds=marginal, against_decoys=decoys.log_odds(), by_chance=by_chance)
         if text_decides(self.fields, self.parameters):
             return _with(found, lambda part: self.similarity.word_features(pairs_of(part)))
         return found

@@ -38,9 +38,9 @@ HIGHEST_CONFIDENCE = 0.9999
 # A smaller table may expect as many wrong pairs as one of this size.
 FEWEST_PAIRS = 100
 # With this many pairs, there are decoys enough to show that tables are harder than the model thinks.
-MANY_PAIRS = 2000
+MANY_PAIRS = 1000
 # Where the model is too sure, so is the estimate that rests on it, and it gets only this share of the allowed risk.
-SHARE_IF_HARDER = 0.8
+SHARE_IF_HARDER = 0.6
 # However easy the tables look, a pair with one chance in five of being wrong is worth a look.
 LOWEST_THRESHOLD = 0.8
 CONFIDENCE = pl.col("confidence")

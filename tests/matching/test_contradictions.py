@@ -147,3 +147,20 @@ def test_two_visits_that_lack_their_partners_are_not_accepted_for_their_near_amo
     assert matched.height > 0.9 * left.join(right, on="id").height
     assert set(held["decision"]) == {"review"}
     assert held.filter(is_right).height < held.height / 2
+
+
+def test_near_prices_in_a_list_of_things_hold_nothing_back():
+    random = np.random.default_rng(0)
+    titles = [
+        f"{brand} {thing} {edition} edition"
+        for brand in ("Larkspur", "Oakhollow", "Brightwell", "Tessellate", "Moorgate")
+        for thing in ("photo studio", "tax planner", "chess trainer", "garden designer")
+        for edition in ("home", "student", "family", "office", "deluxe")
+    ]
+    usual = np.repeat(random.uniform(20, 400, 20), 5)
+    left, right = (
+        pl.DataFrame({"title": titles, "price": (usual * random.uniform(0.9, 1.1, 100)).round(2)}) for _ in range(2)
+    )
+    result, _ = match(left, right.head(60), encoder="none")
+    assert accepted(result) > 30
+    assert not result["reason"].str.contains("unrelated rows").any()
