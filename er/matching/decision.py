@@ -12,12 +12,12 @@ import polars as pl
 
 from er.arrays import components
 from er.fields.comparison import PAIR, ComparisonLevels, pairs_of
-from er.matching.assignment import AMBIGUITY, REVIEW, choose_groups, choose_pairs
+from er.matching.assignment import AMBIGUITY, NEGLIGIBLE, REVIEW, choose_groups, choose_pairs
 from er.matching.cardinality import Cardinality
 from er.matching.classifier import Model, are_events
 from er.matching.contradictions import NOT_TAKINGS, Contradiction, has, of_groups
 from er.matching.explain import reasons
-from er.matching.labels import Labels, without_rows_of
+from er.matching.labels import Labels, are_taken, without_rows_of
 from er.settings import Settings
 from er.trees import with_features
 
@@ -113,8 +113,7 @@ def contested(claims: pl.DataFrame, threshold: float) -> pl.DataFrame:
 def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
     cardinality, levels = evidence.cardinality, evidence.levels_by_name
     scored = model.score(evidence.candidates, cardinality)
-    free = _worth_offering(scored.select(name for name in scored.columns if _is_for_choosing(name)))
-    chosen = []
+    chosen, grouped = [], scored[PAIR].clear()
     if not evidence.sums.is_empty():
         grouped = choose_groups(model.score_sums(evidence.sums, scored, cardinality), scored)
         grouped = with_features(grouped, *NOT_TAKINGS).with_columns(contradictions=of_groups())
@@ -125,8 +124,8 @@ def decide(evidence: Evidence, model: Model, settings: Settings) -> Decisions:
             sum=pl.when(pl.col("size") > 1).then("sum"),
         )
         chosen.append(grouped.select(*PAIR_COLUMNS, is_payout=LESS_FEES & (pl.col("total") != pl.col("added"))))
-        free = without_rows_of(free, grouped, cardinality)
-    single = choose_pairs(free, cardinality).with_columns(sum=pl.lit(None, pl.Int64))
+    single = choose_pairs(_left_to_choose(scored, grouped, cardinality), cardinality)
+    single = single.with_columns(sum=pl.lit(None, pl.Int64))
     chosen.append(single.with_columns(reasons(single, levels))[PAIR_COLUMNS])
     pairs = pl.concat(chosen, how="diagonal").with_columns(reported(CONFIDENCE))
     threshold = settings.threshold or choose_threshold(pairs, scored, model, settings.precision)
@@ -140,11 +139,15 @@ def _is_for_choosing(column: str) -> bool:
     return column in FOR_CHOOSING or column.startswith("level:") or column.endswith(("_worst", "_apart"))
 
 
-def _worth_offering(scored: pl.DataFrame) -> pl.DataFrame:
-    """Two rows that are left over on one day, with quite different amounts, are not a pair for that alone."""
+def _left_to_choose(scored: pl.DataFrame, grouped: pl.DataFrame, cardinality: Cardinality) -> pl.DataFrame:
+    """The pairs that are worth offering, and whose rows no group has taken."""
     names = "words_weight", "code_weight"
+    # Two rows that are left over on one day, with quite different amounts, are not a pair for that alone.
     is_tied = pl.any_horizontal(pl.col(names).fill_nan(0) > 0)
-    return scored.filter(with_features(scored, *names).select(is_tied | ~has(Contradiction.AMOUNT)).to_series())
+    is_worth = (is_tied | ~has(Contradiction.AMOUNT)) & (CONFIDENCE >= NEGLIGIBLE)
+    is_free = ~are_taken(pairs_of(scored), grouped, cardinality)
+    needed = scored.select(filter(_is_for_choosing, scored.columns))
+    return needed.filter(with_features(needed, *names).select(is_worth & is_free).to_series())
 
 
 def _how_grouped() -> pl.Expr:
