@@ -40,7 +40,8 @@ FEWEST_PAIRS = 100
 # With this many pairs, there are decoys enough to show that tables are harder than the model thinks.
 MANY_PAIRS = 1000
 # Where the model is too sure, so is the estimate that rests on it, and it gets only this share of the allowed risk.
-SHARE_IF_HARDER = 0.6
+# In very large tables, the search also leaves more look-alikes unseen.
+SHARE_IF_HARDER, SHARE_IF_VERY_LARGE, VERY_MANY_PAIRS = 0.8, 0.6, 20_000
 # However easy the tables look, a pair with one chance in five of being wrong is worth a look.
 LOWEST_THRESHOLD = 0.8
 CONFIDENCE = pl.col("confidence")
@@ -195,7 +196,8 @@ def choose_threshold(pairs: pl.DataFrame, scored: pl.DataFrame, model: Model, pr
 
     within_aim = lowest(1)
     if within_aim > usual and ranked.height >= MANY_PAIRS and are_events(scored):
-        return min(lowest(SHARE_IF_HARDER), HIGHEST_CONFIDENCE)
+        share = SHARE_IF_VERY_LARGE if ranked.height >= VERY_MANY_PAIRS else SHARE_IF_HARDER
+        return min(lowest(share), HIGHEST_CONFIDENCE)
     return min(within_aim, usual)
 
 
