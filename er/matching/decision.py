@@ -147,7 +147,7 @@ def _left_to_choose(scored: pl.DataFrame, grouped: pl.DataFrame, cardinality: Ca
     is_tied = pl.any_horizontal(pl.col(names).fill_nan(0) > 0)
     is_worth = (is_tied | ~has(Contradiction.AMOUNT)) & (CONFIDENCE >= NEGLIGIBLE)
     is_free = ~are_taken(pairs_of(scored), grouped, cardinality)
-    needed = scored.select(filter(_is_for_choosing, scored.columns))
+    needed = scored.select(name for name in scored.columns if _is_for_choosing(name))
     return needed.filter(with_features(needed, *names).select(is_worth & is_free).to_series())
 
 
