@@ -42,7 +42,10 @@ def _to_beat(sums: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
         "confidence",
         agrees=(pl.col("amount_weight") > 0) & (pl.col("contradicted") == 0),
         is_exact=pl.col("amount_same") > 0,
-    ).filter(pl.col("confidence") >= REVIEW)
+        is_contradicted=pl.col("contradicted") > 0,
+    )
+    # A pair that is contradicted, and whose amounts differ too, keeps no group from review.
+    pairs = pairs.filter(pl.col("confidence") >= REVIEW, pl.col("is_exact") | ~pl.col("is_contradicted"))
     rivals = pl.concat(sums["sum", side].unique().join(pairs, on=side).select("sum", *pairs.columns) for side in PAIR)
     rivals = rivals.join(
         sums.select("sum", *PAIR, is_own=True, is_single=pl.col("size") == 1), on=["sum", *PAIR], how="left"
